@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 try:
-    from ._kernels import dispatch as _dispatch  # noqa: F401
+    from lbpcore._kernels import dispatch as _dispatch  # noqa: F401
 except ImportError as error:
     if error.name != "lbpcore._kernels":
         raise
@@ -13,44 +13,44 @@ except ImportError as error:
         "`pip install -e .` in the clone, or start Python in another folder"
     ) from None
 
-from ._combinations import Concat, Joint
-from ._config import get_include, show_config
-from ._descriptor import Descriptor
-from ._dropin import local_binary_pattern
-from ._lbp import LBP
-from ._var import VAR
-from ._version import __version__
+from lbpcore._compat.dropin import local_binary_pattern
+from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors.combinations import Concat, Joint
+from lbpcore._descriptors.lbp import LBP
+from lbpcore._descriptors.var import VAR
+from lbpcore._engine.config import get_include, show_config
+from lbpcore._util.version import __version__
 
 if TYPE_CHECKING:
-    from ._bsif import BSIF
-    from ._classifier import HistogramClassifier
-    from ._clbp import CLBP
-    from ._distances import pairwise_distances
-    from ._extract import extract
-    from ._features import TextureFeatures
-    from ._hamming import hamming_distances
-    from ._lpq import LPQ
-    from ._ltp import LTP
-    from ._models import load_model, save_model
-    from ._multiblock import draw_multiblock_lbp, multiblock_lbp
-    from ._top import lbp_top
+    from lbpcore._batch.extract import extract
+    from lbpcore._compat.multiblock import draw_multiblock_lbp, multiblock_lbp
+    from lbpcore._descriptors.bsif import BSIF
+    from lbpcore._descriptors.clbp import CLBP
+    from lbpcore._descriptors.lbptop import lbp_top
+    from lbpcore._descriptors.lpq import LPQ
+    from lbpcore._descriptors.ltp import LTP
+    from lbpcore._learn.classifier import HistogramClassifier
+    from lbpcore._learn.features import TextureFeatures
+    from lbpcore._learn.models import load_model, save_model
+    from lbpcore._matching.distances import pairwise_distances
+    from lbpcore._matching.hamming import hamming_distances
 
 # Imported on first use, to keep `import lbpcore` quick: scikit-learn alone takes a second.
 _LAZY = {
-    "BSIF": "_bsif",
-    "CLBP": "_clbp",
-    "HistogramClassifier": "_classifier",
-    "LPQ": "_lpq",
-    "LTP": "_ltp",
-    "TextureFeatures": "_features",
-    "draw_multiblock_lbp": "_multiblock",
-    "extract": "_extract",
-    "hamming_distances": "_hamming",
-    "lbp_top": "_top",
-    "load_model": "_models",
-    "multiblock_lbp": "_multiblock",
-    "pairwise_distances": "_distances",
-    "save_model": "_models",
+    "BSIF": "_descriptors.bsif",
+    "CLBP": "_descriptors.clbp",
+    "HistogramClassifier": "_learn.classifier",
+    "LPQ": "_descriptors.lpq",
+    "LTP": "_descriptors.ltp",
+    "TextureFeatures": "_learn.features",
+    "draw_multiblock_lbp": "_compat.multiblock",
+    "extract": "_batch.extract",
+    "hamming_distances": "_matching.hamming",
+    "lbp_top": "_descriptors.lbptop",
+    "load_model": "_learn.models",
+    "multiblock_lbp": "_compat.multiblock",
+    "pairwise_distances": "_matching.distances",
+    "save_model": "_learn.models",
 }
 
 __all__ = [

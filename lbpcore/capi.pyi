@@ -1,4 +1,4 @@
-from ._descriptor import Descriptor
+from lbpcore._descriptors.base import Descriptor
 
 BAD_STRIDE: int
 BUSY: int

@@ -20,12 +20,13 @@ from lbpcore._kernels.table cimport PixelType
 
 import numpy as np
 
-from lbpcore import BSIF, LBP, VAR, _dropin
-from lbpcore._checks import real
-from lbpcore._circle import MAX_RADIUS
-from lbpcore._descriptor import check_descriptor
+from lbpcore._compat import dropin as _dropin
+from lbpcore import BSIF, LBP, VAR
+from lbpcore._util.checks import real
+from lbpcore._descriptors.circular import MAX_RADIUS
+from lbpcore._descriptors.base import check_descriptor
 from lbpcore._engine.planes import DTYPES
-from lbpcore._histograms import MOST_BINS
+from lbpcore._execution.histograms import MOST_BINS
 
 BAD_STRIDE, BUSY = <int>LBP_BAD_STRIDE, <int>LBP_BUSY
 

@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from . import _histograms, _images, _passes, _workers
-from ._descriptor import Descriptor, check_descriptor, refuse_no_data
-from ._regions import Cells, divide
-from ._types import Array, Pair
+from lbpcore._descriptors.base import Descriptor, check_descriptor, refuse_no_data
+from lbpcore._execution import histograms as _histograms
+from lbpcore._execution import inputs as _images
+from lbpcore._execution import passes as _passes
+from lbpcore._execution.regions import Cells, divide
+from lbpcore._util import threads as _workers
+from lbpcore._util.types import Array, Pair
 
 __all__ = ["codes", "histogram"]
 

@@ -13,10 +13,11 @@ from numba import types
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
-from . import _checks, capi
-from ._descriptor import Descriptor
-from ._engine.planes import DTYPES
-from ._types import Array
+from lbpcore import capi
+from lbpcore._descriptors.base import Descriptor
+from lbpcore._engine.planes import DTYPES
+from lbpcore._util import checks as _checks
+from lbpcore._util.types import Array
 
 __all__ = [
     "add_histogram",

@@ -9,12 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from . import _circle, _mappings
-from ._descriptor import Descriptor, check_descriptor
-from ._filters import Filtered
-from ._lbp import LBP
-from ._ltp import LTPHalf
-from ._types import ArrayLike
+from lbpcore._descriptors import circular as _circle
+from lbpcore._descriptors.base import Descriptor, check_descriptor
+from lbpcore._descriptors.filtered import Filtered
+from lbpcore._descriptors.lbp import LBP
+from lbpcore._descriptors.ltp import LTPHalf
+from lbpcore._execution import mappings as _mappings
+from lbpcore._util.types import ArrayLike
 
 __all__ = ["confusion", "filters", "overview"]
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from lbpcore import _workers
 from lbpcore._kernels import dispatch
+from lbpcore._util import threads as _workers
 
 settings.register_profile(
     "lbpcore",

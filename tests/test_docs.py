@@ -22,8 +22,12 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def test_docstrings():
-    names = [m.name for m in pkgutil.iter_modules(lbpcore.__path__) if re.match("_[a-z]", m.name)]
-    results = [doctest.testmod(importlib.import_module(f"lbpcore.{name}")) for name in names]
+    names = [
+        m.name
+        for m in pkgutil.walk_packages(lbpcore.__path__, "lbpcore.")
+        if re.search(r"\._[dcmbl]", m.name)
+    ]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 20
     assert not any(result.failed for result in results)
 

@@ -10,9 +10,10 @@ import numpy as np
 from PIL import Image
 from skimage import data
 
-from lbpcore import BSIF, _archive
-from lbpcore._bsif import BUNDLED, BUNDLED_FILE
-from lbpcore._files import read_image
+from lbpcore import BSIF
+from lbpcore._descriptors.bsif import BUNDLED, BUNDLED_FILE
+from lbpcore._io import archives as _archive
+from lbpcore._io.reading import read_image
 
 SEED = 0
 N_PATCHES = 100_000

@@ -7,9 +7,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .._extract import FAILURES
-from .arguments import parser
-from .messages import say
+from lbpcore._batch.extract import FAILURES
+from lbpcore._cli.arguments import parser
+from lbpcore._cli.messages import say
 
 
 def main(argv: Sequence[str] | None = None) -> int:

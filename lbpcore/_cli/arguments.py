@@ -5,12 +5,12 @@ import math
 import re
 from collections.abc import Callable
 
-from .._distances import METRICS
-from .._engine.counts import NORMS
-from .._files import MAX_PIXELS
-from .._version import __version__
-from . import commands
-from .demo import demo
+from lbpcore._cli import commands
+from lbpcore._cli.demo import demo
+from lbpcore._engine.counts import NORMS
+from lbpcore._io.reading import MAX_PIXELS
+from lbpcore._matching.distances import METRICS
+from lbpcore._util.version import __version__
 
 _DESCRIPTOR_HELP = """\
 descriptors:

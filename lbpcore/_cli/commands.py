@@ -10,17 +10,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import BSIF, _archive, _stored, _workers
-from .._descriptor import Descriptor
-from .._extract import Extractor
-from .._files import read_image
-from .._ica import check_training_image
-from .._regions import divide
-from .._types import Array
-from .._var import Learning
-from . import notation, tables
-from .folders import find_classes, find_images
-from .messages import printable, say
+from lbpcore import BSIF
+from lbpcore._batch import tables
+from lbpcore._batch.extract import Extractor
+from lbpcore._cli.folders import find_classes, find_images
+from lbpcore._cli.messages import printable, say
+from lbpcore._descriptors import notation
+from lbpcore._descriptors import stored as _stored
+from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors.ica import check_training_image
+from lbpcore._descriptors.var import Learning
+from lbpcore._execution.regions import divide
+from lbpcore._io import archives as _archive
+from lbpcore._io.reading import read_image
+from lbpcore._util import threads as _workers
+from lbpcore._util.types import Array
 
 Result = TypeVar("Result")
 
@@ -138,8 +142,8 @@ def train(arguments: Namespace) -> int:
     """Train a classifier on a folder with a subfolder for each class."""
     from sklearn.pipeline import make_pipeline
 
-    from .. import HistogramClassifier, TextureFeatures
-    from .._models import write_model
+    from lbpcore import HistogramClassifier, TextureFeatures
+    from lbpcore._learn.models import write_model
 
     extractor = _extractor(arguments, notation.descriptor(arguments.descriptor))
     classes = find_classes(arguments.folder)
@@ -191,7 +195,7 @@ def _cross_validate(classifier: Any, X: Array, y: Array) -> tuple[Array, Array]:
 
 def classify(arguments: Namespace) -> int:
     """Print each image's path, a tab and its class."""
-    from .. import load_model
+    from lbpcore import load_model
 
     features, classifier = load_model(arguments.model)
     extractor = features._extractor(features.descriptor_)
@@ -241,7 +245,7 @@ def show(arguments: Namespace) -> int:
 def _drawing(path: str, *inputs: str) -> Iterator[tuple[Any, Callable[[Any], None]]]:
     """The plot module, and a function that saves a figure at the path."""
     try:
-        from .. import plot
+        from lbpcore import plot
     except ModuleNotFoundError as error:
         raise OSError(f"figures need {error.name}: run `pip install matplotlib`") from None
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import LBP, VAR, Joint
-from .._files import read_image
-from .._kernels import dispatch
-from .._types import Array
+from lbpcore import LBP, VAR, Joint
+from lbpcore._io.reading import read_image
+from lbpcore._kernels import dispatch
+from lbpcore._util.types import Array
 
 _TEXTURES = ("brick", "grass", "gravel")
 _TRAINING_ANGLE = 20
@@ -22,7 +22,7 @@ def demo(arguments: Namespace) -> int:
     """Train on the bundled textures at one angle, and classify them at others."""
     from sklearn.pipeline import make_pipeline
 
-    from .. import HistogramClassifier, TextureFeatures
+    from lbpcore import HistogramClassifier, TextureFeatures
 
     folder = Path(__file__).parent.parent / "data"
     textures = {name: read_image(folder / f"{name}.png", None) for name in _TEXTURES}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from .messages import say
+from lbpcore._cli.messages import say
 
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".tif", ".tiff", ".bmp", ".gif", ".webp"),

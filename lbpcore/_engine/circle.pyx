@@ -13,7 +13,7 @@ from .tile cimport Tile
 
 import numpy as np
 
-from .labelling import LABELLINGS
+from lbpcore._engine.labelling import LABELLINGS
 
 
 cdef enum Side:

@@ -8,7 +8,7 @@ from .planes cimport item_size
 
 import numpy as np
 
-from .planes import BORDERS
+from lbpcore._engine.planes import BORDERS
 
 
 cdef class Operator:

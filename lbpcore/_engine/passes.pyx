@@ -8,7 +8,7 @@ from .plan cimport Plan, Workspace, borrow_workspace, return_workspace
 from .planes cimport Rect, Stack
 from .walk cimport Job, Outcome, Sink, new_job, walk
 
-from .interrupts import checkpoint
+from lbpcore._util.interrupts import checkpoint
 
 cdef double WORK_BETWEEN_CHECKPOINTS = 5e7  # about 50 ms
 cdef Stack NOTHING = Stack(None)

@@ -1,0 +1,1 @@
+"""From many sources to rows: order, progress, feature files and resuming."""

@@ -1,0 +1,1 @@
+"""scikit-image's functions."""

@@ -1,0 +1,150 @@
+"""Binarised statistical image features."""
+
+import os
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from lbpcore._descriptors import ica as _ica
+from lbpcore._descriptors.filtered import Filtered
+from lbpcore._engine.bank import MAX_SIZE
+from lbpcore._execution import inputs as _images
+from lbpcore._io import archives as _archive
+from lbpcore._io import matlab as _mat
+from lbpcore._util import checks as _checks
+from lbpcore._util.types import Array, ArrayLike, Border, FilePath
+
+MAX_BITS = 16
+BUNDLED = [(size, bits) for size in range(3, 18, 2) for bits in range(5, 9 if size == 3 else 13)]
+BUNDLED_FILE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "data", "banks.npz")
+
+
+class BSIF(Filtered):
+    """Binarised statistical image features [1]_: the signs of learnt filters' responses.
+
+    The bundled banks were learnt the authors' way from other photographs, so their codes differ
+    from the authors'. `from_file` loads theirs.
+
+    Parameters
+    ----------
+    size : int
+        The filters' side: odd, from 3 to 17.
+    bits : int
+        The number of filters: from 5 to 12, or to 8 at size 3.
+    border : str or (str, str)
+        As for `LBP`.
+
+    References
+    ----------
+    .. [1] J. Kannala and E. Rahtu, "BSIF: binarized statistical image features", ICPR 2012.
+
+    Examples
+    --------
+    >>> BSIF(7, 8).histogram(np.zeros((32, 32))).shape
+    (256,)
+    """
+
+    bits: int
+
+    def __init__(self, size: int = 7, bits: int = 8, *, border: Border = "wrap") -> None:
+        size, bits = _checks.integer("size", size, 1), _checks.integer("bits", bits, 1)
+        if (size, bits) not in BUNDLED:
+            raise ValueError(
+                f"no bundled bank has size {size} and {bits} bits: size is odd, from 3 to 17, and "
+                "bits from 5 to 12 (to 8 at size 3). BSIF.learn makes others"
+            )
+        self._use(_bundled(size, bits), border)
+
+    def _use(self, filters: Array, border: Border) -> None:
+        bits, size = filters.shape[:2]
+        self._define(
+            n_bins=1 << bits, halo=size // 2, filters=filters, border=_checks.border(border)
+        )
+        vars(self).update(size=size, bits=bits)
+
+    @classmethod
+    def from_filters(cls, array: ArrayLike, *, border: Border = "wrap") -> Self:
+        """Use a ``(bits, size, size)`` bank: up to 16 filters of any odd size up to 255."""
+        filters = _images.numbers("filters", array)
+        if filters.ndim != 3 or filters.shape[1] != filters.shape[2]:
+            raise ValueError(f"filters must have shape (bits, size, size), not {filters.shape}")
+        _checks.integer("the number of filters", len(filters), 1, MAX_BITS)
+        _checks.odd("the filters' size", filters.shape[1], 1, MAX_SIZE)
+        filters = np.array(filters, np.float64, order="C")
+        if not (np.abs(filters) < 1e150).all():
+            raise ValueError("filters must be finite, and below 1e150")
+        bank = cls.__new__(cls)
+        bank._use(filters, border)
+        return bank
+
+    @classmethod
+    def from_file(cls, path: FilePath, *, border: Border = "wrap") -> Self:
+        """Load a bank from the authors' ``.mat`` layout, or from a file that `save` wrote."""
+        border = _checks.border(border)
+        with _archive.reading(path, "a filter bank") as file:
+            is_mat = os.fspath(path).lower().endswith(".mat")
+            filters = _mat.read_filters(file) if is_mat else _archive.read(file, "bank")["filters"]
+            return cls.from_filters(filters, border=border)
+
+    @classmethod
+    def learn(
+        cls,
+        images: ArrayLike | Iterable[ArrayLike],
+        size: int,
+        bits: int,
+        *,
+        n_patches: int = 50_000,
+        seed: int = 0,
+        border: Border = "wrap",
+    ) -> Self:
+        """Learn a bank from random patches: remove each one's mean, whiten with PCA, then run ICA.
+
+        Filters are ordered from the weakest weights to the strongest, and each one's largest
+        weight is positive.
+
+        Parameters
+        ----------
+        images : ndarray or iterable of array_like
+            Grey images of any sizes, on one scale. They are read once, and every patch of every
+            image is equally likely to be drawn.
+        size, bits : int
+            The filters' side (odd, up to 63), and their number (up to 16, and below ``size ** 2``).
+        n_patches : int
+            How many patches to draw. If the images hold fewer, all are used.
+        seed : int
+            Fixes the patches and ICA's start.
+        border : str or (str, str)
+            As for `LBP`.
+        """
+        border, size = _checks.border(border), _checks.odd("size", size, 3, 63)
+        bits = _checks.integer("bits", bits, 1, min(MAX_BITS, size * size - 1))
+        n_patches, seed = (
+            _checks.integer("n_patches", n_patches, 1),
+            _checks.integer("seed", seed, 0),
+        )
+        return cls.from_filters(_ica.learn(images, size, bits, n_patches, seed), border=border)
+
+    def save(self, path: FilePath) -> None:
+        """Write the filters, without the border, as an ``.npz`` file for `from_file`."""
+        if os.fspath(path).lower().endswith(".mat"):
+            raise ValueError(f"path must not end in .mat, since banks are saved as .npz: {path}")
+        with _archive.replacing(path) as file:
+            _archive.write(file, "bank", filters=self.filters)
+
+    @classmethod
+    def _rebuild(cls, settings: dict[str, Any]) -> Self:
+        return cls.from_filters(settings["filters"], border=settings["border"])
+
+    def _arguments(self) -> Iterable[str]:
+        shape = self.size, self.bits
+        own = shape not in BUNDLED or not np.array_equal(self.filters, _bundled(*shape))
+        arguments = [f"size={self.size}", f"bits={self.bits}", f"border={self.border!r}"]
+        return arguments + ["filters=<not bundled>"] * own
+
+
+@cache
+def _bundled(size: int, bits: int) -> Array:
+    with _archive.reading(BUNDLED_FILE, "the bundled banks") as file:
+        return _archive.read(file, "banks")[f"{size}x{bits}"].astype(np.float64)

@@ -1,0 +1,49 @@
+"""Descriptors as JSON, for model and feature files."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from lbpcore._descriptors.base import Descriptor, check_descriptor
+from lbpcore._descriptors.bsif import BSIF
+from lbpcore._descriptors.clbp import CLBP
+from lbpcore._descriptors.combinations import Concat, Joint
+from lbpcore._descriptors.lbp import LBP
+from lbpcore._descriptors.lpq import LPQ
+from lbpcore._descriptors.ltp import LTP, LTPHalf
+from lbpcore._descriptors.var import VAR
+
+_TYPES: dict[str, type[Descriptor]] = {
+    kind.__name__: kind for kind in (LBP, VAR, BSIF, LPQ, CLBP, LTP, LTPHalf, Joint, Concat)
+}
+
+
+def to_json(value: Any) -> str:
+    """JSON for plain values, arrays and descriptors. Floats keep every bit."""
+    return json.dumps(value, default=_plain)
+
+
+def from_json(text: Any) -> Any:
+    return json.loads(str(text), object_hook=_revived)
+
+
+def descriptor_from_json(text: Any) -> Descriptor:
+    return check_descriptor("its descriptor", from_json(text))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if type(value) in _TYPES.values():
+        return {"type": type(value).__name__, **value._settings}
+    raise TypeError(f"cannot save {value!r}")
+
+
+def _revived(fields: dict[str, Any]) -> Any:
+    if "type" not in fields:
+        return fields
+    name = fields.pop("type")
+    if name not in _TYPES:
+        raise ValueError(f"its descriptor, {name}, is unknown to this lbpcore")
+    return _TYPES[name]._rebuild(fields)

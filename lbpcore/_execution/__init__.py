@@ -1,0 +1,1 @@
+"""Regions, passes over stacks, and normalising."""

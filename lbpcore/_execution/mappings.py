@@ -1,0 +1,87 @@
+"""Mappings from patterns of P bits to labels."""
+
+import math
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lbpcore._engine.labelling import label_table
+from lbpcore._execution import inputs as _images
+from lbpcore._util import checks as _checks
+from lbpcore._util.types import Array
+
+Mapping: TypeAlias = str | Array
+
+MAX_POINTS = {"raw": 32, "ri": 24, "u2": 64, "riu2": 1024}
+MAX_TABLE_POINTS = 16
+
+
+def check(P: Any, mapping: Any) -> tuple[int, Mapping]:
+    if isinstance(mapping, str):
+        limit = MAX_POINTS[_checks.choice("mapping", mapping, MAX_POINTS)]
+        return _checks.integer(f"P, with mapping {mapping!r},", P, 1, limit), str(mapping)
+    labels = _images.numbers("mapping", mapping)
+    P = _checks.integer("P, with a table for its mapping,", P, 1, MAX_TABLE_POINTS)
+    if labels.dtype.kind == "f" or labels.shape != (1 << P,):
+        raise ValueError(
+            f"mapping must be a name or 2^P = {1 << P} integers, not {labels.dtype} of shape "
+            f"{labels.shape}"
+        )
+    if labels.min() < 0 or int(labels.max()) >= 1 << 32:
+        raise ValueError("mapping's labels must be from 0 to 2^32 - 1")
+    return P, labels.astype(np.uint32)
+
+
+def n_labels(P: int, mapping: Mapping) -> int:
+    if not isinstance(mapping, str):
+        return int(mapping.max()) + 1
+    if mapping == "ri":  # Burnside's count of necklaces
+        return sum(1 << math.gcd(turn, P) for turn in range(P)) // P
+    return {"raw": 1 << P, "ror": 1 << P, "u2": P * (P - 1) + 3, "riu2": P + 2}[mapping]
+
+
+def table(P: int, mapping: Mapping) -> Array:
+    """The label of each of the 2^P patterns."""
+    return _named_table(P, mapping) if isinstance(mapping, str) else mapping
+
+
+@cache
+def _named_table(P: int, name: str) -> Array:
+    labels = label_table(P, "ror" if name == "ri" else name)
+    if name == "ri":
+        is_smallest = labels == np.arange(1 << P, dtype=np.uint32)
+        labels = (np.cumsum(is_smallest, dtype=np.uint32) - 1)[labels]
+    labels.flags.writeable = False
+    return labels
+
+
+def labelling(P: int, mapping: Mapping) -> tuple[int, str, Array | None]:
+    """How the engine applies a mapping: the number of labels, a rule, and a table to follow it."""
+    computed = ("raw", "riu2") if P <= MAX_TABLE_POINTS else ("raw", "riu2", "u2", "ror")
+    if isinstance(mapping, str) and mapping in computed:
+        return n_labels(P, mapping), mapping, None
+    return n_labels(P, mapping), "raw", table(P, mapping)
+
+
+def examples(P: int, mapping: Mapping) -> list[int | None]:
+    """The smallest pattern with each label; None for "non-uniform" and for unused labels."""
+    if isinstance(mapping, str) and mapping == "raw":
+        return list(range(1 << P))
+    if isinstance(mapping, str) and mapping == "riu2":
+        return [*((1 << ones) - 1 for ones in range(P + 1)), None]
+    if isinstance(mapping, str) and mapping == "u2":
+        full, arcs = (1 << P) - 1, [(1 << ones) - 1 for ones in range(1, P)]
+        turned = [(arc >> turn | arc << (P - turn)) & full for arc in arcs for turn in range(P)]
+        return [0, *turned, full, None]
+    labels, patterns = np.unique(table(P, mapping), return_index=True)
+    smallest = dict(zip(labels.tolist(), patterns.tolist(), strict=True))
+    return [smallest.get(label) for label in range(n_labels(P, mapping))]
+
+
+def names(P: int, mapping: Mapping) -> list[str]:
+    if not isinstance(mapping, str):
+        return [f"label{label}" for label in range(n_labels(P, mapping))]
+    if mapping == "riu2":
+        return [*(f"ones{ones}" for ones in range(P + 1)), "nonuniform"]
+    return ["nonuniform" if bits is None else f"{bits:0{P}b}" for bits in examples(P, mapping)]

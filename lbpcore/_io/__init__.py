@@ -1,0 +1,1 @@
+"""From bytes to pixels, a file for each family of formats; and our own archives."""

@@ -1,0 +1,1 @@
+"""Distances between histograms, and between code images."""

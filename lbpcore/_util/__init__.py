@@ -1,0 +1,1 @@
+"""Argument checks, types and threads."""

@@ -1,0 +1,124 @@
+"""Threads."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar
+
+from lbpcore._util import checks as _checks
+from lbpcore._util.interrupts import Stopped, checkpoint, stop_events
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# Starting a thread pays only if it has about this much to do, in nanoseconds.
+LEAST_WORK = 300_000
+
+
+def resolve(workers: int | None) -> int:
+    """The number of threads: None is 1, -1 is all that we may use, -2 is all but one."""
+    if workers is None:
+        return 1
+    cpus = _usable_cpus() if _checks.real("workers", workers) < 0 else 0
+    if workers == 0:
+        raise ValueError("workers must not be 0: use None for one thread, or -1 for all")
+    count = _checks.integer("workers", workers, -cpus)
+    return count if count > 0 else cpus + 1 + count
+
+
+def _usable_cpus() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cpus, int(limit) or cpus) if limit.isdecimal() else cpus
+
+
+def worthwhile(workers: int, nanoseconds: float) -> int:
+    """How many of the threads a job of this length can use."""
+    return 1 if workers == 1 else max(1, min(workers, int(nanoseconds // LEAST_WORK)))
+
+
+def split(start: int, stop: int, pieces: int) -> list[tuple[int, int]]:
+    """At most this many even, non-empty ranges."""
+    pieces = max(1, min(pieces, stop - start))
+    return list(pairwise(start + i * (stop - start) // pieces for i in range(pieces + 1)))
+
+
+def blocks(count: int, size: int) -> list[tuple[int, int]]:
+    """Ranges of at most this size that cover `range(count)`."""
+    size = max(size, 1)
+    return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def run(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> None:
+    """Do every task, on this thread and up to `workers - 1` others. A failure stops the rest.
+
+    The threads live only for the call, so that there is no pool for a fork to break.
+    """
+    if workers == 1 or len(tasks) == 1:
+        for task in tasks:
+            checkpoint()
+            work(task)
+        return
+
+    stop, remaining = threading.Event(), iter(tasks)
+    events = (*stop_events.get(), stop)
+    errors: list[BaseException] = []
+
+    def take_tasks() -> None:
+        token = stop_events.set(events)
+        try:
+            for task in remaining:
+                checkpoint()
+                work(task)
+        except BaseException as error:
+            errors.append(error)
+            stop.set()
+        finally:
+            stop_events.reset(token)
+
+    helpers = [threading.Thread(target=take_tasks) for _ in range(min(workers, len(tasks)) - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        take_tasks()
+        for helper in helpers:
+            helper.join()
+    finally:
+        stop.set()  # Ctrl-C may have come while we waited
+    if errors:
+        raise min(errors, key=lambda error: isinstance(error, Stopped))
+
+
+def imap(
+    work: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    workers: int,
+    is_light: Callable[[Task], bool],
+) -> Generator[Result, None, None]:
+    """Results in order, with a bounded number of tasks in flight.
+
+    The tasks are drawn on this thread, which also does those too light to be worth handing over.
+    """
+    if workers == 1:
+        yield from map(work, tasks)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(workers, initializer=stop_events.set, initargs=((stop,),))
+    in_flight: deque[Callable[[], Result]] = deque()
+    try:
+        for task in tasks:
+            in_flight.append(
+                partial(work, task) if is_light(task) else pool.submit(work, task).result
+            )
+            if len(in_flight) > 4 * workers:
+                yield in_flight.popleft()()
+        while in_flight:
+            yield in_flight.popleft()()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

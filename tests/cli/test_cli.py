@@ -1,0 +1,220 @@
+import csv
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+import lbpcore as lc
+from lbpcore._cli import main
+from lbpcore._descriptors import notation
+
+CLASSES = {"brick": data.brick(), "grass ü 草": data.grass()}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds `set`, with four images in each of two classes."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    for name, texture in CLASSES.items():
+        Path("set", name).mkdir(parents=True)
+        for i, suffix in enumerate(["png", "PNG", "tif", "bmp"]):
+            Image.fromarray(texture[90 * i : 90 * i + 80, :100]).save(f"set/{name}/{i} a.{suffix}")
+        for other in ("README", "Thumbs.db", "._0 a.png", "notes.txt"):
+            Path("set", name, other).write_text("no image")
+
+    def run(line, *more, status=0):
+        assert main([*line.split(), *more]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def images():
+    return np.array([t[90 * i : 90 * i + 80, :100] for t in CLASSES.values() for i in range(4)])
+
+
+def load(path):
+    with np.load(path) as file:
+        return dict(file)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("lbp:16,2", lc.LBP(16, 2)),
+        ("LBP: 8, 1.5, u2", lc.LBP(8, 1.5, "u2")),
+        ("lbp:8,1,border=wrap,sampling=nearest", lc.LBP(border="wrap", sampling="nearest")),
+        ("bsif:7,8", lc.BSIF(7, 8)),
+        ("lpq:5,decorrelate=false", lc.LPQ(5, decorrelate=False)),
+        ("clbp:16,2", lc.CLBP(16, 2)),
+        ("ltp:8,1", lc.LTP()),
+        ("ltp:8,1,u2,3", lc.LTP(8, 1, "u2", threshold=3)),
+        ("lbp:16,2/var:16,2+lbp", lc.Concat(lc.Joint(lc.LBP(16, 2), lc.VAR(16, 2)), lc.LBP())),
+    ],
+)
+def test_notation(text, expected):
+    assert notation.descriptor(text) == expected
+
+
+def test_demo(run):
+    printed = run("demo").out
+    assert float(re.search(r"Accuracy: (.*)%", printed)[1]) > 90
+    assert "megapixels a second" in printed
+
+
+def test_extract(run):
+    Path("set/brick/loop").symlink_to("..")
+    assert not run("extract set -o out.npz -d lbp:8,1,u2 --grid 2x3").out
+    saved, lbp = load("out.npz"), lc.LBP(8, 1, "u2")
+    np.testing.assert_array_equal(
+        saved["features"], lc.extract(lbp, images(), grid=(2, 3)), strict=True
+    )
+    assert saved["paths"][5] == os.path.join("set", "grass ü 草", "1 a.PNG")
+    assert saved["names"][59] == "r0c1_lbp_8_1_00000000"
+    assert notation.descriptor("out.npz") == lbp
+
+
+def test_windows_of_colour_channels(run):
+    colour = data.astronaut()[:50, :70]
+    Image.fromarray(colour).save("colour.png")
+    run("extract colour.png -o out.npz --window 20x30 --step 25 --channels --norm none")
+    saved = load("out.npz")
+    assert saved["positions"].tolist() == [[0, 0], [0, 25], [25, 0], [25, 25]]
+    expected = lc.LBP().histogram(colour, window=(20, 30), step=25, channel_axis=-1)
+    np.testing.assert_array_equal(saved["features"][2], expected[:, 1, 0].ravel())
+    assert (len(saved["paths"]), len(saved["names"])) == (4, 30)
+
+
+def test_csv(run):
+    names = ["=1+1.png", "+x.png", "-x.png", "@x.png", 'a,"b;=c\n.png']
+    for name in names:
+        Image.fromarray(images()[0]).save(name)
+    run("extract -o out.csv -d var --fit --window 80 --", *names)
+    with open("out.csv", newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    assert header[:4] == ["path", "row", "column", "var_8_1_bin0"]
+    assert [row[0] for row in rows] == [f"./{name}" for name in names[:4]] + names[4:]
+    expected = notation.descriptor("out.csv").histogram(images()[0], window=80, norm="l1")
+    np.testing.assert_array_equal(np.array(rows[0][3:], np.float32), expected.ravel())
+
+
+def test_var_is_fitted_only_on_request_and_can_be_reused(run):
+    assert "--fit" in run("extract set -o all.npz -d lbp:8,1/var:8,1", status=1).err
+    run("extract set -o all.npz -d lbp:8,1/var:8,1 --fit")
+    run("extract set/brick -o some.npz -d all.npz")
+    np.testing.assert_array_equal(load("some.npz")["features"], load("all.npz")["features"][:4])
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")  # the default font has no Chinese
+def test_train_and_classify(run):
+    printed = run(
+        "train set -o model.npz -d lbp:8,1/var:8,1,4 --metric chi2 --models class --confusion c.png"
+    ).out
+    assert "cross-validated accuracy: 100.0% of 8 images" in printed
+    assert Path("c.png").read_bytes().startswith(b"\x89PNG")
+    expected = [name for name in CLASSES for _ in range(4)]
+    assert lc.load_model("model.npz").predict(images()).tolist() == expected
+    Image.fromarray(images()[0]).save("tab\t\x1b.png")
+    lines = run("classify model.npz set", "tab\t\x1b.png").out.splitlines()
+    assert [line.split("\t")[1] for line in lines[:8]] == expected
+    assert lines[8] == "tab\\t\\x1b.png\tbrick"
+
+
+def test_learn_filters(run):
+    run("learn-filters set --size 5 --bits 6 --patches 3000 --seed 2 -o bank.npz")
+    assert notation.descriptor("bank.npz") == lc.BSIF.learn(images(), 5, 6, n_patches=3000, seed=2)
+
+
+def test_show(run):
+    run("show -d lbp:8,1/var:8,1+ltp:8,1 -o figure.png", "set/brick/0 a.png")
+    with Image.open("figure.png") as figure:
+        assert figure.size == pytest.approx((1300, 3 * 340), abs=1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "extract set -o out.npz -d var --fit",
+        "train set -o out.npz",
+        "learn-filters set --patches 2000 -o out.npz",
+        "classify model.npz set",
+    ],
+)
+def test_bad_files_do_not_lose_the_run(run, line):
+    run("train set -o model.npz")
+    Path("set/brick/0 damaged.png").write_bytes(b"\x89PNG")
+    Image.new("L", (2, 2)).save("set/brick/1 tiny.png")
+    Image.new("L", (101, 100)).save("set/brick/2 large.png")
+    printed = run(line, "--max-pixels", "1e4", status=1)
+    for name in ("0 damaged.png", "1 tiny.png", "2 large.png", "3 of 11 files failed"):
+        assert printed.err.count(name) == 1
+    assert os.path.exists("out.npz") or len(printed.out.splitlines()) == 8
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("extract absent -o out.npz", "absent does not exist"),
+        ("extract empty -o out.npz", "no images in empty"),
+        ("extract set -o out.txt", "must end in .npz or .csv"),
+        ("extract set -o absent/out.npz", "cannot write absent/out.npz"),
+        ("extract set -o folder.npz", "cannot write folder.npz"),
+        ("extract set -o out.npz -d sift", "unknown"),
+        ("extract set -o out.npz -d lbp:8,0", "R must be"),
+        ("extract set -o out.npz -d lbp:8,1,u2,9", "too many"),
+        ("extract set -o out.npz -d lbp:32,1,raw", "2^24 bins"),
+        ("extract set -o out.npz -d absent.npz", "absent.npz"),
+        ("extract set -o out.npz --grid 2 --window 9", "not grid and window"),
+        ("extract set -o out.npz --step 2", "step needs a window"),
+        ("extract set -o out.npz --workers 0", "workers"),
+        ("extract set -o bank.npz -d bank.npz", "both an input and the output"),
+        ("extract set/brick/README -o out.npz", "README"),
+        ("train empty -o out.npz", "no images"),
+        ("train set/brick -o out.npz", "two classes"),
+        ("classify bank.npz set", "is a bank file"),
+        ("learn-filters set --size 4 -o out.npz", "size must be odd"),
+        ("show set -o out.png", "set"),
+    ],
+)
+def test_mistakes_get_a_message_and_leave_nothing(run, line, message):
+    os.mkdir("empty"), os.mkdir("folder.npz"), lc.BSIF().save("bank.npz")
+    printed = run(line, status=1)
+    assert message in printed.err
+    assert not printed.out
+    assert sorted(os.listdir()) == ["bank.npz", "empty", "folder.npz", "set"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status"), [("--version", 0), ("train -h", 0), ("", 2), ("extract a -o b --grid 0", 2)]
+)
+def test_help_and_usage(capsys, line, status):
+    with pytest.raises(SystemExit) as stop:
+        main(line.split())
+    assert stop.value.code == status
+    assert "lbpcore" in capsys.readouterr()[status // 2]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
+def test_a_kill_leaves_the_old_output_whole(run, how):
+    Path("out.npz").write_bytes(b"old")
+    Path("bad.png").touch()
+    np.save("slow.npy", np.zeros((2000, 2000), np.uint8))
+    line = ["extract", "-o", "out.npz", "-d", "lbp:1024,9", "bad.png", *["slow.npy"] * 999]
+    with subprocess.Popen(
+        [sys.executable, "-m", "lbpcore", *line], stderr=subprocess.PIPE
+    ) as process:
+        assert b"bad.png" in process.stderr.readline()  # the work has begun
+        process.send_signal(getattr(signal, how))
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode != 0
+    assert Path("out.npz").read_bytes() == b"old"

@@ -1,0 +1,82 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+import lbpcore as lc
+from lbpcore._descriptors import stored as _stored
+
+
+def one_of_each():
+    return [
+        lc.LBP(),
+        lc.LBP(8, 1.5, "u2", border=("valid", "wrap"), sampling="nearest"),
+        lc.LBP(4, 1, np.arange(16) % 3),
+        lc.VAR(cuts=[0.1, 1 / 3], pixel_kind="8-bit"),
+        lc.BSIF(),
+        lc.BSIF(border="valid"),
+        lc.BSIF.from_filters(np.arange(18).reshape(2, 3, 3) / 7),
+        lc.LPQ(),
+        lc.LPQ(5, decorrelate=False),
+        lc.CLBP(),
+        lc.LTP(),
+        lc.LTP(threshold=2.5),
+        lc.LTP().parts[1],
+        lc.Joint(lc.LBP(), lc.LBP()),
+        lc.Concat(lc.LBP(), lc.LBP()),
+        lc.Concat(lc.Joint(lc.LBP(), lc.LPQ()), lc.LTP()),
+    ]
+
+
+each = pytest.mark.parametrize("descriptor", one_of_each(), ids=lambda d: type(d).__name__)
+
+
+def test_equality_and_repr():
+    for i, descriptor in enumerate(one_of_each()):
+        for j, other in enumerate(one_of_each()):
+            assert (descriptor == other) == (repr(descriptor) == repr(other)) == (i == j)
+    assert len({*one_of_each(), *one_of_each()}) == len(one_of_each())
+    assert lc.LBP(8.0, np.float32(1), border=["wrap", "wrap"]) == lc.LBP(border="wrap")
+    assert repr(lc.BSIF()) == "BSIF(size=7, bits=8, border='wrap')"
+
+
+@each
+def test_copies_are_the_same(descriptor, photo):
+    expected = descriptor.histogram(photo[:40, :40])
+    stored = _stored.descriptor_from_json(_stored.to_json(descriptor))
+    for same in (pickle.loads(pickle.dumps(descriptor)), copy.deepcopy(descriptor), stored):
+        assert same == descriptor
+        np.testing.assert_array_equal(same.histogram(photo[:40, :40]), expected)
+
+
+@each
+def test_immutable(descriptor):
+    with pytest.raises(AttributeError, match="immutable"):
+        descriptor.halo = 9
+    with pytest.raises(AttributeError, match="immutable"):
+        del descriptor.n_bins
+    arrays = [value for value in vars(descriptor).values() if isinstance(value, np.ndarray)]
+    assert not any(array.flags.writeable for array in arrays)
+
+
+@each
+def test_bin_names_are_distinct(descriptor):
+    assert len(set(descriptor.bin_names())) == descriptor.n_bins
+
+
+def test_histograms_side_by_side_have_no_code_image(photo):
+    for descriptor in (lc.Concat(lc.LBP()), lc.LTP()):
+        with pytest.raises(TypeError, match=r"\.parts"):
+            descriptor.codes(photo)
+        with pytest.raises(TypeError, match="single code image"):
+            lc.Joint(lc.LBP(), descriptor)
+
+
+def test_bad_combinations():
+    with pytest.raises(ValueError, match="at least one"):
+        lc.Concat()
+    with pytest.raises(TypeError, match="must be a descriptor"):
+        lc.Joint([lc.LBP(), lc.VAR()])
+    with pytest.raises(ValueError, match=r"2\^32"):
+        lc.Joint(lc.LBP(32, 1, "raw"), lc.LBP())

@@ -1,0 +1,128 @@
+"""Model, bank and feature files."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+from sklearn.pipeline import make_pipeline
+
+import lbpcore as lc
+import pictures
+from lbpcore._descriptors import notation
+
+# Written once by the release that introduced each format version, and never rewritten.
+RELEASED = Path(__file__).parent.parent / "stored"
+KINDS = ["noise", "smooth", "two-level"]
+
+
+def every_descriptor():
+    return lc.Concat(
+        lc.Joint(
+            lc.LBP(4, 1.5, border=("valid", "wrap")), lc.VAR(cuts=[1.25, 99], pixel_kind="8-bit")
+        ),
+        lc.LBP(2, 1, [0, 1, 1, 2], sampling="nearest"),
+        lc.BSIF.from_filters(np.arange(18).reshape(2, 3, 3) % 5 - 2),
+        lc.LPQ(),
+        lc.CLBP(4),
+        lc.LTP(threshold=2),
+    )
+
+
+def trained(labels=KINDS, **settings):
+    features = lc.TextureFeatures(lc.Joint(lc.LBP(), lc.VAR(bins=4)), grid=(1, 2))
+    images = [pictures.picture(kind, (30, 30)) for kind in KINDS]
+    return make_pipeline(features, lc.HistogramClassifier(**settings)).fit(images, labels), images
+
+
+def test_version_1_files_open():
+    model = lc.load_model(RELEASED / "model-1.npz")
+    assert (
+        model[0].descriptor_
+        == notation.descriptor(str(RELEASED / "features-1.npz"))
+        == every_descriptor()
+    )
+    assert (
+        model.predict([pictures.picture(kind, (30, 30), seed=4) for kind in KINDS]).tolist()
+        == KINDS
+    )
+    assert lc.BSIF.from_file(RELEASED / "bank-1.npz") == every_descriptor().parts[2]
+
+
+@pytest.mark.parametrize("labels", [KINDS, [3, 1, 2], np.array(["é", "=1", "木"], object)])
+@pytest.mark.parametrize("models", ["sample", "class"])
+def test_a_model_comes_back_whole(tmp_path, labels, models):
+    model, images = trained(labels, metric="chi2", models=models)
+    lc.save_model(tmp_path / "model", model)
+    loaded = lc.load_model(tmp_path / "model")
+    assert repr(loaded) == repr(model)
+    assert loaded[0].descriptor_ == model[0].descriptor_
+    np.testing.assert_array_equal(loaded[1].models_, model[1].models_, strict=True)
+    assert loaded.predict(images).tolist() == list(labels)
+    assert os.listdir(tmp_path) == ["model"]
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "model.npz").write_bytes(b"old")
+    unfitted = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier())
+    for wrong in (unfitted, unfitted[:1], lc.LBP()):
+        with pytest.raises((TypeError, ValueError), match=r"not fitted|must be a Pipeline"):
+            lc.save_model(path, wrong)
+    assert path.read_bytes() == b"old"
+    assert os.listdir(tmp_path) == ["model.npz"]
+
+
+def test_saving_keeps_links_and_permissions(tmp_path):
+    (real := tmp_path / "real.npz").touch(0o600)
+    (link := tmp_path / "link.npz").symlink_to(real)
+    lc.BSIF().save(link)
+    assert link.is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o600
+    assert lc.BSIF.from_file(real) == lc.BSIF()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format_version": 2}, "format version is 2"),
+        ({"kind": "bank"}, "is a bank file"),
+        ({"classes": np.array([print] * 3)}, "allow_pickle"),
+        ({"descriptor": '{"type": "eval"}'}, "unknown"),
+        ({"descriptor": '{"type": "LBP", "P": -1}'}, "P"),
+        ({"descriptor": '{"type": "LBP"}'}, "features"),
+        ({"model_classes": [0, 1, 7]}, "out of bounds"),
+        ({"histograms": -np.ones((3, 80))}, "Negative"),
+    ],
+)
+def test_a_wrong_model_is_refused(tmp_path, change, cause):
+    lc.save_model(path := tmp_path / "model.npz", trained()[0])
+    with np.load(path) as file:
+        arrays = dict(file)
+    np.savez(path, **arrays | change)
+    with pytest.raises(ValueError, match=f"model.npz as a model: .*{cause}"):
+        lc.load_model(path)
+
+
+@pytest.mark.parametrize("name", ["model.npz", "bank.npz", "bank.mat", "packed.mat"])
+def test_damaged_files_give_clean_errors(tmp_path, rng, name):
+    path, load = tmp_path / name, lc.load_model if name == "model.npz" else lc.BSIF.from_file
+    if name.endswith(".mat"):
+        savemat(
+            path,
+            {"ICAtextureFilters": lc.BSIF(3, 5).filters.T},
+            do_compression=name == "packed.mat",
+        )
+    else:
+        lc.save_model(path, trained()[0]) if name == "model.npz" else lc.BSIF(3, 5).save(path)
+    whole = path.read_bytes()
+    for length in range(0, len(whole) - 8, 37):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ValueError, match=name):
+            load(path)
+    for place in [*range(116, 260), *rng.integers(0, len(whole), 100)]:
+        for value in (0, 14, 99, 255):
+            path.write_bytes(whole[:place] + bytes([value]) + whole[place + 1 :])
+            with contextlib.suppress(ValueError):  # some bytes do not matter
+                load(path)

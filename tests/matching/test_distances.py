@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lbpcore as lc
+import pictures
+from lbpcore._matching import distances as _distances
+
+
+def slow_distance(a, b, metric, one_count):
+    if not a.any() or not b.any():
+        return np.nan
+    b = np.where(b, b, one_count) if metric == "log_likelihood" else b
+    a, b = a / a.sum(), b / b.sum()
+    if metric == "chi2":
+        return ((a - b) ** 2 / np.where(a + b, a + b, 1)).sum()
+    return 1 - np.minimum(a, b).sum() if metric == "intersection" else -(a * np.log(b)).sum()
+
+
+@pytest.mark.parametrize("metric", _distances.METRICS)
+@pytest.mark.parametrize("dtype", ["i8", "u1", "f4", "f8"])
+def test_equals_the_formula(isa, rng, monkeypatch, metric, dtype):
+    monkeypatch.setattr(_distances, "_BINS_PER_TASK", 500)
+    for n_bins in (1, 10, 32, 33, 4100):
+        A, B = (
+            (rng.integers(3, 200, (n, n_bins)) * (rng.random((n, n_bins)) < 0.5)).astype(dtype)
+            for n in (5, 7)
+        )
+        A[1], B[2] = 0, 0
+        one_count = B[B > 0].min() if dtype[0] == "f" else 1
+        expected = [
+            [slow_distance(a, b, metric, one_count) for b in B.astype(float)]
+            for a in A.astype(float)
+        ]
+        found = lc.pairwise_distances(np.asfortranarray(A), B, metric, workers=2)
+        assert found.dtype == (np.float32 if dtype == "f4" else np.float64)
+        np.testing.assert_allclose(
+            found, expected, rtol=2e-6 if dtype == "f4" else 1e-12, atol=1e-15
+        )
+
+
+@pytest.mark.parametrize("metric", ["chi2", "intersection"])
+def test_a_set_against_itself(isa, rng, metric):
+    found = lc.pairwise_distances(rng.random((300, 59), np.float32) ** 9, metric=metric)
+    np.testing.assert_array_equal(found, found.T)
+    assert not found.diagonal().any()
+
+
+def test_bad_histograms():
+    for A, B, message in [
+        ([[1, -1]], None, "A holds a negative"),
+        ([[1, 1]], [[np.nan, 1]], "B holds NaN"),
+        ([[1, 1]], [[1, 1, 1]], "2 bins, but B has 3"),
+        (np.ones((2, 2, 2)), None, "one histogram to a row"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            lc.pairwise_distances(A, B)
+    with pytest.raises(ValueError, match=r"^metric"):
+        lc.pairwise_distances([[1]], metric="l2")
+    with pytest.raises(MemoryError, match="GB"):
+        lc.pairwise_distances(np.ones((10**6, 1), np.float32))
+    assert lc.pairwise_distances(np.ones((0, 3)), np.ones((2, 3))).shape == (0, 2)
+
+
+def slow_hamming(a, b, mask_a, mask_b, bits, max_shift, min_overlap):
+    shares = []
+    for shift in range(-max_shift, max_shift + 1):
+        both = mask_a & np.roll(mask_b, shift, 1)
+        if both.any() and both.mean() >= min_overlap:
+            different = (a ^ np.roll(b, shift, 1))[both]
+            shares.append(
+                sum((different >> bit & 1).sum() for bit in range(bits)) / (bits * both.sum())
+            )
+    return min(shares, default=np.nan)
+
+
+@given(
+    st.tuples(st.integers(1, 20), st.integers(1, 140)),
+    st.integers(1, 16),
+    st.integers(0, 9),
+    st.sampled_from([0, 0.1, 0.25, 1]),
+    st.sampled_from(pictures.LAYOUTS),
+    pictures.workers,
+)
+def test_hamming_equals_the_formula(isa, shape, bits, max_shift, min_overlap, layout, workers):
+    rng = np.random.default_rng(bits)
+    A, B = (rng.integers(0, 2**bits, (n, *shape), np.uint16) for n in (2, 3))
+    mask_a, mask_b = rng.random(A.shape) < 0.5, rng.random(shape) < 0.5
+    expected = [
+        [slow_hamming(a, b, mask, mask_b, bits, max_shift, min_overlap) for b in B]
+        for a, mask in zip(A, mask_a, strict=True)
+    ]
+    settings = {"max_shift": max_shift, "min_overlap": min_overlap, "workers": workers}
+    A, mask_a = pictures.laid_out(A, layout), pictures.laid_out(mask_a, layout)
+    found = lc.hamming_distances(A, B, bits, mask_a=mask_a, mask_b=mask_b, **settings)
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_hamming_finds_a_turned_iris(rng):
+    codes = rng.integers(0, 256, (1, 64, 512), np.uint8)
+    assert lc.hamming_distances(codes, np.roll(codes, -7, 2), 8, max_shift=7) == 0
+    assert lc.hamming_distances(codes, np.roll(codes, -7, 2), 8, max_shift=6) > 0.49
+    assert lc.hamming_distances(codes, ~codes, 8) == 1
+
+
+def test_hamming_bad_arguments():
+    codes = np.full((2, 4, 6), 7)
+    for change, message in [
+        ({"bits": 2}, "A holds codes that do not fit"),
+        ({"B": -codes}, "B holds codes that do not fit"),
+        ({"A": codes[0]}, "A must be"),
+        ({"B": codes[..., 1:]}, "B's have"),
+        ({"mask_b": np.ones((6, 4))}, "mask_b has shape"),
+        ({"max_shift": -1}, "max_shift"),
+        ({"min_overlap": 2}, "min_overlap"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            lc.hamming_distances(**{"A": codes, "B": codes, "bits": 3} | change)
