@@ -11,7 +11,7 @@ import numpy as np
 from lbpcore._descriptors.base import Descriptor, check_descriptor, refuse_no_data
 from lbpcore._execution import histograms as _histograms
 from lbpcore._execution import inputs as _images
-from lbpcore._execution import passes as _passes
+from lbpcore._execution import walks as _passes
 from lbpcore._execution.regions import Cells, divide
 from lbpcore._util import threads as _workers
 from lbpcore._util.types import Array, Pair

@@ -12,7 +12,7 @@ from lbpcore._engine.circle import Pattern, Variance
 from lbpcore._engine.plan import Plan
 from lbpcore._execution import inputs as _images
 from lbpcore._execution import mappings as _mappings
-from lbpcore._execution import passes as _passes
+from lbpcore._execution import walks as _passes
 from lbpcore._util import checks as _checks
 from lbpcore._util import threads as _workers
 from lbpcore._util.types import Array, ArrayLike

@@ -9,9 +9,9 @@ import numpy as np
 
 from lbpcore._descriptors import circular as _circle
 from lbpcore._engine.circle import Pattern
-from lbpcore._engine.passes import Pass
 from lbpcore._engine.plan import Plan
 from lbpcore._engine.planes import contiguous
+from lbpcore._engine.walker import Pass
 from lbpcore._execution import histograms as _histograms
 from lbpcore._execution import inputs as _images
 from lbpcore._execution import mappings as _mappings

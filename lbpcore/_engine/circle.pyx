@@ -7,13 +7,13 @@ from libc.string cimport memset
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport WORD, Rule, Run, Tap, Uniformity, parts
 
-from .labelling cimport Labelling, label_word
+from .mapping cimport Labelling, label_word
 from .operators cimport Operator
 from .tile cimport Tile
 
 import numpy as np
 
-from lbpcore._engine.labelling import LABELLINGS
+from lbpcore._engine.mapping import LABELLINGS
 
 
 cdef enum Side:

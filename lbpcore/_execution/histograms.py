@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from lbpcore._engine.counts import NORMS, normalise, slide
-from lbpcore._engine.passes import Pass
 from lbpcore._engine.plan import Plan
-from lbpcore._execution import passes as _passes
+from lbpcore._engine.walker import Pass
+from lbpcore._execution import walks as _passes
 from lbpcore._execution.regions import Cells, divide, even_edges
 from lbpcore._util import checks as _checks
 from lbpcore._util import threads as _workers

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lbpcore._engine.labelling import label_table
+from lbpcore._engine.mapping import label_table
 from lbpcore._execution import inputs as _images
 from lbpcore._util import checks as _checks
 from lbpcore._util.types import Array

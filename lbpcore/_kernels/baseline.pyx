@@ -1,1 +1,1 @@
-include "everything.pyx"
+include "everything.pxi"

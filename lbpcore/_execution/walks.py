@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._engine.passes import Pass
 from lbpcore._engine.plan import Plan
+from lbpcore._engine.walker import Pass
 from lbpcore._execution import inputs as _images
 from lbpcore._util import threads as _workers
 from lbpcore._util.types import Array

@@ -6,14 +6,14 @@ from .table cimport Kernels
 
 cdef Kernels table
 
-include "pixels.pyx"
-include "first_pass.pyx"
-include "unit_circle.pyx"
-include "sampling.pyx"
-include "labels.pyx"
-include "filters.pyx"
-include "sinks.pyx"
-include "distances.pyx"
-include "hamming.pyx"
+include "pixels.pxi"
+include "first_pass.pxi"
+include "square.pxi"
+include "sampling.pxi"
+include "mappings.pxi"
+include "filters.pxi"
+include "counting.pxi"
+include "distances.pxi"
+include "hamming.pxi"
 
 capsule = PyCapsule_New(&table, b"lbpcore.kernels", NULL)
