@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,45 +20,67 @@ DIRECTIVES = {
     "wraparound": False,
     "initializedcheck": False,
     "cdivision": True,
+    "cpow": True,
     "auto_pickle": False,
+    "freethreading_compatible": True,
 }
 
-# A fused multiply-add would change the rounding that decides a bit. Debian's Python passes -O2,
-# under which GCC leaves the loops scalar; errno and traps would keep some scalar too.
-GCC_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-# The kernels' short loops must reach the vectoriser as they are written: not unrolled first, not
-# swapped or fused until their sums spill from the registers, and not made string instructions.
-GCC_ONLY = [
-    "--param=max-completely-peel-times=4",
+MSVC_FLAGS = ["/O2", "/fp:precise"]
+GNU_FLAGS = [
+    "-O3",  # Debian's Python passes -O2, under which GCC leaves plain loops scalar
+    "-g0",
+    "-ffp-contract=off",  # a fused multiply-add would change the rounding that decides a bit
+    "-fno-math-errno",  # this and the next would keep some plain loops scalar
+    "-fno-trapping-math",
+    "-fno-wrapv",  # Python's -fwrapv hides from the vectoriser that indices are linear
+    "-fno-strict-aliasing",  # buffers hold items of several types in turn
+    "-flax-vector-conversions",  # for NEON's lanes
+]
+# GCC would copy the kernels' sums, or swap or fuse their loops, until those spill from the
+# registers; and it would make string instructions of short loops.
+GCC_FLAGS = [
+    "-fno-tree-pre",
     "-fno-loop-interchange",
     "-fno-loop-unroll-and-jam",
     "-fno-tree-loop-distribute-patterns",
 ]
-CLANG_ONLY = ["-mllvm", "-unroll-full-max-count=4"]
+MINGW_FLAGS = ["-Wa,-muse-unaligned-vector-move"]  # it does not align its stack for wide vectors
+
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+VNNI = [*AVX512, "-mavx512vbmi", "-mavx512vnni", "-mavx512bitalg", "-mtune=icelake-server"]
+# Each build of the kernels: its architecture, its flags, and those for MSVC.
+BUILDS = {
+    "avx512vnni": ("x86_64", VNNI, ["/arch:AVX512"]),
+    "avx512": ("x86_64", AVX512, ["/arch:AVX512"]),
+    "avx2": ("x86_64", AVX2, ["/arch:AVX2"]),
+    "sse2": ("x86_64", [], []),
+    "neon": ("arm64", [], []),
+    "plain": (None, [], []),
+}
 
-PLATFORM = sysconfig.get_platform()  # the target's, when cross-compiling
-if PLATFORM.startswith("win"):
-    FLAGS, ISA_FLAGS = ["/O2", "/fp:precise"], {"avx2": ["/arch:AVX2"]}
-else:
-    FLAGS, ISA_FLAGS = GCC_FLAGS, {"avx2": AVX2, "avx512": AVX512}
-    FLAGS += ["-fno-wrapv"]  # Python's -fwrapv hides from the vectoriser that indices are linear
-if not PLATFORM.endswith(("x86_64", "amd64")):
-    ISA_FLAGS = {}
 
-
-def extension(source: Path, flags: list[str]) -> Extension:
-    name = ".".join(source.with_suffix("").parts)
-    return Extension(name, [str(source)], extra_compile_args=FLAGS + flags)
+def architectures() -> set[str]:
+    """The target's, when cross-compiling. A Mac build can have two."""
+    platform = sysconfig.get_platform()
+    if platform.startswith("macosx"):
+        flags = os.environ.get("ARCHFLAGS") or sysconfig.get_config_var("CFLAGS")
+        if named := re.findall(r"-arch\s+(\w+)", flags):
+            return set(named)
+        platform = os.uname().machine
+    endings = {"x86_64": ("x86_64", "amd64"), "arm64": ("arm64", "aarch64")}
+    return {name for name in endings if platform.endswith(endings[name])}
 
 
 def extensions() -> list[Extension]:
-    kernels = Path("lbpcore/_kernels")
-    builds = {"dispatch": [f"-DLBP_WIDE_BUILDS={len(ISA_FLAGS)}"], "baseline": [], **ISA_FLAGS}
-    modules = [extension(kernels / f"{name}.pyx", flags) for name, flags in builds.items()]
-    for pattern in ("_engine/*.pyx", "*.pyx"):
-        modules += [extension(source, []) for source in sorted(Path("lbpcore").glob(pattern))]
+    if sys.byteorder != "little":
+        sys.exit("lbpcore's kernels need a little-endian CPU")
+    builds = [name for name, build in BUILDS.items() if build[0] in (None, *architectures())]
+    sources = [Path(f"lbpcore/_kernels/{name}.pyx") for name in (*builds, "dispatch")]
+    sources += sorted(
+        path for path in Path("lbpcore").rglob("*.pyx") if "_kernels" not in path.parts
+    )
+    modules = [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in sources]
 
     messages = io.StringIO()
     try:
@@ -74,16 +97,31 @@ def extensions() -> list[Extension]:
     return modules
 
 
+def for_one_architecture(source: str, architecture: str) -> str:
+    """A C file that is empty in a universal build's other half."""
+    macro = {"x86_64": "__x86_64__", "arm64": "__aarch64__"}[architecture]
+    guarded = Path(source).with_suffix(".guarded.c")
+    guarded.write_text(f'#ifdef {macro}\n#include "{Path(source).name}"\n#endif\n')
+    return str(guarded)
+
+
 class Build(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
 
     def build_extensions(self) -> None:
-        command = getattr(self.compiler, "compiler_so", None)
-        if command:
-            is_clang = b"clang" in subprocess.check_output([*command, "--version"])
-            command += CLANG_ONLY if is_clang else GCC_ONLY
+        command = getattr(self.compiler, "compiler_so", None)  # MSVC has none
+        shared = GNU_FLAGS if command else MSVC_FLAGS
+        if command and b"clang" not in subprocess.check_output([*command, "--version"]):
+            is_mingw = b"mingw" in subprocess.check_output([*command, "-dumpmachine"])
+            shared = shared + GCC_FLAGS + MINGW_FLAGS * is_mingw
+        for module in self.extensions:
+            architecture, gnu, msvc = BUILDS.get(module.name.rpartition(".")[2], (None, [], []))
+            if architecture and len(architectures()) > 1:
+                module.sources = [for_one_architecture(module.sources[0], architecture)]
+                gnu = [word for flag in gnu for word in (f"-Xarch_{architecture}", flag)]
+            module.extra_compile_args = shared + (gnu if command else msvc)
         super().build_extensions()
 
 

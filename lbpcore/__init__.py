@@ -1,6 +1,7 @@
 """Exact, fast texture descriptors: local binary patterns, VAR, BSIF and their family."""
 
-from importlib import import_module
+import sys as _sys
+from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 try:
@@ -13,80 +14,88 @@ except ImportError as error:
         "`pip install -e .` in the clone, or start Python in another folder"
     ) from None
 
-from lbpcore._compat.dropin import local_binary_pattern
-from lbpcore._descriptors.base import Descriptor
-from lbpcore._descriptors.combinations import Concat, Joint
-from lbpcore._descriptors.lbp import LBP
-from lbpcore._descriptors.var import VAR
-from lbpcore._engine.config import get_include, show_config
-from lbpcore._util.version import __version__
+from lbpcore._util.old_pickles import Finder as _Finder
+from lbpcore._util.version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from lbpcore._batch.extract import extract
-    from lbpcore._compat.multiblock import draw_multiblock_lbp, multiblock_lbp
-    from lbpcore._descriptors.bsif import BSIF
-    from lbpcore._descriptors.clbp import CLBP
-    from lbpcore._descriptors.lbptop import lbp_top
-    from lbpcore._descriptors.lpq import LPQ
-    from lbpcore._descriptors.ltp import LTP
-    from lbpcore._learn.classifier import HistogramClassifier
-    from lbpcore._learn.features import TextureFeatures
-    from lbpcore._learn.models import load_model, save_model
-    from lbpcore._matching.distances import pairwise_distances
-    from lbpcore._matching.hamming import hamming_distances
+_sys.meta_path.append(_Finder)
 
-# Imported on first use, to keep `import lbpcore` quick: scikit-learn alone takes a second.
-_LAZY = {
+# Each name is imported on first use, which keeps `import lbpcore` quick: scikit-learn alone takes
+# a second. Type checkers and editors read the imports, and a test keeps the two lists alike.
+_MODULES = {
     "BSIF": "_descriptors.bsif",
     "CLBP": "_descriptors.clbp",
+    "Concat": "_descriptors.combinations",
+    "Descriptor": "_descriptors.base",
     "HistogramClassifier": "_learn.classifier",
+    "Joint": "_descriptors.combinations",
+    "LBP": "_descriptors.lbp",
+    "LBPTOP": "_descriptors.lbptop",
+    "LETRIST": "_descriptors.letrist",
     "LPQ": "_descriptors.lpq",
     "LTP": "_descriptors.ltp",
+    "MRELBP": "_descriptors.mrelbp",
+    "Median": "_descriptors.prefilters",
+    "Prefiltered": "_descriptors.prefiltered",
+    "TanTriggs": "_descriptors.prefilters",
     "TextureFeatures": "_learn.features",
+    "VAR": "_descriptors.var",
     "draw_multiblock_lbp": "_compat.multiblock",
     "extract": "_batch.extract",
+    "extract_to": "_batch.extract_to",
+    "get_include": "_engine.config",
     "hamming_distances": "_matching.hamming",
     "lbp_top": "_descriptors.lbptop",
+    "load_features": "_batch.feature_files",
     "load_model": "_learn.models",
+    "local_binary_pattern": "_compat.dropin",
     "multiblock_lbp": "_compat.multiblock",
     "pairwise_distances": "_matching.distances",
+    "read_image": "_io.reading",
     "save_model": "_learn.models",
+    "show_config": "_engine.config",
 }
 
-__all__ = [
-    "BSIF",
-    "CLBP",
-    "LBP",
-    "LPQ",
-    "LTP",
-    "VAR",
-    "Concat",
-    "Descriptor",
-    "HistogramClassifier",
-    "Joint",
-    "TextureFeatures",
-    "__version__",
-    "draw_multiblock_lbp",
-    "extract",
-    "get_include",
-    "hamming_distances",
-    "lbp_top",
-    "load_model",
-    "local_binary_pattern",
-    "multiblock_lbp",
-    "pairwise_distances",
-    "save_model",
-    "show_config",
-]
-
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from lbpcore._batch.extract import extract as extract
+    from lbpcore._batch.extract_to import extract_to as extract_to
+    from lbpcore._batch.feature_files import load_features as load_features
+    from lbpcore._compat.dropin import local_binary_pattern as local_binary_pattern
+    from lbpcore._compat.multiblock import draw_multiblock_lbp as draw_multiblock_lbp
+    from lbpcore._compat.multiblock import multiblock_lbp as multiblock_lbp
+    from lbpcore._descriptors.base import Descriptor as Descriptor
+    from lbpcore._descriptors.bsif import BSIF as BSIF
+    from lbpcore._descriptors.clbp import CLBP as CLBP
+    from lbpcore._descriptors.combinations import Concat as Concat
+    from lbpcore._descriptors.combinations import Joint as Joint
+    from lbpcore._descriptors.lbp import LBP as LBP
+    from lbpcore._descriptors.lbptop import LBPTOP as LBPTOP
+    from lbpcore._descriptors.lbptop import lbp_top as lbp_top
+    from lbpcore._descriptors.letrist import LETRIST as LETRIST
+    from lbpcore._descriptors.lpq import LPQ as LPQ
+    from lbpcore._descriptors.ltp import LTP as LTP
+    from lbpcore._descriptors.mrelbp import MRELBP as MRELBP
+    from lbpcore._descriptors.prefiltered import Prefiltered as Prefiltered
+    from lbpcore._descriptors.prefilters import Median as Median
+    from lbpcore._descriptors.prefilters import TanTriggs as TanTriggs
+    from lbpcore._descriptors.var import VAR as VAR
+    from lbpcore._engine.config import get_include as get_include
+    from lbpcore._engine.config import show_config as show_config
+    from lbpcore._io.reading import read_image as read_image
+    from lbpcore._learn.classifier import HistogramClassifier as HistogramClassifier
+    from lbpcore._learn.features import TextureFeatures as TextureFeatures
+    from lbpcore._learn.models import load_model as load_model
+    from lbpcore._learn.models import save_model as save_model
+    from lbpcore._matching.distances import pairwise_distances as pairwise_distances
+    from lbpcore._matching.hamming import hamming_distances as hamming_distances
+else:
+    __all__ = [*_MODULES, "__version__"]
 
     def __getattr__(name: str) -> object:
         if name in ("capi", "dask", "numba", "plot"):
-            return import_module(f".{name}", __name__)
-        if name not in _LAZY:
+            return _import_module(f".{name}", __name__)
+        if name not in _MODULES:
             raise AttributeError(f"module 'lbpcore' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f".{_LAZY[name]}", __name__), name)
+        globals()[name] = getattr(_import_module(f".{_MODULES[name]}", __name__), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

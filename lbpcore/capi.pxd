@@ -14,7 +14,7 @@ ctypedef public void* lbp_workspace
 
 
 cdef public enum:
-    LBP_VERSION = 1  # grows when something is added
+    LBP_VERSION = 2  # grows when something is added
 
 cdef public enum lbp_status:
     LBP_OK = 0
@@ -27,8 +27,10 @@ cdef public enum lbp_status:
     LBP_BUSY = 7
     LBP_OVERLAP = 8
     LBP_UNSUPPORTED = 9
-    LBP_NOT_FINITE = 10  # the one status that may leave the result partly written
+    LBP_NOT_FINITE = 10  # this and LBP_BAD_PIXELS may leave the result partly written
     LBP_NO_MEMORY = 11
+    LBP_BAD_PIXELS = 12
+    LBP_NOT_IMPORTED = 13
 
 cdef public enum lbp_dtype:
     LBP_BOOL = 0
@@ -55,8 +57,10 @@ cdef api int lbp_plan_lbp(
 cdef api int lbp_plan_dropin(int P, double R, const char* method, lbp_plan* plan) noexcept nogil
 cdef api int lbp_plan_var(int P, double R, const char* border, lbp_plan* plan) noexcept nogil
 cdef api int lbp_plan_bsif(int size, int bits, const char* border, lbp_plan* plan) noexcept nogil
-# Any descriptor without a CLBP in it. A VAR without cuts gives its values.
+# Any descriptor of 2-D images. A VAR without cuts gives its values.
 cdef api int lbp_plan_descriptor(PyObject* descriptor, lbp_plan* plan) noexcept nogil
+# The same, as the command line's -d names it: "letrist@median:3", or a file that holds one.
+cdef api int lbp_plan_named(const char* name, lbp_plan* plan) noexcept nogil
 cdef api void lbp_plan_free(lbp_plan plan) noexcept nogil
 
 cdef api int lbp_workspace_new(lbp_plan plan, lbp_workspace* workspace) noexcept nogil
@@ -86,6 +90,23 @@ cdef api int lbp_histogram(
     int64_t row_stride, int64_t col_stride, int64_t first_row, int64_t stop_row,
     int64_t* counts, int64_t n_bins,
 ) noexcept nogil
+# Adds to counts[grid_rows][grid_cols][n_bins]. The mask has the image's size, and may be null.
+cdef api int lbp_histogram_grid(
+    lbp_plan plan, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t first_row, int64_t stop_row,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    int64_t* counts, int64_t grid_rows, int64_t grid_cols, int64_t n_bins,
+) noexcept nogil
+# Adds to counts[n_labels][n_bins]. Labels are integers; negative and higher ones are left out.
+cdef api int lbp_histogram_labels(
+    lbp_plan plan, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t first_row, int64_t stop_row,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    const void* labels, int label_dtype, int64_t label_row_stride, int64_t label_col_stride,
+    int64_t* counts, int64_t n_labels, int64_t n_bins,
+) noexcept nogil
 
 
 # Conveniences for typed memoryviews.
@@ -101,6 +122,13 @@ ctypedef fused pixel:
     int64_t
     float
     double
+
+ctypedef fused label:
+    uint8_t
+    uint16_t
+    uint32_t
+    int32_t
+    int64_t
 
 ctypedef fused code:
     uint8_t
@@ -142,6 +170,48 @@ cdef inline int add_histogram(
     return lbp_histogram(
         plan, workspace, &image[0, 0], dtype_of(<const pixel*>NULL), image.shape[0], image.shape[1],
         image.strides[0], image.strides[1], 0, image.shape[0], &counts[0], counts.shape[0],
+    )
+
+
+cdef inline int add_grid(
+    lbp_plan plan, lbp_workspace workspace, const pixel[:, :] image, const uint8_t[:, :] mask,
+    int64_t[:, :, ::1] counts,
+) noexcept nogil:
+    """`mask` may be None. The shape of `counts` gives the grid."""
+    cdef const uint8_t* chosen = NULL
+    if image is None or counts is None:
+        return LBP_NULL_POINTER
+    if not (image.shape[0] and image.shape[1] and counts.shape[0] and counts.shape[1]
+            and counts.shape[2]):
+        return LBP_BAD_SIZE
+    if mask is not None:
+        if mask.shape[0] != image.shape[0] or mask.shape[1] != image.shape[1]:
+            return LBP_BAD_SIZE
+        chosen = &mask[0, 0]
+    return lbp_histogram_grid(
+        plan, workspace, &image[0, 0], dtype_of(<const pixel*>NULL), image.shape[0], image.shape[1],
+        image.strides[0], image.strides[1], 0, image.shape[0],
+        chosen, mask.strides[0] if chosen else 0, mask.strides[1] if chosen else 0,
+        &counts[0, 0, 0], counts.shape[0], counts.shape[1], counts.shape[2],
+    )
+
+
+cdef inline int add_labels(
+    lbp_plan plan, lbp_workspace workspace, const pixel[:, :] image, const label[:, :] labels,
+    int64_t[:, ::1] counts,
+) noexcept nogil:
+    """`counts` has a row for each label."""
+    if image is None or labels is None or counts is None:
+        return LBP_NULL_POINTER
+    if not (image.shape[0] and image.shape[1] and counts.shape[0] and counts.shape[1]):
+        return LBP_BAD_SIZE
+    if labels.shape[0] != image.shape[0] or labels.shape[1] != image.shape[1]:
+        return LBP_BAD_SIZE
+    return lbp_histogram_labels(
+        plan, workspace, &image[0, 0], dtype_of(<const pixel*>NULL), image.shape[0], image.shape[1],
+        image.strides[0], image.strides[1], 0, image.shape[0], NULL, 0, 0,
+        &labels[0, 0], dtype_of(<const label*>NULL), labels.strides[0], labels.strides[1],
+        &counts[0, 0], counts.shape[0], counts.shape[1],
     )
 
 

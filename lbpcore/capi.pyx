@@ -13,24 +13,16 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.math cimport INFINITY
 from libc.stdlib cimport llabs
 
+from lbpcore._engine.job cimport Axis, Job, Outcome, Sink, new_job
 from lbpcore._engine.plan cimport Plan, Workspace
-from lbpcore._engine.planes cimport Plane, Rect, item_size
-from lbpcore._engine.walk cimport Job, Outcome, Sink, new_job, walk
-from lbpcore._kernels.table cimport PixelType
+from lbpcore._engine.planes cimport Plane, Rect
+from lbpcore._engine.walk cimport walk
+from lbpcore._kernels.table cimport PixelType, item_size
 
-import numpy as np
-
-from lbpcore._compat import dropin as _dropin
-from lbpcore import BSIF, LBP, VAR
-from lbpcore._util.checks import real
-from lbpcore._descriptors.circular import MAX_RADIUS
-from lbpcore._descriptors.base import check_descriptor
 from lbpcore._engine.planes import DTYPES
-from lbpcore._execution.histograms import MOST_BINS
+from lbpcore._native import plans
 
-BAD_STRIDE, BUSY = <int>LBP_BAD_STRIDE, <int>LBP_BUSY
-
-cdef int64_t LONGEST = 1LL << 40  # side of an image; with a stride's limit, no offset can overflow
+cdef int64_t LONGEST = plans.LONGEST
 
 
 @cython.final
@@ -40,33 +32,19 @@ cdef class NativePlan:
     cdef Plan plan
     cdef int64_t halo, margin_rows, margin_cols
     cdef int out_dtype
-    cdef unsigned accepted  # a bit for each lbp_dtype
     cdef bint can_count
 
-    def __cinit__(self, Plan plan not None, out_dtype, check_pixels=None):
-        if plan.surveys is not None:
-            raise NotImplementedError("CLBP needs means over a whole image, and has no native plan")
-        self.plan, self.halo, self.out_dtype = plan, max(plan.halos), DTYPES.index(out_dtype)
-        self.margin_rows, self.margin_cols = plan.margins
-        self.can_count = 0 < np.diff(plan.bin_edges).max() <= MOST_BINS
-        for kind, dtype in enumerate(DTYPES):
-            try:
-                if check_pixels:
-                    check_pixels(dtype)
-                self.accepted |= 1 << kind
-            except ValueError:
-                pass
-
-    @property
-    def address(self):
-        return <size_t><void*>self
+    def __cinit__(self, make, *arguments):
+        self.plan, out_dtype, self.can_count = make(*arguments)
+        self.halo, self.out_dtype = max(self.plan.reaches), DTYPES.index(out_dtype)
+        self.margin_rows, self.margin_cols = self.plan.margins
 
 
 @cython.final
 cdef class NativeWorkspace:
     """What an lbp_workspace points at. It keeps its plan alive."""
 
-    cdef readonly NativePlan owner
+    cdef NativePlan owner
     cdef Workspace buffers
     cdef PyThread_type_lock in_use
 
@@ -80,30 +58,6 @@ cdef class NativeWorkspace:
     def __dealloc__(self):
         if self.in_use:
             PyThread_free_lock(self.in_use)
-
-    @property
-    def address(self):
-        return <size_t><void*>self
-
-
-def descriptor_plan(descriptor):
-    if isinstance(check_descriptor("descriptor", descriptor), VAR) and descriptor.cuts is None:
-        return NativePlan(descriptor._values_plan, np.float64)
-    dtype = np.min_scalar_type(descriptor.n_bins - 1)
-    return NativePlan(descriptor._plan, dtype, descriptor._check_pixels)
-
-
-def bordered_plan(kind, border, *arguments):
-    return descriptor_plan(kind(*arguments, border=border))
-
-
-def dropin_plan(P, R, method):
-    R = real("R", R, -MAX_RADIUS, MAX_RADIUS)
-    return NativePlan(_dropin.make_plan(P, R, method, LONGEST, LONGEST), np.float64)
-
-
-def message(int status):
-    return lbp_message(status).decode()
 
 
 cdef void* PLAN_TYPE = <void*>NativePlan
@@ -139,7 +93,7 @@ cdef api int lbp_version() noexcept nogil:
     return LBP_VERSION
 
 
-cdef const char* MESSAGES[12]
+cdef const char* MESSAGES[14]
 MESSAGES[:] = [
     b"no error",
     b"a pointer is null, or is not the kind of handle that is needed",
@@ -149,15 +103,17 @@ MESSAGES[:] = [
     b"a dtype is unknown, is not the plan's output dtype, or is not what the descriptor is for",
     b"the workspace was made for another plan",
     b"the workspace is in use by another thread",
-    b"the result overlaps the image",
+    b"the result overlaps the image, the mask or the labels",
     b"the plan cannot give this result",
-    b"the image holds NaN or infinity",
+    b"the image holds NaN, infinity or an integer beyond 2^53",
     b"out of memory",
+    b"the pixels are not on the scale that was fitted, or are out of the descriptor's range",
+    b"lbp_import() has not been called",
 ]
 
 
 cdef api const char* lbp_message(int status) noexcept nogil:
-    if 0 <= status <= LBP_NO_MEMORY:
+    if 0 <= status <= LBP_NOT_IMPORTED:
         return MESSAGES[status]
     return b"unknown status"
 
@@ -168,35 +124,42 @@ cdef api int lbp_plan_lbp(
     if not mapping or not border:
         return LBP_NULL_POINTER
     with gil:
-        return hand_over(plan, bordered_plan, (LBP, border, P, R, mapping))
+        return hand_over(plan, NativePlan, (plans.of_class, "LBP", border, P, R, mapping))
 
 
 cdef api int lbp_plan_dropin(int P, double R, const char* method, lbp_plan* plan) noexcept nogil:
     if not method:
         return LBP_NULL_POINTER
     with gil:
-        return hand_over(plan, dropin_plan, (P, R, method))
+        return hand_over(plan, NativePlan, (plans.of_dropin, P, R, method))
 
 
 cdef api int lbp_plan_var(int P, double R, const char* border, lbp_plan* plan) noexcept nogil:
     if not border:
         return LBP_NULL_POINTER
     with gil:
-        return hand_over(plan, bordered_plan, (VAR, border, P, R))
+        return hand_over(plan, NativePlan, (plans.of_class, "VAR", border, P, R))
 
 
 cdef api int lbp_plan_bsif(int size, int bits, const char* border, lbp_plan* plan) noexcept nogil:
     if not border:
         return LBP_NULL_POINTER
     with gil:
-        return hand_over(plan, bordered_plan, (BSIF, border, size, bits))
+        return hand_over(plan, NativePlan, (plans.of_class, "BSIF", border, size, bits))
 
 
 cdef api int lbp_plan_descriptor(PyObject* descriptor, lbp_plan* plan) noexcept nogil:
     if not descriptor:
         return LBP_NULL_POINTER
     with gil:
-        return hand_over(plan, descriptor_plan, (<object>descriptor,))
+        return hand_over(plan, NativePlan, (plans.of_descriptor, <object>descriptor))
+
+
+cdef api int lbp_plan_named(const char* name, lbp_plan* plan) noexcept nogil:
+    if not name:
+        return LBP_NULL_POINTER
+    with gil:
+        return hand_over(plan, NativePlan, (plans.of_name, name))
 
 
 cdef api void lbp_plan_free(lbp_plan plan) noexcept nogil:
@@ -259,6 +222,7 @@ cdef api int lbp_codes(
         return LBP_BAD_DTYPE
     if out_height != rows or out_width != cols:
         return LBP_BAD_SIZE
+    job.out_top, job.out_left = (<NativePlan>plan).margin_rows, (<NativePlan>plan).margin_cols
     return (describe(&job.image, image, dtype, height, width, row_stride, col_stride, False)
             or describe(&job.out, out, out_dtype, rows, cols, out_row_stride, out_col_stride, True)
             or run(<NativePlan>plan, workspace, &job, &job.out))
@@ -270,22 +234,75 @@ cdef api int lbp_histogram(
     int64_t row_stride, int64_t col_stride, int64_t first_row, int64_t stop_row,
     int64_t* counts, int64_t n_bins,
 ) noexcept nogil:
+    return lbp_histogram_grid(plan, workspace, image, dtype, height, width, row_stride, col_stride,
+                              first_row, stop_row, NULL, 0, 0, counts, 1, 1, n_bins)
+
+
+cdef api int lbp_histogram_grid(
+    lbp_plan plan, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t first_row, int64_t stop_row,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    int64_t* counts, int64_t grid_rows, int64_t grid_cols, int64_t n_bins,
+) noexcept nogil:
     cdef Job job = new_job(Sink.CELLS, Rect(first_row, stop_row, 0, width))
-    cdef Plane result
+    job.rows, job.cols = Axis(NULL, grid_rows, height), Axis(NULL, grid_cols, width)
+    return (check_counts(plan, height, width, grid_rows, grid_cols, n_bins)
+            or describe(&job.image, image, dtype, height, width, row_stride, col_stride, False)
+            or count(<NativePlan>plan, workspace, &job, mask, mask_row_stride, mask_col_stride,
+                     counts, grid_rows * grid_cols))
+
+
+cdef api int lbp_histogram_labels(
+    lbp_plan plan, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t first_row, int64_t stop_row,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    const void* labels, int label_dtype, int64_t label_row_stride, int64_t label_col_stride,
+    int64_t* counts, int64_t n_labels, int64_t n_bins,
+) noexcept nogil:
+    cdef Job job = new_job(Sink.LABELS, Rect(first_row, stop_row, 0, width))
+    job.n_labels = n_labels
+    if label_dtype >= <int>LBP_FLOAT16:
+        return LBP_BAD_DTYPE
+    return (check_counts(plan, height, width, n_labels, 1, n_bins)
+            or describe(&job.image, image, dtype, height, width, row_stride, col_stride, False)
+            or describe(&job.labels, labels, label_dtype, height, width, label_row_stride,
+                        label_col_stride, False)
+            or count(<NativePlan>plan, workspace, &job, mask, mask_row_stride, mask_col_stride,
+                     counts, n_labels))
+
+
+cdef int check_counts(
+    lbp_plan plan, int64_t height, int64_t width, int64_t down, int64_t across, int64_t n_bins
+) noexcept nogil:
+    """For regions that lie so many down and across."""
     cdef int64_t rows, cols
     cdef int status = lbp_output_shape(plan, height, width, &rows, &cols)
     if status:
         return status
     if not (<NativePlan>plan).can_count:
         return LBP_UNSUPPORTED
-    if n_bins != lbp_bins(plan):
+    if n_bins != lbp_bins(plan) or down < 1 or across < 1:
         return LBP_BAD_SIZE
-    cdef Py_ssize_t[4] edges = [0, height, 0, width]
-    job.counts, job.row_edges, job.col_edges = counts, &edges[0], &edges[2]
-    job.n_cell_rows = job.n_cell_cols = 1
-    return (describe(&job.image, image, dtype, height, width, row_stride, col_stride, False)
-            or describe(&result, counts, LBP_INT64, 1, n_bins, 0, 8, True)
-            or run(<NativePlan>plan, workspace, &job, &result))
+    if max(<double>down * across * n_bins, <double>down * height, <double>across * width) > 2.0**56:
+        return LBP_BAD_SIZE
+    return LBP_OK
+
+
+cdef int count(
+    NativePlan plan, lbp_workspace workspace, Job* job, const uint8_t* mask, int64_t row_stride,
+    int64_t col_stride, int64_t* counts, int64_t n_regions,
+) noexcept nogil:
+    cdef Plane result
+    cdef int status = LBP_OK
+    job.counts = counts
+    if mask:
+        status = describe(&job.mask, mask, LBP_BOOL, job.image.height, job.image.width, row_stride,
+                          col_stride, False)
+    return (status
+            or describe(&result, counts, LBP_INT64, 1, n_regions * plan.plan.n_bins, 0, 8, True)
+            or run(plan, workspace, job, &result))
 
 
 cdef int describe(
@@ -317,6 +334,10 @@ cdef inline bint ends_before(const Plane* a, const Plane* b) noexcept nogil:
     return <size_t>a.data + last + item_size(a.kind) <= <size_t>b.data + low
 
 
+cdef inline bint overlaps(const Plane* given, const Plane* result) noexcept nogil:
+    return given.data != NULL and not (ends_before(given, result) or ends_before(result, given))
+
+
 cdef int run(
     NativePlan plan, lbp_workspace workspace, Job* job, const Plane* result
 ) noexcept nogil:
@@ -324,15 +345,17 @@ cdef int run(
         return LBP_NULL_POINTER
     if <void*>(<NativeWorkspace>workspace).owner != <void*>plan:
         return LBP_WRONG_WORKSPACE
-    if not plan.accepted >> job.image.kind & 1:
+    if not plan.plan.accepted >> job.image.kind & 1:
         return LBP_BAD_DTYPE
     if not 0 <= job.area.top <= job.area.bottom <= job.image.height:
         return LBP_BAD_SIZE
-    if not (ends_before(&job.image, result) or ends_before(result, &job.image)):
+    if overlaps(&job.image, result) or overlaps(&job.mask, result) or overlaps(&job.labels, result):
         return LBP_OVERLAP
     if not PyThread_acquire_lock((<NativeWorkspace>workspace).in_use, NOWAIT_LOCK):
         return LBP_BUSY
     job.budget = INFINITY
     cdef Outcome outcome = walk(plan.plan, (<NativeWorkspace>workspace).buffers, job)
     PyThread_release_lock((<NativeWorkspace>workspace).in_use)
-    return LBP_OK if outcome == Outcome.DONE else LBP_NOT_FINITE
+    if outcome == Outcome.DONE:
+        return LBP_OK
+    return LBP_NOT_FINITE if outcome == Outcome.UNUSABLE else LBP_BAD_PIXELS

@@ -4,18 +4,24 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from lbpcore._descriptors import circular as _circle
+from lbpcore._util.extras import needing
+
+with needing("plot"):
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.filtered import Filtered
 from lbpcore._descriptors.lbp import LBP
+from lbpcore._descriptors.lbptop import LBPTOP
 from lbpcore._descriptors.ltp import LTPHalf
-from lbpcore._execution import mappings as _mappings
-from lbpcore._util.types import ArrayLike
+from lbpcore._descriptors.prefiltered import Prefiltered
+from lbpcore._engine.taps import circle_offsets
+from lbpcore._execution import inputs, mappings
+from lbpcore._util.types import Array, ArrayLike
 
 __all__ = ["confusion", "filters", "overview"]
 
@@ -24,31 +30,71 @@ _MOST_BARS = 4096
 
 
 def overview(descriptor: Descriptor, image: ArrayLike) -> Figure:
-    """The image, its codes, and its histogram with the patterns, or filters, drawn under the bins.
+    """Draw the image, its codes, and its histogram with the patterns or filters under the bins.
 
     Each part of a `Concat` gets a row. Of many patterns, the commonest are shown. A dark dot is a
     neighbour below the centre (for LTP, one that is not beyond the threshold).
+
+    Parameters
+    ----------
+    descriptor : Descriptor
+        For an `LBPTOP`, the codes are those of the middle slice's own plane.
+    image : array_like
+        One grey image, or one volume. No-data is left blank.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Raises
+    ------
+    ValueError
+        If the image has other axes, or the descriptor cannot take it.
+
+    Examples
+    --------
+    >>> len(lc.plot.overview(lc.LTP(), np.eye(20, dtype=np.uint8)).subfigs)
+    2
     """
     parts = check_descriptor("descriptor", descriptor)._side_by_side()
-    if np.ndim(image) != 2:
-        raise ValueError(f"image must be 2-D, but its shape is {np.shape(image)}")
-    results = [(part.codes(image), part.histogram(image, norm="l1")) for part in parts]
+    pixels = inputs.as_image(image)
+    if pixels.ndim != descriptor._n_axes:
+        raise ValueError(f"image must be {descriptor._n_axes}-D, but its shape is {pixels.shape}")
+    shown = pixels if pixels.ndim == 2 else pixels[len(pixels) // 2]
+    results = [(_codes(part, shown), part.histogram(pixels, norm="l1")) for part in parts]
     figure = plt.figure(figsize=(13, 3.4 * len(parts)), layout="constrained")
     rows = figure.subfigures(len(parts), squeeze=False)[:, 0]
     for row, part, (codes, shares) in zip(rows, parts, results, strict=True):
         grid = row.add_gridspec(2, 3, width_ratios=(1, 1, 2.3), height_ratios=(2.2, 1))
         original, coded = row.add_subplot(grid[:, 0]), row.add_subplot(grid[:, 1])
-        bars = row.add_subplot(grid[0, 2] if isinstance(part, Filtered) else grid[:, 2])
-        if isinstance(part, Filtered):
-            places = grid[1, 2].subgridspec(1, len(part.filters))
-            _draw_filters([row.add_subplot(places[i]) for i in range(places.ncols)], part)
+        inner = part
+        while isinstance(inner, Prefiltered):
+            inner = inner.descriptor
+        bars = row.add_subplot(grid[0, 2] if isinstance(inner, Filtered) else grid[:, 2])
+        if isinstance(inner, Filtered):
+            places = grid[1, 2].subgridspec(1, len(inner.filters))
+            _draw_filters([row.add_subplot(places[i]) for i in range(places.ncols)], inner)
+        highest = part.n_bins // (3 if isinstance(part, LBPTOP) else 1) - 1
         row.suptitle(repr(part), fontsize=10, wrap=True)
-        original.imshow(image, cmap="gray")
-        coded.imshow(codes, vmin=0, vmax=part.n_bins - 1, interpolation="nearest")
+        original.imshow(shown, cmap="gray")
+        coded.imshow(codes, vmin=0, vmax=highest, interpolation="nearest")
         original.set(title="image", xticks=[], yticks=[])
         coded.set(title="codes", xticks=[], yticks=[])
-        _histogram(bars, part, 100 * shares)
+        _histogram(bars, inner, 100 * shares)
     return figure
+
+
+def _codes(part: Descriptor, image: Array) -> Array:
+    if isinstance(part, LBPTOP):
+        part = LBP(part.P, (part.radii[1], part.radii[2]), part.mapping)
+    if not inputs.is_masked(image):
+        return part.codes(image)
+    from scipy.ndimage import maximum_filter
+
+    codes = part.codes(np.ma.filled(image, np.ma.median(image)))
+    rows, cols = part._plan.margins
+    near = maximum_filter(np.ma.getmaskarray(image), 2 * part.halo + 1)
+    return np.ma.masked_array(codes, near[rows : len(near) - rows, cols : near.shape[1] - cols])
 
 
 def _histogram(axes: Axes, descriptor: Descriptor, percentages: Any) -> None:
@@ -63,7 +109,7 @@ def _histogram(axes: Axes, descriptor: Descriptor, percentages: Any) -> None:
 
     shown = np.sort(np.argsort(-percentages, kind="stable")[:_MOST_PATTERNS])
     if len(shown) < n_bins:
-        axes.set_title(f"histogram: the {len(shown)} commonest of {n_bins} labels")
+        axes.set_title(f"histogram: the {len(shown)} commonest of {n_bins} codes")
     places = np.arange(len(shown))
     axes.bar(places, percentages[shown], color=plt.get_cmap()(shown / max(n_bins - 1, 1)))
     axes.set_xticks(places, map(str, shown), fontsize=8, rotation=90 if n_bins > 999 else 0)
@@ -72,10 +118,10 @@ def _histogram(axes: Axes, descriptor: Descriptor, percentages: Any) -> None:
     strip = axes.inset_axes((0, -0.72, 1, 0.6), xlim=axes.get_xlim(), ylim=(-0.5, 0.5))
     strip.set(aspect="equal", anchor="N")
     strip.set_axis_off()
-    P, examples = descriptor.P, _mappings.examples(descriptor.P, descriptor.mapping)
-    down, across = _circle.offsets(P, 0.32, 0.32).T
+    P, examples = descriptor.P, mappings.examples(descriptor.P, descriptor.mapping)
+    down, across = circle_offsets(P, (0.32, 0.32)).T
     dot_area = ((70 if P <= 8 else 50) / max(len(shown), 10)) ** 2
-    for place, pattern in enumerate(examples[label] for label in shown):
+    for place, pattern in enumerate(examples[code] for code in shown):
         if pattern is None:
             strip.text(place, 0, "other", ha="center", va="center", fontsize=7)
         else:
@@ -84,7 +130,27 @@ def _histogram(axes: Axes, descriptor: Descriptor, percentages: Any) -> None:
 
 
 def filters(descriptor: Filtered) -> Figure:
-    """The filters of a `BSIF` or an `LPQ`, highest bit first. Red is positive, blue negative."""
+    """Draw a bank's filters, highest bit first. Red is positive, and blue negative.
+
+    Parameters
+    ----------
+    descriptor : BSIF or LPQ
+        The bank.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Raises
+    ------
+    TypeError
+        For any other descriptor.
+
+    Examples
+    --------
+    >>> len(lc.plot.filters(lc.BSIF(5, 6)).axes)
+    6
+    """
     if not isinstance(descriptor, Filtered):
         raise TypeError(f"descriptor must be a BSIF or an LPQ, not {descriptor!r}")
     bits = len(descriptor.filters)
@@ -104,7 +170,22 @@ def _draw_filters(panels: Sequence[Axes], descriptor: Filtered) -> None:
 
 
 def confusion(y_true: ArrayLike, y_pred: ArrayLike) -> Figure:
-    """How often each true class was taken for each other."""
+    """Draw how often each true class was taken for each other.
+
+    Parameters
+    ----------
+    y_true, y_pred : array_like
+        The true and the predicted classes.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> lc.plot.confusion(["a", "b", "b"], ["a", "a", "b"]).axes[0].get_ylabel()
+    'True label'
+    """
     from sklearn.metrics import ConfusionMatrixDisplay
 
     n_classes = len(np.union1d(y_true, y_pred))

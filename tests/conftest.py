@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lbpcore._kernels import dispatch
-from lbpcore._util import threads as _workers
+from lbpcore._util import threads
 
 settings.register_profile(
     "lbpcore",
@@ -19,7 +19,7 @@ settings.register_profile(
 settings.load_profile("lbpcore")
 
 
-@pytest.fixture(params=["baseline", "avx2", "avx512"])
+@pytest.fixture(params=["plain", "neon", "sse2", "avx2", "avx512", "avx512vnni"])
 def isa(request):
     """Run the test on every build of the kernels."""
     if request.param not in dispatch.supported:
@@ -33,7 +33,7 @@ def isa(request):
 @pytest.fixture(autouse=True)
 def eager_threads(monkeypatch):
     """Small test images would not otherwise be worth a second thread."""
-    monkeypatch.setattr(_workers, "LEAST_WORK", 1)
+    monkeypatch.setattr(threads, "LEAST_WORK", 1)
 
 
 @pytest.fixture

@@ -66,7 +66,8 @@ def picture(kind, shape, dtype="u1", seed=0):
         return (levels / (255 if seed % 3 else 1) - seed % 2).astype(dtype)
     if kind == "extremes":
         limits = np.iinfo(dtype)
-        return np.array([limits.min, limits.min + 1, limits.max - 1, limits.max], dtype)[levels]
+        low, high = max(limits.min, -(2**53)), min(limits.max, 2**53)
+        return np.array([low, low + 1, high - 1, high], dtype)[levels]
     if dtype.itemsize > 1 and seed % 2:
         levels = levels * 255 + (rng.integers(0, 9, shape) if kind == "noise" else 0)
     return (levels - 64 * (dtype.kind == "i")).astype(dtype)

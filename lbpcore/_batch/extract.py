@@ -1,56 +1,57 @@
-"""Features from many images, in memory or in files."""
+"""A row of features for each source, in memory."""
 
-import copy
-import math
-import os
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from functools import partial
-from itertools import chain, product, repeat
-from typing import Any, Self, TypeVar
+from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors import var as _var
-from lbpcore._descriptors.base import Descriptor, check_descriptor
-from lbpcore._execution import histograms as _histograms
-from lbpcore._execution import inputs as _images
-from lbpcore._io.reading import MAX_PIXELS, read_image
-from lbpcore._util import checks as _checks
-from lbpcore._util import threads as _workers
-from lbpcore._util.types import Array, ArrayLike, FilePath, Pair
+from lbpcore._batch import scheduling
+from lbpcore._batch.describing import Channels, Described, Describer, Settings
+from lbpcore._batch.scheduling import Schedule
+from lbpcore._batch.sources import FAILURES, Batch, Sources
+from lbpcore._descriptors.base import Descriptor
+from lbpcore._util import checks, machine, threads
+from lbpcore._util.public import public
+from lbpcore._util.types import Array, ArrayLike, FilePath
 
-Result = TypeVar("Result")
-
-# What one bad source can raise.
-FAILURES = (OSError, TypeError, ValueError, MemoryError)
+_ADVICE = "use fewer cells or bins or fewer sources, or write them to a file with extract_to"
 
 
+@public
 def extract(
     descriptor: Descriptor,
     sources: ArrayLike | Iterable[ArrayLike | FilePath],
     *,
-    grid: Pair | None = None,
+    grid: int | tuple[int, ...] | None = None,
+    masks: ArrayLike | Iterable[ArrayLike | FilePath | None] | None = None,
     norm: str | None = "l1",
     channel_axis: int | None = None,
+    level: int = 0,
     errors: str = "raise",
     progress: bool = False,
     workers: int | None = -1,
 ) -> Array:
-    """An ``(n, features)`` matrix whose rows are ``histogram(...).ravel()``, in input order.
-
-    Images are decoded and described on threads, a few at a time.
+    """Describe many images, in memory or in files, a few at a time.
 
     Parameters
     ----------
     descriptor : Descriptor
+        It must need no fitting.
     sources : iterable of array_like or path
         Images of any sizes. A generator will do.
-    grid, norm
+    grid : int or tuple of int, optional
+        As for `Descriptor.histogram`.
+    masks : iterable of array_like or path, optional
+        One for each source, or None. Its nonzero pixels count.
+    norm : {"l1", "l2", "hellinger", None}
         As for `Descriptor.histogram`.
     channel_axis : {None, -1, -3}
         Describe each channel. Without it, a colour file becomes grey.
+    level : int
+        As for `read_image`.
     errors : {"raise", "nan"}
         ``"nan"`` gives a source that cannot be read or described a row of NaN, and a warning.
     progress : bool
@@ -58,194 +59,117 @@ def extract(
     workers : int, optional
         Threads. -1 is all, and None is one.
 
+    Returns
+    -------
+    (n, features) ndarray
+        Each row is ``histogram(...).ravel()``, in the order of the sources.
+
+    Raises
+    ------
+    ValueError, TypeError, OSError
+        For a bad source, which the message names. A stack is one: `extract_to` takes those.
+    MemoryError
+        Before the work, if the result could never fit in memory.
+
     Examples
     --------
-    >>> from lbpcore import LBP
-    >>> extract(LBP(), [np.zeros((20, 30)), np.ones((50, 40))], grid=2).shape
+    >>> lc.extract(lc.LBP(), [np.zeros((20, 30)), np.ones((50, 40))], grid=2).shape
     (2, 40)
     """
-    extractor = Extractor(descriptor, grid=grid, norm=norm, channel_axis=channel_axis)
-    tolerant = _checks.choice("errors", errors, ("raise", "nan")) == "nan"
-    items, threads = as_sources(sources), _workers.resolve(workers)
-    dtype = np.float64 if tolerant and norm is None else _histograms.result_dtype(norm)
+    describer = Describer(descriptor, Settings(grid, None, None, norm, channel_axis, level))
+    on_failure, dtype = tolerance(errors, describer)
+    given = Sources(sources, masks, None, channel_axis)
+    return matrix(describer, given, Schedule(threads.resolve(workers), progress), on_failure, dtype)
 
-    if isinstance(items, np.ndarray) and items.ndim == extractor.ndim + 1 and not progress:
+
+def refuse(number: int, error: Exception) -> None:
+    raise error
+
+
+def _warn(number: int, error: Exception) -> None:
+    warnings.warn(f"{error}; its row is NaN", stacklevel=4)
+
+
+def tolerance(errors: str, describer: Describer) -> tuple[Callable[[int, Exception], None], Any]:
+    """What to do about a bad source, and a dtype that can show it."""
+    if checks.choice("errors", errors, ("raise", "nan")) == "raise":
+        return refuse, describer.dtype
+    return _warn, np.float64 if describer.settings.norm is None else describer.dtype
+
+
+def matrix(
+    describer: Describer,
+    sources: Sources,
+    schedule: Schedule,
+    on_failure: Callable[[int, Exception], None],
+    dtype: Any,
+    n_channels: int | None = None,
+) -> Array:
+    """The rows of the sources that fail are NaN, or 0 among integers."""
+    describer.check_ready()
+    if (whole := _of_stack(describer, sources, schedule)) is not None:
+        return whole.astype(dtype, copy=False)
+    channels = Channels(describer, n_channels)
+    machine.check_fits(
+        (sources.count or 1, describer.width * (channels.count or 1)), dtype, _ADVICE
+    )
+    out, n_rows, failed = None, 0, []
+    with closing(described(describer, sources, schedule, channels)) as batches:
+        for batch, (rows, failures) in batches:
+            for index in sorted(failures):
+                on_failure(batch.numbers[index], failures[index])
+                failed.append(n_rows + index)
+            first, n_rows = n_rows, n_rows + len(batch.images)
+            if channels.count:  # only a good row shows how many there are
+                out = _with_room(
+                    out, sources.count or n_rows, channels.count * channels.width, dtype
+                )
+                if isinstance(rows, np.ndarray):
+                    out[first:n_rows] = rows
+                else:
+                    for index in set(range(len(rows))) - failures.keys():
+                        out[first + index] = rows[index]
+    out = _with_room(out, n_rows, (channels.count or 3) * channels.width, dtype)
+    if len(out) != n_rows:
+        out.resize((n_rows, out.shape[1]), refcheck=False)
+    out[failed] = np.nan if out.dtype.kind == "f" else 0
+    return out
+
+
+def _with_room(out: Array | None, n_rows: int, width: int, dtype: Any) -> Array:
+    if out is None:
+        return machine.allocate((n_rows, width), dtype, _ADVICE)
+    if len(out) < n_rows:  # in place, where the system can
+        machine.check_fits((n_rows, width), dtype, _ADVICE)
+        out.resize((n_rows + n_rows // 4, width), refcheck=False)
+    return out
+
+
+def _of_stack(describer: Describer, sources: Sources, schedule: Schedule) -> Array | None:
+    """One array of images is described in one call."""
+    images, (grid, _, _, norm, channel_axis, level) = sources.images, describer.settings
+    is_stack = isinstance(images, np.ndarray) and images.ndim == 3 + (channel_axis is not None)
+    is_plain = len(sources.columns) == 1 and not level and not schedule.progress
+    if is_stack and is_plain and describer.descriptor._n_axes == 2:
         with suppress(TypeError, ValueError):  # one by one, the error will name its source
-            stacked = descriptor.histogram(items, workers=threads, **extractor.arguments)
-            return stacked.reshape(len(items), -1).astype(dtype, copy=False)
-
-    def rows(results: Iterator[Array | Exception]) -> Iterator[Array | float]:
-        for result in results:
-            if not isinstance(result, Exception):
-                yield result.ravel()
-            elif tolerant:
-                warnings.warn(f"{result}; its row is NaN", stacklevel=3)
-                yield np.nan
-            else:
-                raise result
-
-    with closing(extractor.histograms(items, threads, progress)) as results:
-        # Only a good row shows how many channels there are.
-        found, failed, first = rows(results), 0, []
-        for row in found:
-            if isinstance(row, np.ndarray):
-                first = [row]
-                break
-            failed += 1
-        width = len(first[0]) if first else extractor.n_features(1 if channel_axis is None else 3)
-        count = len(items) if isinstance(items, Sized) else -1
-        _checks.check_fits((count, width), dtype, "use fewer cells or bins, or fewer sources")
-        every_row = chain(repeat(np.nan, failed), first, found)
-        features = np.fromiter(every_row, np.dtype((dtype, (width,))), count)
-        next(found, None)  # lets the progress bar finish
-        return features
+            return describer.descriptor.histogram(
+                images, grid=grid, norm=norm, channel_axis=channel_axis, workers=schedule.workers
+            ).reshape(len(images), -1)
+    return None
 
 
-def as_sources(sources: Any) -> Any:
-    if isinstance(sources, str | os.PathLike) or not isinstance(sources, Iterable):
-        raise TypeError(f"sources must be a list of images or paths, not {sources!r}")
-    if hasattr(sources, "columns"):  # iterating over a data frame gives its column names
-        sources = np.asarray(sources)
-    is_text = isinstance(sources, np.ndarray) and sources.dtype.kind in "OU"
-    return sources[:, 0] if is_text and sources.shape[1:] == (1,) else sources
-
-
-def named(error: Exception, index: int, source: object) -> Exception:
-    """The error, with a message that says which source it is about."""
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"source {index}"
-    if isinstance(error, OSError) or f"{name} as " in str(error):
-        return error
-    renamed = next(kind for kind in FAILURES if isinstance(error, kind))(f"{name}: {error}")
-    renamed.__cause__ = error
-    return renamed
-
-
-def _threads_for_each(sources: Iterable[Any], workers: int) -> int:
-    """Fewer images than threads share them out."""
-    return max(1, workers // max(len(sources), 1)) if isinstance(sources, Sized) else 1
-
-
-def _is_light(source: Any, cost: float) -> bool:
-    """Whether describing it is quicker than handing it to another thread."""
-    return isinstance(source, np.ndarray) and 3 * cost * source.size < _workers.LEAST_WORK
-
-
-class Extractor:
-    """A descriptor with checked settings, applied to one source after another."""
-
-    def __init__(
-        self,
-        descriptor: Descriptor,
-        *,
-        grid: Pair | None = None,
-        window: Pair | None = None,
-        step: Pair | None = None,
-        norm: str | None = "l1",
-        channel_axis: int | None = None,
-        max_pixels: float = MAX_PIXELS,
-    ) -> None:
-        _images.check_batch_axis(channel_axis)
-        _histograms.result_dtype(norm)
-        self.descriptor = check_descriptor("descriptor", descriptor)
-        self.grid = None if grid is None else _checks.sizes("grid", grid)
-        self.channel_axis, self.max_pixels = channel_axis, max_pixels
-        self.ndim = 2 if channel_axis is None else 3
-        self.arguments: dict[str, Any] = {
-            "grid": self.grid,
-            "window": window,
-            "step": step,
-            "norm": norm,
-            "channel_axis": channel_axis,
-        }
-
-    def load(self, source: Any) -> Any:
-        if isinstance(source, str | os.PathLike):
-            return read_image(source, self.channel_axis, self.max_pixels)
-        if np.ndim(source) != self.ndim:
-            raise ValueError(
-                "each source must be one image, 2-D or else 3-D with channel_axis, but its shape "
-                f"is {np.shape(source)}"
-            )
-        return source
-
-    def n_channels(self, source: Any) -> int:
-        return len(_images.as_stack(self.load(source), self.channel_axis)[0])
-
-    def n_features(self, n_channels: int) -> int:
-        return n_channels * math.prod(self.grid or ()) * self.descriptor.n_bins
-
-    def names(self, n_channels: int) -> Array:
-        channels = [""] if self.channel_axis is None else [f"ch{c}_" for c in range(n_channels)]
-        cells = [""] if self.grid is None else [f"r{i}c{j}_" for i, j in np.ndindex(self.grid)]
-        return np.array(list(map("".join, product(channels, cells, self.descriptor.bin_names()))))
-
-    def each(
-        self,
-        work: Callable[[Any], Result],
-        sources: Iterable[Any],
-        workers: int,
-        progress: bool = False,
-        is_light: Callable[[Any], bool] = lambda source: False,
-    ) -> Generator[tuple[int, Any, Result | Exception], None, None]:
-        """Each source's index, itself, and what `work` made of its image, or else the error."""
-
-        def attempt(task: tuple[int, Any]) -> tuple[int, Any, Result | Exception]:
-            try:
-                return *task, work(self.load(task[1]))
-            except FAILURES as error:
-                return *task, named(error, *task)
-
-        # A generator may fill one buffer again and again, while a thread still reads it.
-        may_change = workers > 1 and not isinstance(sources, Sequence | np.ndarray)
-        tasks = enumerate(
-            source.copy()
-            if may_change and isinstance(source, np.ndarray) and not isinstance(source, np.memmap)
-            else source
-            for source in sources
-        )
-        with closing(_workers.imap(attempt, tasks, workers, lambda t: is_light(t[1]))) as results:
-            if progress:
-                from tqdm.auto import tqdm
-
-                total = len(sources) if isinstance(sources, Sized) else None
-                yield from tqdm(results, total=total, unit="image")
-            else:
-                yield from results
-
-    def histograms(
-        self, sources: Iterable[Any], workers: int, progress: bool = False
-    ) -> Generator[Array | Exception, None, None]:
-        cost = self.descriptor._counting_plan.cost  # an unfitted VAR fails here, not per source
-        share = _threads_for_each(sources, workers)
-        describe = partial(self.descriptor.histogram, workers=share, **self.arguments)
-        is_light = partial(_is_light, cost=cost)
-        channels = None
-        with closing(self.each(describe, sources, workers, progress, is_light)) as results:
-            for index, source, result in results:
-                if self.channel_axis is not None and not isinstance(result, Exception):
-                    channels = channels or len(result)
-                    if len(result) != channels:
-                        problem = f"it has {len(result)} channels, but earlier ones have {channels}"
-                        result = named(ValueError(problem), index, source)
-                yield result
-
-    def fitted(
-        self, sources: Iterable[Any], workers: int, progress: bool = False, skip_bad: bool = False
-    ) -> Self:
-        """With a fitted descriptor. The sources are read only if it has something to learn."""
-        learning = _var.Learning(self.descriptor)
-        if not learning.is_needed:
-            return self
-        share = _threads_for_each(sources, workers)
-
-        def is_light(source: Any) -> bool:  # the first good image sets the kind of pixel
-            return learning.kind is None or _is_light(source, learning.plan.cost)
-
-        add = partial(learning.add, channel_axis=self.channel_axis, workers=share)
-        with closing(self.each(add, sources, workers, progress, is_light)) as results:
-            for _, _, error in results:
-                if error and not skip_bad:
-                    raise error
-        fitted = copy.copy(self)
-        fitted.descriptor = learning.result()
-        return fitted
+def described(
+    describer: Describer, sources: Sources, schedule: Schedule, channels: Channels
+) -> Generator[tuple[Batch, Described], None, None]:
+    """Batches in order, with their rows. A source with other channels than the rest has failed."""
+    work = partial(describer.rows, workers=schedule.threads_for_each(sources))
+    row_bytes = 8 * describer.width
+    with closing(scheduling.run(work, sources, schedule, row_bytes)) as batches:
+        for batch, _, (rows, failures) in batches:
+            for index, row in enumerate(() if isinstance(rows, np.ndarray) else rows):
+                try:
+                    if index not in failures:
+                        channels.check(len(row))
+                except FAILURES as error:
+                    failures[index] = batch.source(index).blame(error)
+            yield batch, Described(rows, failures)

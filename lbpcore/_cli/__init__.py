@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from lbpcore._batch.extract import FAILURES
+from lbpcore._batch.sources import FAILURES
 from lbpcore._cli.arguments import parser
 from lbpcore._cli.messages import say
 
@@ -30,8 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except FAILURES as error:
-        say(f"error: {error}")
+    except (*FAILURES, ModuleNotFoundError) as error:
+        say(f"error: {str(error) or type(error).__name__}")
         return 1
     except KeyboardInterrupt:
         say("interrupted")

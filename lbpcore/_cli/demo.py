@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lbpcore import LBP, VAR, Joint
+from lbpcore._descriptors.combinations import Joint
+from lbpcore._descriptors.lbp import LBP
+from lbpcore._descriptors.var import VAR
 from lbpcore._io.reading import read_image
 from lbpcore._kernels import dispatch
 from lbpcore._util.types import Array
@@ -22,10 +24,11 @@ def demo(arguments: Namespace) -> int:
     """Train on the bundled textures at one angle, and classify them at others."""
     from sklearn.pipeline import make_pipeline
 
-    from lbpcore import HistogramClassifier, TextureFeatures
+    from lbpcore._learn.classifier import HistogramClassifier
+    from lbpcore._learn.features import TextureFeatures
 
     folder = Path(__file__).parent.parent / "data"
-    textures = {name: read_image(folder / f"{name}.png", None) for name in _TEXTURES}
+    textures = {name: read_image(folder / f"{name}.png") for name in _TEXTURES}
     model = make_pipeline(TextureFeatures(Joint(LBP(16, 2), VAR(16, 2))), HistogramClassifier())
     patches, names = _patches(textures, _TRAINING_ANGLE, half=0)
     model.fit(patches, names)

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors import circular as _circle
 from lbpcore._engine.circle import Pattern, Variance
+from lbpcore._engine.mapping import Mapper
 from lbpcore._engine.plan import Plan
-from lbpcore._execution import inputs as _images
-from lbpcore._execution import mappings as _mappings
-from lbpcore._execution import walks as _passes
-from lbpcore._util import checks as _checks
-from lbpcore._util import threads as _workers
+from lbpcore._engine.taps import circle_offsets
+from lbpcore._execution import inputs, mappings, walks
+from lbpcore._util import checks, threads
+from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
 # For each method: its mapping, and the largest P.
@@ -35,10 +34,11 @@ _FLOAT_WARNING = (
 )
 
 
+@public
 def local_binary_pattern(
     image: ArrayLike, P: int, R: float, method: str = "default", *, workers: int | None = None
 ) -> Array:
-    """What ``skimage.feature.local_binary_pattern`` (0.26, on x86-64) returns, to the last bit.
+    """Give what ``skimage.feature.local_binary_pattern`` (0.26, on x86-64) does, to the last bit.
 
     That includes its zero border, its NaN for zero variance, its warning on float images and its
     rounding at ties, which depends on the pixel's position. `LBP` has none of these.
@@ -52,7 +52,7 @@ def local_binary_pattern(
     R : float
         Their distance from the centre.
     method : {"default", "ror", "uniform", "nri_uniform", "var"}
-        The pattern itself, its smallest rotation, its uniform label without or with its
+        The pattern itself, its smallest rotation, its uniform code without or with its
         rotation, or the variance of the neighbours.
     workers : int, optional
         Threads. None is one, and -1 is all.
@@ -61,26 +61,31 @@ def local_binary_pattern(
     -------
     (M, N) ndarray of float64
 
+    Raises
+    ------
+    ValueError
+        If the image is not 2-D, or a parameter is out of range.
+
     Examples
     --------
-    >>> local_binary_pattern([[1, 2], [3, 4]], 4, 1)
+    >>> lc.local_binary_pattern([[1, 2], [3, 4]], 4, 1)
     array([[9., 8.],
            [1., 0.]])
     """
-    pixels = _images.numbers("image", image)
+    pixels = inputs.numbers("image", image)
     if pixels.ndim != 2 or pixels.size == 0:
         raise ValueError(f"image must be 2-D and not empty, but its shape is {pixels.shape}")
     plan = make_plan(P, R, method, *pixels.shape)
     if pixels.dtype.kind == "f":
         warnings.warn(_FLOAT_WARNING, stacklevel=2)
-    return _passes.store(plan, pixels, _FLOAT64, None, _workers.resolve(workers))
+    return walks.store(plan, inputs.Scene(pixels), _FLOAT64, None, threads.resolve(workers))
 
 
 def make_plan(P: Any, R: Any, method: Any, height: int, width: int) -> Plan:
     """A plan for images up to this size."""
     points, radius = _as_float("P", P), _as_float("R", R)
     if not isinstance(method, str):
-        _checks.choice("method", method, _METHODS)
+        checks.choice("method", method, _METHODS)
     reach = int(abs(radius)) + 2
     return _plan(int(points), radius, method, min(height, reach), min(width, reach))
 
@@ -96,26 +101,27 @@ def _as_float(name: str, value: Any) -> float:
 
 @lru_cache(maxsize=32)
 def _plan(P: int, R: float, method: str, height: int, width: int) -> Plan:
-    mapping, most_points = _METHODS[_checks.choice("method", method.lower(), _METHODS)]
-    _checks.integer(f"P, with method {method!r},", P, 1, most_points)
+    mapping, most_points = _METHODS[checks.choice("method", method.lower(), _METHODS)]
+    checks.integer(f"P, with method {method!r},", P, 1, most_points)
     with np.errstate(over="ignore"):
-        offsets = _circle.offsets(P, R, R, skimage=True)
+        offsets = circle_offsets(P, (R, R), skimage=True)
     # A neighbour that is never inside the image is 0, and needs no halo.
     inside = (np.abs(offsets) < (height, width)).all(axis=1)
     halo = tuple(math.ceil(reach) for reach in np.abs(offsets[inside]).max(axis=0, initial=0))
     offsets[~inside] = np.inf
-    window = offsets, halo, ("constant", "constant")
+    window = halo, ("constant", "constant")
 
     if not mapping:
-        return Plan([[Variance(*window, skimage=True)]], finite_only=False)
-    n_labels, rule, table = _mappings.labelling(P, mapping)
+        return Plan([[Variance(offsets, window, skimage=True)]], is_strict=False)
     if mapping == "u2" and P > 128:
-        table = _overflowed_u2(P)
-    return Plan([[Pattern(*window, n_labels, rule, table, skimage=True)]], finite_only=False)
+        mapper = Mapper(P, 1 << 32, mapping, _overflowed_u2(P))
+    else:
+        mapper = mappings.mapper(P, mapping)
+    return Plan([[Pattern(offsets, window, mapper, skimage=True)]], is_strict=False)
 
 
 def _overflowed_u2(P: int) -> Array:
-    """For each true u2 label, scikit-image's.
+    """For each true u2 code, scikit-image's.
 
     It keeps the places of a pattern's first one and first zero in 8 bits, with -1 for "not yet".
     """
@@ -128,8 +134,8 @@ def _overflowed_u2(P: int) -> Array:
     starts_with_one = turn < ones
     first_one = as_kept(np.where(starts_with_one, 0, P - turn), ones)
     first_zero = as_kept(np.where(starts_with_one, ones - turn, 0), P - ones)
-    labels = np.arange(P * (P - 1) + 3, dtype=np.uint32)
-    labels[1:-2] = (
+    codes = np.arange(P * (P - 1) + 3, dtype=np.uint32)
+    codes[1:-2] = (
         1 + (ones - 1) * P + np.where(first_one == 0, ones - first_zero, P - first_one)
     ).ravel()
-    return labels
+    return codes

@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._execution import inputs as _images
-from lbpcore._util import checks as _checks
+from lbpcore._execution import inputs
+from lbpcore._util import checks
+from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
 # Each bit's weight at its block's place: clockwise from the top left, highest first.
 _WEIGHTS = np.array([[128, 64, 32], [1, 0, 16], [2, 4, 8]], np.uint8)
 
 
+@public
 def multiblock_lbp(
     int_image: ArrayLike, r: ArrayLike, c: ArrayLike, width: int, height: int
 ) -> Any:
-    """The pattern of eight blocks' sums around a ninth, from an integral image.
+    """Give the pattern of eight blocks' sums around a ninth, from an integral image.
 
     Integer sums are exact however large the image.
 
@@ -31,15 +33,21 @@ def multiblock_lbp(
 
     Returns
     -------
-    int, or ndarray of uint8 if `r` or `c` is an array
+    int or ndarray of uint8
+        An array if `r` or `c` is one.
+
+    Raises
+    ------
+    ValueError
+        If the blocks do not lie inside the image.
 
     Examples
     --------
     >>> image = np.array([[9, 0, 0], [0, 5, 0], [0, 0, 0]])
-    >>> multiblock_lbp(image.cumsum(0).cumsum(1), 0, 0, 1, 1)
+    >>> lc.multiblock_lbp(image.cumsum(0).cumsum(1), 0, 0, 1, 1)
     128
     """
-    integral = _images.numbers("int_image", int_image)
+    integral = inputs.numbers("int_image", int_image)
     if integral.ndim != 2:
         raise ValueError(f"int_image must be 2-D, but its shape is {integral.shape}")
     rows = _last_before_each_block("r", r, "height", height, integral.shape[0])[..., :, None]
@@ -55,8 +63,8 @@ def multiblock_lbp(
 def _last_before_each_block(
     name: str, start: ArrayLike, size_name: str, size: int, length: int
 ) -> Array:
-    size = _checks.integer(size_name, size, 1)
-    starts = _images.numbers(name, start)
+    size = checks.integer(size_name, size, 1)
+    starts = inputs.numbers(name, start)
     if starts.dtype.kind == "f" and (starts != np.floor(starts)).any():
         raise ValueError(f"{name} must be whole numbers")
     if starts.size and (starts.min() < 0 or starts.max() > length - 3 * size):
@@ -67,6 +75,7 @@ def _last_before_each_block(
     return starts.astype(np.intp)[..., None] + np.arange(-1, 3 * size, size)
 
 
+@public
 def draw_multiblock_lbp(
     image: ArrayLike,
     r: int,
@@ -78,7 +87,7 @@ def draw_multiblock_lbp(
     color_less_block: Sequence[float] = (0, 0.69, 0.96),
     alpha: float = 0.5,
 ) -> Array:
-    """A float RGB copy of the image, with each of the eight blocks tinted by its bit.
+    """Copy the image as float RGB, with each of the eight blocks tinted by its bit.
 
     Parameters
     ----------
@@ -92,8 +101,22 @@ def draw_multiblock_lbp(
         The tints for a bit of 1 and a bit of 0.
     alpha : float
         The tints' opacity.
+
+    Returns
+    -------
+    (M, N, 3) ndarray
+
+    Raises
+    ------
+    ValueError
+        If the image is neither grey nor RGB.
+
+    Examples
+    --------
+    >>> lc.draw_multiblock_lbp(np.zeros((3, 3)), 0, 0, 1, 1, lbp_code=128)[0, 0]
+    array([0.5, 0.5, 0.5])
     """
-    pixels = _images.numbers("image", image)
+    pixels = inputs.numbers("image", image)
     if pixels.ndim not in (2, 3):
         raise ValueError(f"image must be grey or RGB, but its shape is {pixels.shape}")
     picture = np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels.copy()

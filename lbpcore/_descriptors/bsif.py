@@ -7,13 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from lbpcore._descriptors import ica as _ica
+from lbpcore._descriptors import ica
+from lbpcore._descriptors.base import Descriptor, check_border
 from lbpcore._descriptors.filtered import Filtered
+from lbpcore._descriptors.value import Notation
 from lbpcore._engine.bank import MAX_SIZE
-from lbpcore._execution import inputs as _images
-from lbpcore._io import archives as _archive
-from lbpcore._io import matlab as _mat
-from lbpcore._util import checks as _checks
+from lbpcore._execution import inputs
+from lbpcore._io import archives, matlab
+from lbpcore._util import checks
+from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike, Border, FilePath
 
 MAX_BITS = 16
@@ -21,6 +23,7 @@ BUNDLED = [(size, bits) for size in range(3, 18, 2) for bits in range(5, 9 if si
 BUNDLED_FILE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "data", "banks.npz")
 
 
+@public
 class BSIF(Filtered):
     """Binarised statistical image features [1]_: the signs of learnt filters' responses.
 
@@ -36,20 +39,27 @@ class BSIF(Filtered):
     border : str or (str, str)
         As for `LBP`.
 
+    Raises
+    ------
+    ValueError
+        If no bundled bank has this size and these bits.
+
     References
     ----------
     .. [1] J. Kannala and E. Rahtu, "BSIF: binarized statistical image features", ICPR 2012.
 
     Examples
     --------
-    >>> BSIF(7, 8).histogram(np.zeros((32, 32))).shape
+    >>> lc.BSIF(7, 8).histogram(np.zeros((32, 32))).shape
     (256,)
     """
+
+    _notation = Notation("bsif:7,8", ("size", "bits"), "learnt filters")
 
     bits: int
 
     def __init__(self, size: int = 7, bits: int = 8, *, border: Border = "wrap") -> None:
-        size, bits = _checks.integer("size", size, 1), _checks.integer("bits", bits, 1)
+        size, bits = checks.integer("size", size, 1), checks.integer("bits", bits, 1)
         if (size, bits) not in BUNDLED:
             raise ValueError(
                 f"no bundled bank has size {size} and {bits} bits: size is odd, from 3 to 17, and "
@@ -59,19 +69,40 @@ class BSIF(Filtered):
 
     def _use(self, filters: Array, border: Border) -> None:
         bits, size = filters.shape[:2]
-        self._define(
-            n_bins=1 << bits, halo=size // 2, filters=filters, border=_checks.border(border)
-        )
-        vars(self).update(size=size, bits=bits)
+        settings = {"filters": filters, "border": check_border(border)}
+        self._define(settings, n_bins=1 << bits, halo=size // 2, size=size, bits=bits)
 
     @classmethod
     def from_filters(cls, array: ArrayLike, *, border: Border = "wrap") -> Self:
-        """Use a ``(bits, size, size)`` bank: up to 16 filters of any odd size up to 255."""
-        filters = _images.numbers("filters", array)
+        """Use a bank of your own.
+
+        Parameters
+        ----------
+        array : (bits, size, size) array_like
+            Up to 16 filters, of any odd size up to 255. The first gives the highest bit.
+        border : str or (str, str)
+            As for `LBP`.
+
+        Returns
+        -------
+        BSIF
+
+        Raises
+        ------
+        ValueError
+            If the array has another shape, or weights that are not finite.
+
+        Examples
+        --------
+        >>> rising = [[[0, 0, 0], [-1, 0, 1], [0, 0, 0]]]
+        >>> lc.BSIF.from_filters(rising, border="valid").codes([[1, 2, 3]] * 3).item()
+        1
+        """
+        filters = inputs.numbers("filters", array)
         if filters.ndim != 3 or filters.shape[1] != filters.shape[2]:
             raise ValueError(f"filters must have shape (bits, size, size), not {filters.shape}")
-        _checks.integer("the number of filters", len(filters), 1, MAX_BITS)
-        _checks.odd("the filters' size", filters.shape[1], 1, MAX_SIZE)
+        checks.integer("the number of filters", len(filters), 1, MAX_BITS)
+        checks.odd("the filters' size", filters.shape[1], 1, MAX_SIZE)
         filters = np.array(filters, np.float64, order="C")
         if not (np.abs(filters) < 1e150).all():
             raise ValueError("filters must be finite, and below 1e150")
@@ -81,11 +112,36 @@ class BSIF(Filtered):
 
     @classmethod
     def from_file(cls, path: FilePath, *, border: Border = "wrap") -> Self:
-        """Load a bank from the authors' ``.mat`` layout, or from a file that `save` wrote."""
-        border = _checks.border(border)
-        with _archive.reading(path, "a filter bank") as file:
+        """Load a bank.
+
+        Parameters
+        ----------
+        path : path
+            A file that `save` wrote, or a ``.mat`` file in the layout of BSIF's authors.
+        border : str or (str, str)
+            As for `LBP`.
+
+        Returns
+        -------
+        BSIF
+
+        Raises
+        ------
+        ValueError
+            If the file holds no such bank.
+
+        Examples
+        --------
+        >>> lc.BSIF(5, 6).save("bank.npz")
+        >>> lc.BSIF.from_file("bank.npz").bits
+        6
+        """
+        border = check_border(border)
+        with archives.reading(path, "a filter bank") as file:
             is_mat = os.fspath(path).lower().endswith(".mat")
-            filters = _mat.read_filters(file) if is_mat else _archive.read(file, "bank")["filters"]
+            filters = (
+                matlab.read_filters(file) if is_mat else archives.read(file, "bank")["filters"]
+            )
             return cls.from_filters(filters, border=border)
 
     @classmethod
@@ -117,34 +173,75 @@ class BSIF(Filtered):
             Fixes the patches and ICA's start.
         border : str or (str, str)
             As for `LBP`.
+
+        Returns
+        -------
+        BSIF
+
+        Raises
+        ------
+        ValueError
+            If the patches are too few, or too flat, regular or noisy to give so many filters.
+
+        Examples
+        --------
+        >>> from skimage import data
+        >>> lc.BSIF.learn(data.camera(), 5, 4, n_patches=2000).filters.shape
+        (4, 5, 5)
         """
-        border, size = _checks.border(border), _checks.odd("size", size, 3, 63)
-        bits = _checks.integer("bits", bits, 1, min(MAX_BITS, size * size - 1))
-        n_patches, seed = (
-            _checks.integer("n_patches", n_patches, 1),
-            _checks.integer("seed", seed, 0),
-        )
-        return cls.from_filters(_ica.learn(images, size, bits, n_patches, seed), border=border)
+        border, size = check_border(border), checks.odd("size", size, 3, 63)
+        bits = checks.integer("bits", bits, 1, min(MAX_BITS, size * size - 1))
+        n_patches = checks.integer("n_patches", n_patches, 1)
+        seed = checks.integer("seed", seed, 0)
+        return cls.from_filters(ica.learn(images, size, bits, n_patches, seed), border=border)
 
     def save(self, path: FilePath) -> None:
-        """Write the filters, without the border, as an ``.npz`` file for `from_file`."""
+        """Write the filters, without the border, for `from_file`.
+
+        Parameters
+        ----------
+        path : path
+            An ``.npz`` file. Any older one stays whole until the new one is.
+
+        Raises
+        ------
+        OSError
+            If it cannot be written.
+
+        Examples
+        --------
+        >>> lc.BSIF(5, 6).save("bank.npz")
+        """
         if os.fspath(path).lower().endswith(".mat"):
             raise ValueError(f"path must not end in .mat, since banks are saved as .npz: {path}")
-        with _archive.replacing(path) as file:
-            _archive.write(file, "bank", filters=self.filters)
+        with archives.replacing(path) as file:
+            archives.write(file, "bank", filters=self.filters)
 
     @classmethod
     def _rebuild(cls, settings: dict[str, Any]) -> Self:
         return cls.from_filters(settings["filters"], border=settings["border"])
 
-    def _arguments(self) -> Iterable[str]:
+    def _is_bundled(self) -> bool:
         shape = self.size, self.bits
-        own = shape not in BUNDLED or not np.array_equal(self.filters, _bundled(*shape))
+        return shape in BUNDLED and np.array_equal(self.filters, _bundled(*shape))
+
+    def _changeable(self) -> set[str]:
+        return super()._changeable() | {"size", "bits"}
+
+    def _changed(self, changes: dict[str, Any]) -> Descriptor:
+        shape = changes.get("size", self.size), changes.get("bits", self.bits)
+        if shape == (self.size, self.bits):
+            return super()._changed(changes)
+        if not self._is_bundled():
+            raise ValueError("only a bundled bank can change its size or bits: learn a new one")
+        return type(self)(*shape, border=changes.get("border", self.border))
+
+    def _arguments(self) -> Iterable[str]:
         arguments = [f"size={self.size}", f"bits={self.bits}", f"border={self.border!r}"]
-        return arguments + ["filters=<not bundled>"] * own
+        return arguments + ["filters=<not bundled>"] * (not self._is_bundled())
 
 
 @cache
 def _bundled(size: int, bits: int) -> Array:
-    with _archive.reading(BUNDLED_FILE, "the bundled banks") as file:
-        return _archive.read(file, "banks")[f"{size}x{bits}"].astype(np.float64)
+    with archives.reading(BUNDLED_FILE, "the bundled banks") as file:
+        return archives.read(file, "banks")[f"{size}x{bits}"].astype(np.float64)

@@ -1,4 +1,4 @@
-"""Where a pixel's neighbours lie."""
+"""What descriptors of a circle of neighbours share."""
 
 import math
 from collections.abc import Iterable
@@ -6,69 +6,72 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors.base import Descriptor, per_axis
+from lbpcore._descriptors.base import Descriptor, check_border, per_axis
 from lbpcore._engine.circle import Pattern
-from lbpcore._execution import mappings as _mappings
-from lbpcore._util import checks as _checks
-from lbpcore._util.types import Array, Border
-
-MAX_RADIUS = 512
-
-
-def offsets(P: int, row_radius: float, col_radius: float, *, skimage: bool = False) -> Array:
-    """(row, column) offsets, east first and anticlockwise, to five decimals."""
-    angles = 2 * np.pi * np.arange(P, dtype=np.float64) / P
-    sines, cosines = np.sin(angles), np.cos(angles)
-    if P % 4 == 0 and not skimage:
-        # Turn the first quarter. Where an offset ends in a 5 at its sixth decimal, the last bit of
-        # a sine decides the rounding, and scikit-image's quarters can differ.
-        s, c = sines[: P // 4], cosines[: P // 4]
-        sines, cosines = np.concatenate([s, c, -s, -c]), np.concatenate([c, -s, -c, s])
-    return np.round(np.column_stack([-row_radius * sines, col_radius * cosines]), 5)
+from lbpcore._engine.taps import MAX_RADIUS, circle_offsets
+from lbpcore._execution import mappings
+from lbpcore._util import checks
+from lbpcore._util.types import Array, Border, Radius
 
 
 def check_radius(name: str, value: Any) -> float:
-    radius = _checks.real(name, value)
+    radius = checks.real(name, value)
     if not 0 < radius <= MAX_RADIUS:
         raise ValueError(f"{name} must be above 0 and at most {MAX_RADIUS}, not {value}")
     return int(radius) if radius.is_integer() else radius
+
+
+def _check_radii(value: Any) -> Radius:
+    """One number for a circle, and a pair for an ellipse."""
+    if not isinstance(value, tuple | list | np.ndarray) or np.shape(value) != (2,):
+        return check_radius("R", value)
+    rows, cols = (check_radius("R", radius) for radius in value)
+    return rows if rows == cols else (rows, cols)
 
 
 class Circular(Descriptor):
     """A descriptor of P neighbours at radius R."""
 
     P: int
-    R: float
+    R: Radius
     border: Border
+    sampling: str
 
-    def _define_circle(self, P: int, R: float, border: Border, n_bins: int, **more: Any) -> None:
-        R, border = check_radius("R", R), _checks.border(border)
-        self._define(n_bins=n_bins, halo=math.ceil(R), P=P, R=R, **more, border=border)
+    def _define_circle(
+        self, P: int, R: Radius, border: Border, sampling: str, n_bins: int, **more: Any
+    ) -> None:
+        R, sampling = _check_radii(R), checks.choice("sampling", sampling, ("bilinear", "nearest"))
+        settings = {"P": P, "R": R, **more, "sampling": sampling, "border": check_border(border)}
+        self._define(settings, n_bins=n_bins, halo=math.ceil(max(per_axis(R))))
 
     def _offsets(self) -> Array:
-        return offsets(self.P, self.R, self.R)
+        exact = circle_offsets(self.P, per_axis(self.R))
+        return np.trunc(exact + np.copysign(0.5, exact)) if self.sampling == "nearest" else exact
 
-    def _window(self) -> tuple[tuple[int, int], tuple[str, str]]:
+    def _window(self) -> tuple[tuple[int, ...], tuple[str, str]]:
         """The halo and the border, as operators take them."""
-        return (self.halo, self.halo), per_axis(self.border)
+        return tuple(map(math.ceil, per_axis(self.R))), per_axis(self.border)
 
     def _named(self, family: str, names: Iterable[object]) -> list[str]:
-        return [f"{family}_{self.P}_{self.R}_{name}" for name in names]
+        radius = "x".join(map(str, self.R)) if isinstance(self.R, tuple) else self.R
+        return [f"{family}_{self.P}_{radius}_{name}" for name in names]
 
 
 class Mapped(Circular):
-    """A circular descriptor whose bit patterns get labels from a mapping."""
+    """A circular descriptor whose bit patterns get codes from a mapping."""
 
-    mapping: _mappings.Mapping
+    mapping: mappings.Mapping
 
-    def _define_patterns(self, P: int, R: float, mapping: Any, border: Border, **more: Any) -> None:
-        P, mapping = _mappings.check(P, mapping)
-        n_bins = self._bins_for(_mappings.n_labels(P, mapping))
-        self._define_circle(P, R, border, n_bins, mapping=mapping, **more)
+    def _define_patterns(
+        self, P: int, R: Radius, mapping: Any, border: Border, sampling: str, **more: Any
+    ) -> None:
+        P, mapping = mappings.check(P, mapping)
+        n_bins = self._bins_for(mappings.n_codes(P, mapping))
+        self._define_circle(P, R, border, sampling, n_bins, mapping=mapping, **more)
 
-    def _bins_for(self, n_labels: int) -> int:
-        return n_labels
+    def _bins_for(self, n_codes: int) -> int:
+        return n_codes
 
-    def _pattern(self, threshold: float | None = 0, side: str = "above") -> Pattern:
-        (halo, border), labelling = self._window(), _mappings.labelling(self.P, self.mapping)
-        return Pattern(self._offsets(), halo, border, *labelling, threshold=threshold, side=side)
+    def _pattern(self, threshold: float = 0, side: str = "above") -> Pattern:
+        mapper = mappings.mapper(self.P, self.mapping)
+        return Pattern(self._offsets(), self._window(), mapper, threshold=threshold, side=side)

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors.base import whole_pixels
 from lbpcore._descriptors.filtered import largest_positive
-from lbpcore._execution import inputs as _images
-from lbpcore._util import checks as _checks
+from lbpcore._execution import inputs
+from lbpcore._util import machine
 from lbpcore._util.types import Array
 
 _PATCHES_PER_BIT = 20  # the fewest that we accept
@@ -37,11 +36,11 @@ def learn(images: Any, size: int, bits: int, n_patches: int, seed: int) -> Array
 
 def draw_patches(images: Any, size: int, count: int, rng: "np.random.Generator") -> Array:
     """A uniform sample of all the images' patches, flattened, from one pass in bounded memory."""
-    patches = _checks.allocate((count, size * size), np.float64, "lower n_patches")
+    patches = machine.allocate((count, size * size), np.float64, "lower n_patches")
     seen = 0
     for image in _planes(images):
-        check_training_image(image, size)
-        windows = np.lib.stride_tricks.sliding_window_view(image, (size, size))
+        pixels = np.asarray(check_training_image(image, size))
+        windows = np.lib.stride_tricks.sliding_window_view(pixels, (size, size))
         here = windows.shape[0] * windows.shape[1]
         held, wanted = min(seen, count), min(seen + here, count)
         # Take the share that a draw from every patch so far would. They fill, then replace.
@@ -54,20 +53,31 @@ def draw_patches(images: Any, size: int, count: int, rng: "np.random.Generator")
     return patches[:seen]
 
 
-def check_training_image(image: Array, size: int) -> None:
-    if min(image.shape) < size:
+def check_training_image(image: Array, size: int) -> Array:
+    """An image, or a stack."""
+    if min(image.shape[-2:]) < size:
         raise ValueError(f"an image of shape {image.shape} is smaller than a {size}x{size} patch")
+    if inputs.is_masked(image):
+        raise ValueError("an image has masked pixels: cut it down to a part without")
     if image.dtype.kind == "f" and not np.isfinite(image).all():
         raise ValueError("an image holds NaN or infinity")
+    if (
+        image.dtype.kind != "f"
+        and image.itemsize == 8
+        and max(image.max(), -int(image.min())) > 2**53
+    ):
+        raise ValueError("an image holds an integer beyond 2^53, which would be rounded")
+    return image
 
 
 def _planes(images: Any) -> Iterator[Array]:
     kind = None
-    for stack in _images.training_set(images):
-        if np.ndim(stack) > 2 and np.shape(stack)[-1] <= 4:
-            raise ValueError(f"images must be grey, but one has shape {np.shape(stack)}")
-        pixels = whole_pixels(stack, None)
-        kind = _images.same_kind(kind, pixels.dtype)
+    for given in inputs.training_set(images):
+        pixels = inputs.as_image(given)
+        if pixels.ndim > 2 and pixels.shape[-1] <= 4:
+            raise ValueError(f"images must be grey, but one has shape {pixels.shape}")
+        inputs.check_shape(pixels.shape, None)
+        kind = inputs.same_kind(kind, pixels.dtype)
         yield from (pixels[index] for index in np.ndindex(pixels.shape[:-2]))
 
 

@@ -1,31 +1,102 @@
 """Local binary patterns on three orthogonal planes."""
 
 import math
-import threading
-from itertools import pairwise
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors import circular as _circle
+from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors.circular import check_radius
+from lbpcore._descriptors.value import Notation
 from lbpcore._engine.circle import Pattern
+from lbpcore._engine.operators import Operator
 from lbpcore._engine.plan import Plan
-from lbpcore._engine.planes import contiguous
-from lbpcore._engine.walker import Pass
-from lbpcore._execution import histograms as _histograms
-from lbpcore._execution import inputs as _images
-from lbpcore._execution import mappings as _mappings
-from lbpcore._execution.regions import even_edges
-from lbpcore._util import checks as _checks
-from lbpcore._util import threads as _workers
+from lbpcore._engine.taps import circle_offsets
+from lbpcore._execution import histograms, inputs, mappings, volumes
+from lbpcore._util import threads
+from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
-# For each plane: the axis that it is cut across, then its rows' and its columns'.
-_PLANES = (0, 1, 2), (1, 0, 2), (2, 0, 1)
-_SLAB_BYTES = 1 << 19
-_LEAST_PLANES = 64  # those that interleave then use up each cache line that is read
+
+@public
+class LBPTOP(Descriptor):
+    """LBP-TOP [1]_: histograms of the planes ``v[t]``, ``v[:, y, :]`` and ``v[:, :, x]``.
+
+    Its images are volumes or videos: the last three axes. The three histograms lie side by side,
+    and each is normalised alone. Only voxels that have a code in all three planes count.
+    `histogram` takes a grid of three numbers, labels and a mask, but no windows.
+
+    Parameters
+    ----------
+    P : int
+        As for `LBP`.
+    radii : float or (time, row, column)
+        Unequal radii sample an ellipse.
+    mapping : str or array_like
+        As for `LBP`.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range.
+
+    References
+    ----------
+    .. [1] G. Zhao and M. Pietikainen, "Dynamic texture recognition using local binary patterns
+       with an application to facial expressions", IEEE TPAMI, 2007.
+
+    Examples
+    --------
+    >>> lc.LBPTOP().histogram(np.zeros((10, 32, 32)), grid=(1, 2, 2)).shape
+    (1, 2, 2, 177)
+    """
+
+    _notation = Notation("lbptop:8,1x2x2", ("P", "radii", "mapping"), "for volumes and videos")
+    _n_axes = 3
+
+    P: int
+    radii: tuple[float, ...]
+    mapping: mappings.Mapping
+
+    def __init__(
+        self,
+        P: int = 8,
+        radii: float | tuple[float, float, float] = (1, 1, 1),
+        mapping: str | ArrayLike = "u2",
+    ) -> None:
+        P, checked = mappings.check(P, mapping)
+        each: Any = radii if np.ndim(radii) else (radii,) * 3
+        if len(each) != 3:
+            raise ValueError(f"radii must be (time, row, column), not {radii!r}")
+        each = tuple(check_radius("radii", radius) for radius in each)
+        settings = {"P": P, "radii": each, "mapping": checked}
+        self._define(settings, n_bins=3 * mappings.n_codes(P, checked), halo=math.ceil(max(each)))
+
+    def _outputs(self) -> list[list[Operator]]:
+        raise ValueError("LBPTOP describes whole volumes in memory, and gives only histograms")
+
+    def _volume_plans(self) -> list[volumes.VolumePlan]:
+        return [_shared_plan(self)]
+
+    def _names(self) -> list[str]:
+        family = f"lbptop_{self.P}_{'x'.join(map(str, self.radii))}"
+        names = mappings.names(self.P, self.mapping)
+        return [f"{family}_{plane}_{name}" for plane in ("xy", "xt", "yt") for name in names]
 
 
+@lru_cache(maxsize=32)
+def _shared_plan(top: LBPTOP) -> volumes.VolumePlan:
+    histograms.check_bins(top.n_bins // 3)
+    mapper, plans = mappings.mapper(top.P, top.mapping), []
+    for _, rows, cols in volumes.DIRECTIONS:
+        radii = top.radii[rows], top.radii[cols]
+        window = tuple(map(math.ceil, radii)), ("valid", "valid")
+        plans.append(Plan([[Pattern(circle_offsets(top.P, radii), window, mapper)]]))
+    return volumes.VolumePlan(tuple(plans), tuple(map(math.ceil, top.radii)))
+
+
+@public
 def lbp_top(
     volume: ArrayLike,
     P: int = 8,
@@ -37,131 +108,38 @@ def lbp_top(
     norm: str | None = None,
     workers: int | None = None,
 ) -> Array:
-    """LBP-TOP [1]_: histograms of the planes ``v[t]``, ``v[:, y, :]`` and ``v[:, :, x]``.
-
-    Only voxels that have a code in all three planes count.
+    """Give `LBPTOP`'s histograms of one volume, with an axis for the three planes.
 
     Parameters
     ----------
     volume : (time, row, column) array_like
-        A video or a volume. No-data is as for `LBP.histogram`.
-    P, mapping
-        As for `LBP`.
-    radii : (time, row, column)
-        Unequal radii sample an ellipse.
-    grid : (time, row, column) of int, optional
+        A video or a volume. No-data is as for `Descriptor.histogram`.
+    P, radii, mapping : optional
+        As for `LBPTOP`.
+    grid : int or (time, row, column), optional
         The number of even cells along each axis.
-    mask, norm, workers
-        As for `LBP.histogram`. Each plane's histogram is normalised alone.
+    mask, norm, workers : optional
+        As for `Descriptor.histogram`. Each plane's histogram is normalised alone.
 
     Returns
     -------
     ndarray
         ``(3, bins)``, or ``(*grid, 3, bins)``.
 
-    References
-    ----------
-    .. [1] G. Zhao and M. Pietikainen, "Dynamic texture recognition using local binary patterns
-       with an application to facial expressions", IEEE TPAMI, 2007.
+    Raises
+    ------
+    ValueError
+        If the volume is too small, or the mask chooses only voxels that have no code.
 
     Examples
     --------
-    >>> lbp_top(np.zeros((10, 32, 32)), grid=(1, 2, 2)).shape
+    >>> lc.lbp_top(np.zeros((10, 32, 32)), grid=(1, 2, 2)).shape
     (1, 2, 2, 3, 59)
     """
-    P, mapping = _mappings.check(P, mapping)
-    each_radius: Any = radii if np.ndim(radii) else (radii,) * 3
-    if len(each_radius) != 3:
-        raise ValueError(f"radii must be (time, row, column), not {radii!r}")
-    reach = [_circle.check_radius("radii", radius) for radius in each_radius]
-    halo = [math.ceil(radius) for radius in reach]
-    voxels = _images.numbers("volume", volume)
-    if voxels.ndim != 3 or any(n <= 2 * h for n, h in zip(voxels.shape, halo, strict=True)):
-        raise ValueError(
-            "volume must be (time, row, column) and at least "
-            f"{tuple(2 * h + 1 for h in halo)}, but its shape is {voxels.shape}"
-        )
-    cells = (1, 1, 1) if grid is None else _checks.sizes("grid", grid, 3)
-    threads, n_bins = _workers.resolve(workers), _mappings.n_labels(P, mapping)
-    _histograms.check_bins(n_bins)
-    _histograms.result_dtype(norm)
-    counts = _checks.allocate((*cells, 3, n_bins), np.int64, "use fewer cells or bins")
-    edges = list(map(even_edges, voxels.shape, cells))
-    keep, nodata = _counted_voxels(volume, voxels, mask, halo)
-
-    for index, axes in enumerate(_PLANES):
-        _, rows, cols = axes
-        offsets, window = _circle.offsets(P, reach[rows], reach[cols]), (halo[rows], halo[cols])
-        plan = Plan([[Pattern(offsets, window, ("valid",) * 2, *_mappings.labelling(P, mapping))]])
-        arrays = [None if a is None else a.transpose(axes) for a in (voxels, keep, nodata)]
-        plane_counts = counts[..., index, :].transpose(*axes, 3)
-        _count_planes(plan, arrays, [edges[a] for a in axes], halo[axes[0]], plane_counts, threads)
-    result = _histograms.normalised(plan, counts, norm)
-    return result[0, 0, 0] if grid is None else result
-
-
-def _counted_voxels(
-    volume: Any, voxels: Array, mask: Any, halo: list[int]
-) -> tuple[Array | None, Array | None]:
-    """The centres to count, and the no-data. What one plane loses to no-data, they all lose."""
-    keep = (
-        None
-        if mask is None
-        else _images.spread("mask", _images.as_mask("mask", mask), voxels.shape)
-    )
-    nodata = np.ma.getmaskarray(volume) if _images.is_masked(volume) else None
-    if voxels.dtype.kind == "f" and not np.isfinite([voxels.min(), voxels.max()]).all():
-        unknown = ~np.isfinite(voxels) if nodata is None else ~(np.isfinite(voxels) | nodata)
-        if (unknown if keep is None else unknown & keep).any():
-            raise ValueError(
-                "volume holds NaN or infinity: exclude it with `mask` or a masked array"
-            )
-        nodata = unknown if nodata is None else unknown | nodata
-    if nodata is not None:
-        from scipy.ndimage import maximum_filter
-
-        for across in range(3):
-            clear = ~maximum_filter(
-                nodata, [1 if a == across else 2 * halo[a] + 1 for a in range(3)]
-            )
-            keep = clear if keep is None else keep & clear
-    return keep, nodata
-
-
-def _count_planes(
-    plan: Plan, arrays: list[Any], edges: list[Array], margin: int, counts: Array, workers: int
-) -> None:
-    """Pool the planes of each cell. `arrays` are the voxels, mask and no-data, planes first."""
-    depth, plane = len(arrays[0]), arrays[0][0]
-    workers = _workers.worthwhile(workers, plan.cost * arrays[0].size)
-    slabs = [
-        (cell, *slab)
-        for cell, (first, stop) in enumerate(pairwise(edges[0].clip(margin, depth - margin)))
-        for slab in _workers.split(first, stop, workers)
-        if first < stop
-    ]
-    lock = threading.Lock()
-
-    def count_slab(slab: tuple[int, int, int]) -> None:
-        cell, first, stop = slab
-        own = np.zeros((1, *counts.shape[1:]), np.int64)
-        for low, high in _workers.blocks(
-            stop - first, max(_SLAB_BYTES // plane.nbytes, _LEAST_PLANES)
-        ):
-            voxels, keep, nodata = (_planes(a, first + low, first + high) for a in arrays)
-            walk = Pass(plan, voxels, keep, nodata)
-            walk.count_cells(own, 0, walk.count, edges[1], edges[2])
-        with lock:
-            counts[cell] += own[0]
-
-    _workers.run(count_slab, slabs, workers)
-
-
-def _planes(array: Any, first: int, stop: int) -> Any:
-    """Some planes. Those that interleave in memory are separated first, which is far quicker."""
-    if array is None:
-        return None
-    planes = array[first:stop]
-    if planes.strides[0] != planes.itemsize:
-        return planes
-    return contiguous(planes.swapaxes(0, 1)).swapaxes(0, 1)
+    plan, voxels = _shared_plan(LBPTOP(P, radii, mapping)), inputs.as_image(volume)
+    if voxels.ndim != 3:
+        raise ValueError(f"volume must be (time, row, column), but its shape is {voxels.shape}")
+    if mask is not None:
+        mask = inputs.spread("mask", inputs.as_mask("mask", mask), voxels.shape)
+    scene = inputs.split_no_data(voxels, mask)
+    return volumes.histogram(plan, scene, grid=grid, norm=norm, workers=threads.resolve(workers))

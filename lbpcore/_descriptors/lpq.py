@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from lbpcore._descriptors.base import check_border
 from lbpcore._descriptors.filtered import Filtered, largest_positive
+from lbpcore._descriptors.value import Notation
 from lbpcore._engine.bank import MAX_SIZE
-from lbpcore._util import checks as _checks
+from lbpcore._util import checks
+from lbpcore._util.public import public
 from lbpcore._util.types import Array, Border
 
 
+@public
 class LPQ(Filtered):
     """Local phase quantisation [1]_: the signs of four low Fourier coefficients of each window.
 
@@ -26,6 +30,11 @@ class LPQ(Filtered):
     border : str or (str, str)
         As for `LBP`.
 
+    Raises
+    ------
+    ValueError
+        If a setting is out of range.
+
     References
     ----------
     .. [1] V. Ojansivu and J. Heikkila, "Blur insensitive texture classification using local phase
@@ -33,20 +42,22 @@ class LPQ(Filtered):
 
     Examples
     --------
-    >>> LPQ(7).codes(np.zeros((10, 10))).shape
+    >>> lc.LPQ(7).codes(np.zeros((10, 10))).shape
     (4, 4)
     """
+
+    _notation = Notation("lpq:7", ("size",), "for blurred images")
 
     decorrelate: bool
 
     def __init__(
         self, size: int = 3, *, decorrelate: bool = True, border: Border = "valid"
     ) -> None:
-        size, border = _checks.odd("size", size, 3, MAX_SIZE), _checks.border(border)
+        size, border = checks.odd("size", size, 3, MAX_SIZE), check_border(border)
+        settings = {"size": size, "decorrelate": bool(decorrelate), "border": border}
         self._define(
-            n_bins=256, halo=size // 2, size=size, decorrelate=bool(decorrelate), border=border
+            settings, n_bins=256, halo=size // 2, filters=_filters(size, bool(decorrelate))
         )
-        vars(self)["filters"] = _filters(size, self.decorrelate)
 
 
 @cache

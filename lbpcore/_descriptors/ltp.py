@@ -1,51 +1,78 @@
 """Local ternary patterns."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors.base import Bundle, Descriptor, Part
 from lbpcore._descriptors.circular import Mapped
-from lbpcore._descriptors.combinations import Concat
+from lbpcore._descriptors.scaled import NO_SCALE, Scaled, check_scale
+from lbpcore._descriptors.value import Notation
 from lbpcore._engine.operators import Operator
-from lbpcore._execution import inputs as _images
-from lbpcore._execution import mappings as _mappings
-from lbpcore._util import checks as _checks
-from lbpcore._util.types import ArrayLike, Border
+from lbpcore._execution import inputs, mappings
+from lbpcore._util import checks
+from lbpcore._util.public import public
+from lbpcore._util.types import ArrayLike, Border, DType, Radius
 
 DEFAULT_THRESHOLD = 5
+_SIDES = "upper", "lower"
 
 
-class LTPHalf(Mapped):
+class Thresholded(Scaled):
+    threshold: float | None
+
+    def _learns_scale(self, in_a_model: bool) -> bool:
+        return bool(self.threshold) and self.pixel_kind is None
+
+    def _refusal(self, dtype: DType) -> str | None:
+        if self.threshold is None and inputs.pixel_kind(dtype) != "8-bit":
+            return (
+                f"LTP's default threshold, {DEFAULT_THRESHOLD}, is for 8-bit images, but image is "
+                f"{dtype}: pass a threshold in the image's units"
+            )
+        return super()._refusal(dtype)
+
+    def _changed(self, changes: dict[str, Any]) -> Descriptor:
+        is_kept = changes.get("threshold", self.threshold) == self.threshold
+        return super()._changed(changes if is_kept else NO_SCALE | changes)
+
+
+class LTPHalf(Thresholded, Mapped, Part):
     """The upper or the lower pattern of an `LTP`."""
 
-    threshold: float | None
     side: str
 
     def __init__(
-        self, P: int, R: float, mapping: Any, threshold: float | None, side: str, border: Border
+        self,
+        P: int,
+        R: Radius,
+        mapping: Any,
+        threshold: float | None,
+        side: str,
+        border: Border,
+        sampling: str = "bilinear",
+        pixel_kind: str | None = None,
+        pixel_limit: float | None = None,
     ) -> None:
-        threshold = None if threshold is None else _checks.real("threshold", threshold, 0)
-        side = _checks.choice("side", side, ("upper", "lower"))
-        self._define_patterns(P, R, mapping, border, threshold=threshold, side=side)
+        threshold = None if threshold is None else checks.real("threshold", threshold, 0)
+        own = {"threshold": threshold, "side": checks.choice("side", side, _SIDES)}
+        own |= check_scale(pixel_kind, pixel_limit)
+        self._define_patterns(P, R, mapping, border, sampling, **own)
+
+    def _shared_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self._settings.items() if name != "side"}
+
+    def _place(self) -> tuple[Bundle, int]:
+        return LTP(**self._shared_settings()), _SIDES.index(self.side)
 
     def _outputs(self) -> list[list[Operator]]:
         threshold = DEFAULT_THRESHOLD if self.threshold is None else self.threshold
         return [[self._pattern(threshold, "above" if self.side == "upper" else "below")]]
 
     def _names(self) -> list[str]:
-        return self._named(f"ltp_{self.side}", _mappings.names(self.P, self.mapping))
-
-    def _check_pixels(self, dtype: np.dtype[Any]) -> None:
-        if self.threshold is None and _images.pixel_kind(dtype) != "8-bit":
-            raise ValueError(
-                f"LTP's default threshold, {DEFAULT_THRESHOLD}, is for 8-bit images, but image is "
-                f"{dtype}: pass a threshold in the image's units"
-            )
+        return self._named(f"ltp_{self.side}", mappings.names(self.P, self.mapping))
 
 
-class LTP(Concat):
+@public
+class LTP(Thresholded, Bundle):
     """Local ternary patterns [1]_, which ignore differences smaller than a threshold.
 
     The histogram is that of the upper pattern (``sample >= centre + threshold``), then that of
@@ -53,10 +80,19 @@ class LTP(Concat):
 
     Parameters
     ----------
-    P, R, mapping, border
+    P, R, mapping : optional
         As for `LBP`.
     threshold : float, optional
         In the image's units. The default, 5, is for 8-bit images only.
+    border, sampling : optional
+        As for `LBP`.
+    pixel_kind, pixel_limit : optional
+        As for `VAR`. `fitted` sets them, though an LTP needs no fitting.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range.
 
     References
     ----------
@@ -65,35 +101,28 @@ class LTP(Concat):
 
     Examples
     --------
-    >>> upper, lower = LTP(4, 1, "raw", threshold=2).parts
+    >>> upper, lower = lc.LTP(4, 1, "raw", threshold=2).parts
     >>> image = [[0, 9, 0], [1, 5, 6], [0, 3, 0]]
     >>> upper.codes(image).item(), lower.codes(image).item()
     (2, 12)
     """
 
+    _notation = Notation("ltp:8,1,u2,3", ("P", "R", "mapping", "threshold"), "ternary patterns")
+
     def __init__(
         self,
         P: int = 8,
-        R: float = 1,
+        R: Radius = 1,
         mapping: str | ArrayLike = "riu2",
         *,
         threshold: float | None = None,
         border: Border = "valid",
+        sampling: str = "bilinear",
+        pixel_kind: str | None = None,
+        pixel_limit: float | None = None,
     ) -> None:
-        upper, lower = (LTPHalf(P, R, mapping, threshold, s, border) for s in ("upper", "lower"))
-        settings = {name: value for name, value in upper._settings.items() if name != "side"}
-        self._define(n_bins=2 * upper.n_bins, halo=upper.halo, **settings)
-        vars(self)["parts"] = upper, lower
-
-    @classmethod
-    def _rebuild(cls, settings: dict[str, Any]) -> Self:
-        return cls(**settings)
-
-    def _arguments(self) -> Iterable[str]:
-        return Descriptor._arguments(self)
-
-    def _replacing(self, leaves: Mapping[Any, Descriptor]) -> Descriptor:
-        return self
-
-    def _names(self) -> Iterable[str]:
-        return (name for part in self.parts for name in part._names())
+        halves = [
+            LTPHalf(P, R, mapping, threshold, side, border, sampling, pixel_kind, pixel_limit)
+            for side in _SIDES
+        ]
+        self._define_parts(halves[0]._shared_settings(), halves)

@@ -1,73 +1,97 @@
-"""Descriptors from the command line: the paper's notation, or a file that holds one."""
+"""Descriptors as the command line writes them: ``lbp:16,2/var:16,2+lpq:7@median:3``."""
 
-import os
 from typing import Any
 
-from lbpcore import BSIF, CLBP, LBP, LPQ, LTP, VAR, Concat, Descriptor, Joint
-from lbpcore._batch.tables import sidecar
-from lbpcore._descriptors import stored as _stored
-from lbpcore._io import archives as _archive
-
-# Each family's class, and the names of the arguments that may go by position.
-_FAMILIES: dict[str, tuple[type[Descriptor], tuple[str, ...]]] = {
-    "lbp": (LBP, ("P", "R", "mapping")),
-    "var": (VAR, ("P", "R", "bins")),
-    "bsif": (BSIF, ("size", "bits")),
-    "lpq": (LPQ, ("size",)),
-    "clbp": (CLBP, ("P", "R", "mapping")),
-    "ltp": (LTP, ("P", "R", "mapping", "threshold")),
-}
+from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors.combinations import Concat, Joint
+from lbpcore._descriptors.prefiltered import Prefiltered
+from lbpcore._descriptors.prefilters import Prefilter
+from lbpcore._descriptors.value import Notation, Value, classes
 
 
-def descriptor(text: str) -> Descriptor:
-    is_notation = text.partition(":")[0].lower() in _FAMILIES
-    if not is_notation and (
-        os.path.isfile(text) or text.lower().endswith((".npz", ".mat", ".csv"))
-    ):
-        return _from_file(text)
-    joints = [_combined(Joint, list(map(_single, joint.split("/")))) for joint in text.split("+")]
-    return _combined(Concat, joints)
+def _families(base: type[Value]) -> dict[str, tuple[Any, Notation]]:
+    found = {
+        kind._notation.example.partition(":")[0]: (kind, kind._notation)
+        for kind in classes().values()
+        if issubclass(kind, base) and kind._notation
+    }
+    return dict(sorted(found.items()))
+
+
+def is_notation(text: str) -> bool:
+    """Whether it starts with a family's name."""
+    start = text.translate(str.maketrans("+@", "::")).partition(":")[0]
+    return start.strip().lower() in _families(Descriptor)
+
+
+def describe() -> list[tuple[str, str]]:
+    """An example of each form, and what it means."""
+    lines = [
+        (
+            prefix + each.example,
+            f"{','.join(each.by_position).upper()}; {each.meaning}".lstrip("; "),
+        )
+        for prefix, base in (("", Descriptor), ("A@", Prefilter))
+        for _, each in _families(base).values()
+    ]
+    return [
+        *lines,
+        ("A/B", "the joint histogram: lbp:16,2/var:16,2"),
+        ("A+B", "histograms side by side: lbp:8,1+lbp:16,2"),
+    ]
+
+
+def parse(text: str, first: Descriptor | None = None) -> Descriptor:
+    """`first`, if given, stands for all that comes before any @."""
+    unfiltered, *prefilters = text.split("@")
+    try:
+        descriptor = first or _combined(Concat, list(map(_joint, unfiltered.split("+"))))
+        for prefilter in reversed(prefilters):  # the first is applied first
+            descriptor = Prefiltered(descriptor, _single(prefilter, Prefilter))
+    except (TypeError, ValueError) as error:
+        has_example = ", as in " in str(error)
+        advice = "" if has_example else "; write it as in lbp:16,2/var:16,2 or letrist@median:3"
+        raise ValueError(f"descriptor {text!r}: {error}{advice}") from None
+    return descriptor
+
+
+def _joint(text: str) -> Descriptor:
+    return _combined(Joint, [_single(part, Descriptor) for part in text.split("/")])
 
 
 def _combined(kind: type[Joint | Concat], parts: list[Descriptor]) -> Descriptor:
     return parts[0] if len(parts) == 1 else kind(*parts)
 
 
-def _single(text: str) -> Descriptor:
+def _single(text: str, base: type[Value]) -> Any:
     family, _, listed = "".join(text.split()).partition(":")
-    if family.lower() not in _FAMILIES:
+    families = _families(base)
+    if base is Prefilter and ("+" in text or "/" in text):
+        raise ValueError("@ comes last, and applies to all before it, as in lbp+lpq@median:3")
+    if family.lower() not in families:
+        what = "a file, or one" if base is Descriptor else "one"
+        example = "lbp:16,2" if base is Descriptor else "letrist@median:3"
         raise ValueError(
-            f"descriptor {text!r} is unknown: give a file, or one of {', '.join(_FAMILIES)} as in "
-            "lbp:16,2"
+            f"{family!r} is unknown: give {what} of {', '.join(families)}, as in {example}"
         )
-    kind, names = _FAMILIES[family.lower()]
+    kind, (example, names, _) = families[family.lower()]
     arguments = {}
-    for position, item in enumerate(listed.split(",") if listed else ()):
-        name, _, value = item.rpartition("=")
-        if not name and position >= len(names):
-            raise ValueError(
-                f"descriptor {text!r} has too many values: {family} takes {','.join(names)}"
-            )
-        arguments[name or names[position]] = _value(value.lower())
     try:
+        for position, item in enumerate(listed.split(",") if listed else ()):
+            name, _, value = item.rpartition("=")
+            if not name and position >= len(names):
+                raise ValueError(f"too many values: {family} takes {','.join(names) or 'none'}")
+            if (name := name or names[position]) in arguments:
+                raise ValueError(f"{name} is given twice")
+            arguments[name] = _value(value.lower())
         return kind(**arguments)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"descriptor {text!r}: {error}") from None
+        raise ValueError(f"{error}; write it, for example, as in {example}") from None
 
 
 def _value(text: str) -> Any:
     try:
-        return int(text) if text.isdecimal() else float(text)
+        numbers = tuple(int(part) if part.isdecimal() else float(part) for part in text.split("x"))
     except ValueError:
         return {"true": True, "false": False}.get(text, text)
-
-
-def _from_file(path: str) -> Descriptor:
-    if path.lower().endswith(".mat"):
-        return BSIF.from_file(path)
-    path = sidecar(path) if path.lower().endswith(".csv") else path
-    with _archive.reading(path, "a bank, model or feature file") as file:
-        arrays = _archive.read(file, "bank", "model", "features")
-        if arrays["kind"] == "bank":
-            return BSIF.from_filters(arrays["filters"])
-        return _stored.descriptor_from_json(arrays["descriptor"])
+    return numbers if len(numbers) > 1 else numbers[0]

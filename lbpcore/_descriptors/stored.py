@@ -6,17 +6,7 @@ from typing import Any
 import numpy as np
 
 from lbpcore._descriptors.base import Descriptor, check_descriptor
-from lbpcore._descriptors.bsif import BSIF
-from lbpcore._descriptors.clbp import CLBP
-from lbpcore._descriptors.combinations import Concat, Joint
-from lbpcore._descriptors.lbp import LBP
-from lbpcore._descriptors.lpq import LPQ
-from lbpcore._descriptors.ltp import LTP, LTPHalf
-from lbpcore._descriptors.var import VAR
-
-_TYPES: dict[str, type[Descriptor]] = {
-    kind.__name__: kind for kind in (LBP, VAR, BSIF, LPQ, CLBP, LTP, LTPHalf, Joint, Concat)
-}
+from lbpcore._descriptors.value import classes
 
 
 def to_json(value: Any) -> str:
@@ -35,7 +25,7 @@ def descriptor_from_json(text: Any) -> Descriptor:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    if type(value) in _TYPES.values():
+    if type(value) is classes().get(type(value).__name__):
         return {"type": type(value).__name__, **value._settings}
     raise TypeError(f"cannot save {value!r}")
 
@@ -44,6 +34,6 @@ def _revived(fields: dict[str, Any]) -> Any:
     if "type" not in fields:
         return fields
     name = fields.pop("type")
-    if name not in _TYPES:
+    if name not in classes() or "__init__" not in vars(classes()[name]):
         raise ValueError(f"its descriptor, {name}, is unknown to this lbpcore")
-    return _TYPES[name]._rebuild(fields)
+    return classes()[name]._rebuild(fields)

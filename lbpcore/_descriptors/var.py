@@ -1,74 +1,91 @@
-"""Local variance, and learning its cut points."""
+"""Local variance, and its cut points."""
 
-from functools import cached_property, lru_cache, reduce
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors.base import Descriptor, whole_pixels
+from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.circular import Circular
+from lbpcore._descriptors.scaled import NO_SCALE, Scaled, check_scale
+from lbpcore._descriptors.value import Notation
 from lbpcore._engine.circle import Variance
 from lbpcore._engine.operators import Logarithmic, Operator, Quantised
 from lbpcore._engine.plan import Plan
-from lbpcore._execution import inputs as _images
-from lbpcore._execution import walks as _passes
-from lbpcore._util import checks as _checks
-from lbpcore._util import threads as _workers
-from lbpcore._util.types import Array, ArrayLike, Border
+from lbpcore._execution import inputs, walks
+from lbpcore._execution.sketches import Sketch
+from lbpcore._util import checks, threads
+from lbpcore._util.public import public
+from lbpcore._util.types import Array, ArrayLike, Border, DType, Radius
 
 MAX_BINS = 1 << 16
 
-# Training values are counted by their exponent and 10 more bits, so a cut is within 0.1% of its
-# quantile whatever the scale, the order of the images or the number of threads.
-_SKETCH_BITS = 21
 
-
-class VAR(Circular):
-    """The variance of a pixel's neighbours, in bins: the contrast that `LBP` leaves out.
+@public
+class VAR(Scaled, Circular):
+    """The variance of a pixel's neighbours [1]_, in bins: the contrast that `LBP` leaves out.
 
     A value's code is the number of cuts at or below it. `fitted` learns cuts that give each bin an
     equal share of the training values.
 
     Parameters
     ----------
-    P, R, border
+    P, R : optional
         As for `LBP`. P is at most 1024.
     bins : int
         How many bins to learn.
     cuts : array_like, optional
         Ascending cut points, in the square of the pixels' unit. They set `bins`.
+    border, sampling : optional
+        As for `LBP`.
     pixel_kind : {None, "8-bit", "wider integer", "float", "bool"}
         Refuse any other kind of pixel, whose scale the cuts would not fit. `fitted` sets it.
+    pixel_limit : float, optional
+        The size of the largest training pixel, which `fitted` sets too. Refuse an image of which
+        over 1% is beyond 4 times this or, if this is above 8, that holds only fractions of 1.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range.
+
+    References
+    ----------
+    .. [1] T. Ojala, M. Pietikainen and T. Maenpaa, "Gray scale and rotation invariant texture
+       classification with local binary patterns", ECCV 2000.
 
     Examples
     --------
-    >>> VAR(4, 1).values([[0, 1, 0], [3, 9, 3], [0, 1, 0]])
-    array([[1.]])
+    >>> lc.VAR(4, 1, cuts=[0.5, 2]).codes([[0, 1, 0], [3, 9, 3], [0, 1, 0]])
+    array([[1]], dtype=uint8)
     """
+
+    _notation = Notation("var:16,2,32", ("P", "R", "bins"), "the variance; it must be fitted")
 
     bins: int
     cuts: Array | None
-    pixel_kind: str | None
 
     def __init__(
         self,
         P: int = 8,
-        R: float = 1,
+        R: Radius = 1,
         *,
         bins: int = 16,
         cuts: ArrayLike | None = None,
         border: Border = "valid",
+        sampling: str = "bilinear",
         pixel_kind: str | None = None,
+        pixel_limit: float | None = None,
     ) -> None:
         if cuts is not None:
-            cuts = _images.numbers("cuts", cuts).astype(np.float64)
+            cuts = inputs.numbers("cuts", cuts).astype(np.float64)
             if cuts.ndim != 1 or not np.isfinite(cuts).all() or (np.diff(cuts) < 0).any():
                 raise ValueError("cuts must be a list of finite numbers in ascending order")
-            bins = _checks.integer("the number of cuts", len(cuts), 0, MAX_BINS - 1) + 1
-        if pixel_kind is not None:
-            _checks.choice("pixel_kind", pixel_kind, ("8-bit", "wider integer", "float", "bool"))
-        P, bins = _checks.integer("P", P, 1, 1024), _checks.integer("bins", bins, 1, MAX_BINS)
-        self._define_circle(P, R, border, bins, bins=bins, cuts=cuts, pixel_kind=pixel_kind)
+            bins = checks.integer("the number of cuts", len(cuts), 0, MAX_BINS - 1) + 1
+        scale = check_scale(pixel_kind, pixel_limit)
+        P, bins = checks.integer("P", P, 1, 1024), checks.integer("bins", bins, 1, MAX_BINS)
+        self._define_circle(P, R, border, sampling, bins, bins=bins, cuts=cuts, **scale)
 
     def values(
         self,
@@ -78,19 +95,37 @@ class VAR(Circular):
         out: Array | None = None,
         workers: int | None = None,
     ) -> Array:
-        """The variance itself, as float64: exactly 0 on flat areas, and never negative or NaN.
+        """Give the variance itself, which needs no cuts.
 
-        The arguments are those of `codes`. It needs no cuts.
+        Parameters
+        ----------
+        image, channel_axis, out, workers : optional
+            As for `codes`.
+
+        Returns
+        -------
+        ndarray of float64
+            Exactly 0 on flat areas, and never negative or NaN.
+
+        Raises
+        ------
+        ValueError
+            If the image is too small, or holds no-data.
+
+        Examples
+        --------
+        >>> lc.VAR(4, 1).values([[0, 1, 0], [3, 9, 3], [0, 1, 0]])
+        array([[1.]])
         """
-        pixels, dtype = whole_pixels(image, channel_axis), np.dtype(np.float64)
-        return _passes.store(self._values_plan, pixels, dtype, out, _workers.resolve(workers))
+        scene, dtype = inputs.as_scene(image, channel_axis), np.dtype(np.float64)
+        return walks.store(self._values_plan, scene, dtype, out, threads.resolve(workers))
 
     @cached_property
     def _values_plan(self) -> Plan:
         return _shared_values_plan(self)
 
     def _variance(self) -> Variance:
-        return Variance(self._offsets(), *self._window())
+        return Variance(self._offsets(), self._window())
 
     def _outputs(self) -> list[list[Operator]]:
         if self.cuts is None:
@@ -103,68 +138,33 @@ class VAR(Circular):
     def _names(self) -> list[str]:
         return self._named("var", (f"bin{code}" for code in range(self.bins)))
 
-    def _check_pixels(self, dtype: np.dtype[Any]) -> None:
-        if self.pixel_kind not in (None, _images.pixel_kind(dtype)):
-            raise ValueError(
-                f"VAR was fitted on {self.pixel_kind} pixels, but image is {dtype}: convert it to "
-                "the training images' dtype and scale, or pass cuts to a new VAR if they do fit"
-            )
+    def _is_ready(self) -> bool:
+        return self.cuts is not None
+
+    def _learns_scale(self, in_a_model: bool) -> bool:
+        return self.cuts is None or (in_a_model and self.pixel_kind is None)
+
+    def _lessons(self, dtype: DType, in_a_model: bool) -> list[Logarithmic]:
+        lessons = super()._lessons(dtype, in_a_model)
+        if self.cuts is None:
+            # Of whole numbers, it is 0 or at least 1 / (1e10 P)^2. Ten bits hold it within 0.1%.
+            exponents = () if dtype.kind == "f" else (-88, 16 if dtype.itemsize == 1 else 110)
+            lessons.append(Logarithmic(self._variance(), 10, *exponents))
+        return lessons
+
+    def _taught(self, sketches: Iterator[Sketch], dtype: DType, in_a_model: bool) -> Descriptor:
+        learnt = self._scale(sketches, dtype, in_a_model)
+        if self.cuts is None:
+            learnt["cuts"] = next(sketches).quantiles(self.bins)
+        return self._rebuild(self._settings | learnt)
+
+    def _changed(self, changes: dict[str, Any]) -> Descriptor:
+        unfitted = {"cuts": None, **NO_SCALE}
+        bare = super()._changed(unfitted | changes)
+        is_alike = all(getattr(bare, n) == getattr(self, n) for n in ("P", "R", "sampling", "bins"))
+        return super()._changed(changes) if is_alike and "cuts" not in changes else bare
 
 
 @lru_cache(maxsize=32)
 def _shared_values_plan(var: VAR) -> Plan:
     return Plan([[var._variance()]])
-
-
-class Learning:
-    """Fits every VAR of a descriptor that has no cuts, from one pass over the images."""
-
-    def __init__(self, descriptor: Descriptor) -> None:
-        leaves = dict.fromkeys(descriptor._leaves())
-        self.learners = [var for var in leaves if isinstance(var, VAR) and var.cuts is None]
-        self.descriptor, self.is_needed = descriptor, bool(self.learners)
-        self.kind: str | None = None
-        if self.is_needed:
-            self.plan = Plan(
-                [[Logarithmic(var._variance(), _SKETCH_BITS)] for var in self.learners]
-            )
-        self.idle_counts: list[Array] = []  # as many as there have been threads at once
-
-    def add(self, image: Any, channel_axis: int | None, workers: int) -> None:
-        """Threads may call this at once, after the first image has set the kind of pixel."""
-        pixels, nodata = _images.as_stack(image, channel_axis)
-        _passes.coded_shape(self.plan, pixels.shape)
-        kind = _images.same_kind(self.kind, pixels.dtype)
-        walk = _passes.begin(self.plan, pixels, workers, nodata=nodata)
-        rows, cols = np.array([[0, walk.height], [0, walk.width]], np.intp)
-        # Each further thread has its own copy of the large sketch to clear and add.
-        threads = max(1, _passes.threads_for(walk, 64 * workers) // 64)
-        try:
-            counts = self.idle_counts.pop()
-        except IndexError:
-            counts = np.zeros((1, 1, 1, self.plan.n_bins), np.int64)
-        try:
-            _passes.count_cells(walk, counts, 0, walk.count, rows, cols, threads)
-        finally:
-            self.idle_counts.append(counts)
-        self.kind = kind
-
-    def result(self) -> Descriptor:
-        sketches = (
-            reduce(np.add, self.idle_counts).reshape(len(self.learners), -1) if self.kind else ()
-        )
-        if not self.kind or not all(sketch.any() for sketch in sketches):
-            raise ValueError("images hold no pixels to fit VAR on")
-        learnt = {}
-        for var, sketch in zip(self.learners, sketches, strict=True):
-            cuts = _quantiles(sketch, var.bins)
-            learnt[var] = VAR(var.P, var.R, cuts=cuts, border=var.border, pixel_kind=self.kind)
-        return self.descriptor._replacing(learnt)
-
-
-def _quantiles(sketch: Array, bins: int) -> Array:
-    used = np.flatnonzero(sketch)
-    at_or_below = np.cumsum(sketch[used])
-    ranks = np.arange(1, bins) * (at_or_below[-1] / bins)
-    leading_bits = used[np.searchsorted(at_or_below, ranks, "right")].astype(np.int64)
-    return (leading_bits << (63 - _SKETCH_BITS)).view(np.float64)

@@ -1,60 +1,126 @@
 """The operator that packs the signs of a filter bank's responses."""
 
-from libc.stdint cimport uint32_t
+cimport cython
+from libc.stdint cimport int32_t, uint8_t
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport FILTER_GROUP, LARGEST_FILTER, Bank, Run
+from lbpcore._kernels.table cimport FILTER_GROUP, LARGEST_FILTER, OCTET, Bank, Run, Slopes, ceil_div
 
+from .forms cimport Wholes, doubles_of, pixels_of, wholes_of
 from .operators cimport Operator
-from .tile cimport Tile
+from .tile cimport PAIRED_SLOPES, SLOPES, Form, Tile
+
+from functools import partial
 
 import numpy as np
 
 MAX_SIZE = LARGEST_FILTER
 
 
-def _step_weights(filters):
-    """Each step's weight: that of all the pixels whose path from the centre takes it.
+@cython.final
+cdef class SlopesForm(Form):
+    cdef Slopes slopes
 
-    The steps along each row come first, then those down the centre's column.
+    def __init__(self, bint are_paired, Py_ssize_t capacity):
+        self.slopes = Slopes(self.allocate(4 * capacity), self.allocate(4 * capacity),
+                             <float*>self.allocate(4 * capacity), are_paired, 0)
+
+    cdef void make(self, Tile tile) noexcept nogil:
+        cdef const Wholes* wholes = wholes_of(tile)
+        cdef Py_ssize_t n = tile.size - tile.pitch
+        cdef float* across = <float*>self.slopes.across
+        cdef float* down = <float*>self.slopes.down
+        cdef float* steepness = <float*>self.slopes.steepness
+        if wholes.size:
+            self.slopes.span = wholes.extent.span
+            kernels.whole_slopes(wholes.data, wholes.size, tile.pitch, n, self.slopes.are_paired,
+                                 across, down, steepness)
+        else:
+            kernels.to_slopes(doubles_of(tile), tile.pitch, n, across, down, steepness)
+
+
+def _slope_weights(filters):
+    """Each slope's weight: that of all the pixels whose path from the centre takes it.
+
+    The axes are the filter; the place along a line; and the line: each row, then the centre's
+    column.
     """
     halo, weights = filters.shape[1] // 2, filters.copy()
     weights[:, halo, halo] = 0
     lines = np.concatenate([weights, weights.sum(axis=2)[:, None]], axis=1)
     before, after = lines[..., :halo], lines[..., halo + 1:]
-    steps = [-before.cumsum(axis=2), np.flip(np.flip(after, 2).cumsum(axis=2), 2)]
-    return np.concatenate(steps, axis=2).reshape(len(filters), filters.shape[1] ** 2 - 1)
+    slopes = [-before.cumsum(axis=2), np.flip(np.flip(after, 2).cumsum(axis=2), 2)]
+    return np.concatenate(slopes, axis=2).swapaxes(1, 2)
+
+
+def _in_groups(weights):
+    """(group, term, filter of the group), with filters of zeros to fill the last group."""
+    padded = np.pad(weights, ((0, -len(weights) & (FILTER_GROUP - 1)), (0, 0)))
+    return padded.reshape(-1, FILTER_GROUP, weights.shape[1]).transpose(0, 2, 1).copy()
+
+
+def _each_over(weights, sizes):
+    return weights / np.where(sizes, sizes, 1)
 
 
 cdef class FilterBank(Operator):
     """A bit for each filter whose response is above 0, the first filter highest."""
 
     cdef Bank bank
-    cdef const double[:, ::1] weights
-    cdef double[::1] gains
+    cdef double[:, :, ::1] weights
+    cdef double[::1] sizes, gains
     cdef float[:, :, ::1] coarse
+    cdef int32_t[:, :, ::1] paired
+    cdef readonly double widest_paired  # the widest range of pixels whose sums fit in 32 bits
 
     def __init__(self, filters, border):
         bits, size = filters.shape[:2]
-        super().__init__((size // 2, size // 2), border, 1 << bits, 0.03 * filters.size)
-        weights = np.ascontiguousarray(filters.reshape(bits, -1), np.float64)
+        super().__init__(((size // 2, size // 2), border), 1 << bits, 0.3 + 0.005 * filters.size)
+        self.forms |= {SLOPES: partial(SlopesForm, False), PAIRED_SLOPES: partial(SlopesForm, True)}
+        weights = np.ascontiguousarray(filters[::-1].reshape(bits, -1), np.float64)
         sums, sizes = weights.sum(axis=1), np.abs(weights).sum(axis=1)
         gains = np.where(np.abs(sums) > 1e-6 * sizes, sums, 0)
+        slopes = _slope_weights(weights.reshape(filters.shape))
 
-        steps = np.column_stack([_step_weights(weights.reshape(filters.shape)), gains])
-        sizes = np.abs(steps).sum(axis=1, keepdims=True)
-        coarse = np.zeros((bits + (FILTER_GROUP - 1) & -FILTER_GROUP, size * size), np.float32)
-        coarse[:bits] = steps / np.where(sizes, sizes, 1)  # so that one error bound serves all
-        self.coarse = coarse.reshape(-1, FILTER_GROUP, size * size).transpose(0, 2, 1).copy()
-        self.weights, self.gains = weights, gains
-        self.bank = Bank(
-            size, bits, &self.weights[0, 0], &self.gains[0], &self.coarse[0, 0, 0], gains.any()
-        )
+        terms = np.column_stack([slopes.reshape(bits, size * size - 1), gains])
+        terms = _each_over(terms, np.abs(terms).sum(axis=1, keepdims=True))
+        self.sizes, self.gains, self.coarse = sizes, gains, _in_groups(terms.astype(np.float32))
+        self.weights = np.pad(weights.reshape(filters.shape), ((0, 0), (0, 0), (0, -size % 8)))
+        self.bank = Bank(size, bits, self.weights.shape[2], &self.weights[0, 0, 0], &self.sizes[0],
+                         &self.gains[0], gains.any(), &self.coarse[0, 0, 0], NULL, 0)
+        self.widest_paired = -1
+        if size > 1 and not gains.any():
+            self.pair_up(slopes)
 
-    cdef void compute(self, Tile tile, Run* run, void* out) noexcept nogil:
-        tile.read_steps(run)
+    cdef pair_up(self, slopes):
+        """Round the weights to int16, as finely as 8-bit pixels leave room for in the sums."""
+        bits, length, lines = slopes.shape
+        exact = slopes.reshape(bits, length // 2, 2, lines).swapaxes(2, 3).reshape(bits, -1)
+        sizes = np.abs(exact)
+        exact = _each_over(exact, np.maximum(sizes.max(axis=1), sizes.sum(axis=1) / 250)[:, None])
+        exact *= 32767
+        rounded = np.round(exact)
+        self.paired = _in_groups(np.ascontiguousarray(rounded, np.int16).view(np.int32))
+        self.bank.paired = &self.paired[0, 0, 0]
+        # The one is for the bound's being rounded down, and the rest for its being float32.
+        self.bank.paired_error = 1.001 * np.abs(rounded - exact).sum(axis=1).max() + 1.01
+        self.widest_paired = min(32767, (2.0**31 - 1) / max(np.abs(rounded).sum(axis=1).max(), 1))
+
+    cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
+        cdef bint in_pairs = (kernels.prefers_pairs() and wholes_of(tile).size != 0
+                              and wholes_of(tile).extent.span <= self.widest_paired)
+        cdef void* form = tile.form(PAIRED_SLOPES if in_pairs else SLOPES)
+        cdef uint8_t* bits = <uint8_t*>out if self.size == 1 else &tile.scratch.bits[0]
+        cdef uint8_t* doubts = tile.scratch.doubts
+        cdef const double* centres = NULL
+        cdef double span = (<SlopesForm>form).slopes.span if in_pairs else 0
+        cdef int k
         if self.bank.has_gain:
-            tile.read_doubles(run)
-        if kernels.filter_bank(&self.bank, run, <uint32_t*>out, tile.scratch.doubts):
-            tile.read_doubles(run)
-            kernels.filter_again(&self.bank, run, tile.scratch.doubts, <uint32_t*>out)
+            centres = doubles_of(tile) + run.first
+        kernels.filter_bank(&self.bank, &(<SlopesForm>form).slopes, centres, run, bits, doubts)
+        for k in range(ceil_div(self.bank.bits, 8)):
+            if kernels.count_flags(doubts + k * OCTET, run.length):
+                kernels.filter_again(&self.bank, 8 * k, pixels_of(tile, run, not centres), span,
+                                     run, doubts + k * OCTET, bits + k * OCTET)
+        if self.size == 2:
+            kernels.merge_octets(bits, 2, run.length, out)

@@ -1,27 +1,24 @@
-from .._types import Array
-from .operators import Operator
+from lbpcore._util.types import Array
 
-class Variance(Operator):
+from .mapping import Mapper
+from .operators import Operator, _Window
+
+class Circle(Operator): ...
+
+class Variance(Circle):
+    def __init__(self, offsets: Array, window: _Window, *, skimage: bool = False) -> None: ...
+
+class Pattern(Circle):
     def __init__(
         self,
         offsets: Array,
-        halo: tuple[int, ...],
-        border: tuple[str, str],
+        window: _Window,
+        mapper: Mapper,
         *,
-        skimage: bool = False,
-    ) -> None: ...
-
-class Pattern(Operator):
-    def __init__(
-        self,
-        offsets: Array,
-        halo: tuple[int, ...],
-        border: tuple[str, str],
-        n_bins: int,
-        labelling: str,
-        table: Array | None = None,
-        *,
-        threshold: float | None = 0.0,
+        threshold: float = 0,
         side: str = "above",
         skimage: bool = False,
     ) -> None: ...
+
+class SignAndSize(Circle):
+    def __init__(self, offsets: Array, window: _Window, mapper: Mapper) -> None: ...

@@ -1,197 +1,306 @@
 """Operators that sample neighbours around each pixel."""
 
-from libc.math cimport INFINITY, fabs, floor, isfinite, llrint, nextafter
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+from libc.math cimport ceil
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport WORD, Rule, Run, Tap, Uniformity, parts
+from lbpcore._kernels.table cimport (
+    GROUP,
+    GROUP_BYTES,
+    OCTET,
+    QUICK_CUTS,
+    Comparison,
+    PixelType,
+    Rule,
+    Run,
+    Side,
+    Tap,
+    Total,
+    ceil_div,
+    item_size,
+)
 
-from .mapping cimport Labelling, label_word
+from .forms cimport (
+    FixedPoint,
+    doubles_of,
+    extent_of,
+    fixed_point_of,
+    pixels_of,
+    raised_floats_of,
+    wholes_of,
+)
+from .mapping cimport Mapper
 from .operators cimport Operator
+from .taps cimport Taps
 from .tile cimport Tile
 
-import numpy as np
+from .forms import AS_FIXED_POINT, AS_RAISED_FLOATS
 
-from lbpcore._engine.mapping import LABELLINGS
+SIDES = {"above": Side.ABOVE, "below": Side.BELOW}
 
-
-cdef enum Side:
-    ABOVE, BELOW, EITHER
-
-UNIT_CIRCLE = [
-    (0, 1), (-0.70711, 0.70711), (-1, 0), (-0.70711, -0.70711),
-    (0, -1), (0.70711, -0.70711), (1, 0), (0.70711, 0.70711),
-]
-SIDES = {"above": ABOVE, "below": BELOW, "either": EITHER}
-
-
-cdef void set_tap(Tap* tap, double row, double col) noexcept:
-    """Describe the neighbour at an offset of five decimals; one that is not finite is outside."""
-    cdef int64_t unit = 100_000, down, right
-    cdef int k
-    tap.outside = not (isfinite(row) and isfinite(col))
-    if tap.outside:
-        return
-    tap.row, tap.col, tap.top, tap.left = row, col, <Py_ssize_t>floor(row), <Py_ssize_t>floor(col)
-    down, right = llrint(row * unit) - tap.top * unit, llrint(col * unit) - tap.left * unit
-    tap.down, tap.right = down != 0, right != 0
-    tap.slack = 4  # each product loses under a level; modulo 2^16, the loop adds the lost weight
-    for k in range(4):
-        tap.weights[k] = (down if k & 2 else unit - down) * (right if k & 1 else unit - right)
-        tap.shares[k] = tap.weights[k] / 1e10
-        # The quarter keeps it below scikit-image's weight too, however that rounds.
-        tap.coarse[k] = <uint16_t>max(tap.weights[k] * 65536 / 1e10 - 0.25, 0)
-        tap.slack -= tap.coarse[k]
+cdef enum Progress:
+    NOT_COMPARED, DOUBTFUL, SETTLED
 
 
 cdef class Circle(Operator):
     """Neighbours at (row, column) offsets, sampled exactly or as scikit-image rounds them."""
 
-    cdef uint8_t[::1] storage
-    cdef Tap* taps
-    cdef int P
+    cdef Taps taps
     cdef Rule rule
-    cdef bint unit_circle
+    cdef bint near_centre
 
-    def __init__(
-        self, const double[:, :] offsets, halo, border, *, bint skimage=False,
-        Py_ssize_t n_bins=0, Operator survey=None,
-    ):
-        self.P, self.rule = offsets.shape[0], Rule.SKIMAGE if skimage else Rule.EXACT
-        super().__init__(halo, border, n_bins, 0.25 * self.P, survey)
-        self.storage = np.zeros(self.P * sizeof(Tap), np.uint8)
-        self.taps = <Tap*>&self.storage[0]
-        self.unit_circle = np.array_equal(offsets, UNIT_CIRCLE)
-        cdef int p
-        for p in range(self.P):
-            set_tap(&self.taps[p], offsets[p, 0], offsets[p, 1])
-            if abs(self.taps[p].row) > halo[0] or abs(self.taps[p].col) > halo[1]:
-                raise ValueError("a neighbour lies beyond the halo")
+    def __init__(self, offsets, window, Py_ssize_t n_bins, double cost_each, bint skimage):
+        super().__init__(window, n_bins, cost_each * len(offsets))
+        self.taps, self.rule = Taps(offsets, window[0]), Rule.SKIMAGE if skimage else Rule.EXACT
+        self.near_centre = skimage and ((offsets > 0) & (offsets < 0.5)).any()
+
+    cdef Rule quickest_rule(self, Tile tile) noexcept nogil:
+        cdef bint are_small = item_size(tile.kind) <= 2 and tile.kind != PixelType.FLOAT16
+        return Rule.WHOLE if self.rule == Rule.EXACT and are_small else self.rule
+
+    cdef void compare(
+        self, Tile tile, const Run* run, int first, Side side, double threshold, uint8_t* bits
+    ) noexcept nogil:
+        """The octets of the group of taps that starts at `first`."""
+        cdef const Tap* taps = self.taps.each + first
+        cdef int count = min(GROUP, self.taps.count - first)
+        cdef Comparison comparison = Comparison(side, self.rule, threshold)
+        cdef Progress progress = NOT_COMPARED
+        if self.taps.all_inside:
+            progress = (self.pass_bytes(tile, run, taps, count, &comparison, bits)
+                        or self.pass_fixed_point(tile, run, taps, count, &comparison, bits))
+        if progress == NOT_COMPARED:
+            clear_octets(bits, count, run.length)
+            kernels.compare(taps, (1ULL << count) - 1, pixels_of(tile, run, False), run,
+                            &comparison, bits)
+        elif progress == DOUBTFUL:
+            self.look_again(tile, run, taps, count, &comparison, tile.scratch.doubts, bits)
+
+    cdef void look_again(
+        self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
+        uint8_t* doubts, uint8_t* bits,
+    ) noexcept nogil:
+        cdef int k
+        if self.near_centre:
+            doubt_first_row_and_column(taps, count, run, doubts)
+        for k in range(ceil_div(count, 8)):
+            if kernels.count_flags(doubts + k * OCTET, run.length):
+                kernels.second_look(taps + 8 * k, pixels_of(tile, run, self.rule == Rule.EXACT),
+                                    run, comparison, doubts + k * OCTET, bits + k * OCTET)
+
+    cdef Progress pass_bytes(
+        self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
+        uint8_t* bits,
+    ) noexcept nogil:
+        if wholes_of(tile).size != 1:
+            return NOT_COMPARED
+        cdef const uint8_t* centres = <const uint8_t*>wholes_of(tile).data + run.first
+        cdef bint is_plain = comparison.threshold == 0 and comparison.side == Side.ABOVE
+        if is_plain and self.taps.on_pixels:
+            kernels.compare_bytes(taps, count, centres, run.pitch, run.length, bits)
+            return SETTLED
+        if not self.taps.are_unit_circle:
+            return NOT_COMPARED
+        if is_plain and self.rule == Rule.EXACT:
+            kernels.compare_unit_circle(centres, run.pitch, run.length, bits, NULL)
+            return SETTLED
+        if is_plain:
+            kernels.compare_unit_circle(centres, run.pitch, run.length, bits, tile.scratch.doubts)
+        elif 0 < comparison.threshold <= 255e10:
+            kernels.exceed_unit_circle(centres, run, comparison, bits, tile.scratch.doubts)
+        else:
+            return NOT_COMPARED
+        return DOUBTFUL
+
+    cdef Progress pass_fixed_point(
+        self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
+        uint8_t* bits,
+    ) noexcept nogil:
+        # scikit-image blends equal pixels exactly only if their float64 form ends in a 0 bit.
+        cdef bint trusts_ties = comparison.threshold == 0 and (
+            self.rule == Rule.EXACT or item_size(tile.kind) < 8
+        )
+        cdef const FixedPoint* point = fixed_point_of(tile, self.taps.error, trusts_ties)
+        cdef double rough = comparison.threshold / 1e10 * point.gain
+        cdef int64_t threshold
+        if not point.gain or self.rule == Rule.SKIMAGE and max(run.top, run.left) >> 31:
+            return NOT_COMPARED
+        if rough > 65600:  # beyond the tile's whole range
+            clear_octets(bits, count, run.length)
+            return SETTLED
+        if point.lossless:  # an excess is whole, so the fewest units that reach it are known
+            threshold = <int64_t>ceil(comparison.threshold) * <int64_t>point.gain
+            threshold = (threshold + 9_999_999_999LL) // 10_000_000_000LL
+        else:
+            threshold = max(<int64_t>ceil(rough), <int64_t>(comparison.threshold > 0))
+        if threshold > 65535:
+            return NOT_COMPARED
+        kernels.compare_fixed(taps, count, &point.fixed, run, comparison.side, threshold,
+                              tile.scratch.blends, bits, tile.scratch.doubts)
+        return DOUBTFUL
+
+
+cdef void clear_octets(uint8_t* bits, int count, Py_ssize_t n) noexcept nogil:
+    cdef int k
+    for k in range(ceil_div(count, 8)):
+        memset(bits + k * OCTET, 0, n)
+
+
+cdef void doubt_first_row_and_column(
+    const Tap* taps, int count, const Run* run, uint8_t* doubts
+) noexcept nogil:
+    """Doubt the samples for which scikit-image's two weights may not add up to 1.
+
+    That takes a position between 0 and 0.5. Anywhere else it blends equal pixels exactly.
+    """
+    cdef Py_ssize_t x
+    cdef int p
+    for p in range(count):
+        if run.top == 0 and 0 < taps[p].row < 0.5:
+            for x in range(min(run.pitch - run.start, run.length)):
+                doubts[p // 8 * OCTET + x] |= 1 << p % 8
+        x = (run.pitch - run.start % run.pitch) % run.pitch
+        while run.left == 0 and 0 < taps[p].col < 0.5 and x < run.length:
+            doubts[p // 8 * OCTET + x] |= 1 << p % 8
+            x += run.pitch
 
 
 cdef class Variance(Circle):
     """The variance of the samples."""
 
-    cdef void compute(self, Tile tile, Run* run, void* out) noexcept nogil:
-        tile.read_doubles(run)
-        kernels.variance(self.taps, self.P, run, self.rule, <double*>out)
+    def __init__(self, offsets, window, *, bint skimage=False):
+        super().__init__(offsets, window, 0, 0.12, skimage)
+        self.forms |= AS_RAISED_FLOATS
+
+    cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
+        kernels.variance(self.taps.each, self.taps.count, doubles_of(tile) + run.first, run,
+                         self.quickest_rule(tile), <double*>out)
+
+    cdef bint bin_quickly(
+        self, Tile tile, const Run* run, const double* cuts, int n_cuts, uint8_t* out
+    ) noexcept nogil:
+        # With more taps the error bound is too wide, and with other spans float32 is too short.
+        if n_cuts > QUICK_CUTS or self.taps.count > 64:
+            return False
+        cdef double span = extent_of(tile).span
+        if not (span == 0 or 1e-10 < span < 1e15):
+            return False
+        kernels.bin_variance(self.taps.each, self.taps.count, raised_floats_of(tile) + run.first,
+                             span, pixels_of(tile, run, True), run, cuts, n_cuts, out)
+        return True
 
 
 cdef class Distance(Circle):
-    """The sum of 1e10 x |sample - centre|."""
+    """A survey of 1e10 x |sample - centre|, over all the taps."""
 
-    cdef void compute(self, Tile tile, Run* run, void* out) noexcept nogil:
-        if self.unit_circle and tile.read_levels(run) and run.scale.shift == 8:
-            kernels.unit_circle_distance(run, <double*>out)
-        else:
-            tile.read_doubles(run)
-            kernels.distance(self.taps, self.P, run, <double*>out)
+    def __init__(self, offsets, window):
+        super().__init__(offsets, window, 0, 0.08, False)
+        self.forms |= AS_FIXED_POINT
+
+    cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
+        kernels.sum_sizes(self.taps.each, self.taps.count, doubles_of(tile) + run.first, run,
+                          self.quickest_rule(tile), <double*>out)
+
+    cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
+                     Total* total) noexcept nogil:
+        cdef int group, first
+        if wholes_of(tile).size != 1:
+            Operator.add_up(self, tile, run, keep, total)
+            return
+        for group in range(ceil_div(self.taps.count, GROUP)):
+            first = group * GROUP
+            self.compare(tile, run, first, Side.ABOVE, 0, tile.scratch.bits)
+            kernels.add_sizes(
+                self.taps.each + first, min(GROUP, self.taps.count - first),
+                <const uint8_t*>wholes_of(tile).data + run.first, tile.scratch.bits, keep, run,
+                total,
+            )
+
+    cdef double conclude(self, const Total* total) noexcept nogil:
+        return kernels.mean(total, self.taps.count)
 
 
 cdef class Pattern(Circle):
-    """A bit for each sample that is at least `threshold` to one side of the centre.
-
-    `labelling` makes a code of the bits, and `table`, if given, is then indexed by it.
-    A threshold of None is the mean of |sample - centre| over the image.
-    """
+    """A bit for each sample that is at least `threshold` to one side of the centre, as a code."""
 
     cdef double threshold
     cdef Side side
-    cdef Labelling labelling
-    cdef const uint32_t[::1] table
-    cdef bint has_table, all_inside, near_centre
+    cdef Mapper mapper
 
     def __init__(
-        self, offsets, halo, border, Py_ssize_t n_bins, labelling, table=None, *, threshold=0.0,
-        side="above", bint skimage=False,
+        self, offsets, window, Mapper mapper, *, threshold=0.0, side="above", bint skimage=False
     ):
-        survey = Distance(offsets, halo, border) if threshold is None else None
-        super().__init__(offsets, halo, border, skimage=skimage, n_bins=n_bins, survey=survey)
-        self.threshold = 1e10 * (threshold or 0)
-        self.side, self.labelling = SIDES[side], LABELLINGS[labelling]
-        self.table, self.has_table = table, table is not None
-        self.all_inside = np.isfinite(offsets).all()
-        self.near_centre = skimage and ((offsets > 0) & (offsets < 0.5)).any()
+        super().__init__(offsets, window, mapper.n_bins, 0.05, skimage)
+        self.mapper, self.side, self.threshold = mapper, SIDES[side], 1e10 * threshold
+        self.forms |= AS_FIXED_POINT
+        if self.taps.are_unit_circle or self.taps.on_pixels:
+            self.cost /= 3
 
-    cdef void compute(self, Tile tile, Run* run, void* out) noexcept nogil:
-        cdef uint32_t* codes = <uint32_t*>out
-        cdef uint16_t* bits = tile.scratch.bits
-        cdef Uniformity* state = &tile.scratch.uniformity
-        cdef int piece, first
-        if self.has_table and self.P <= WORD:
-            self.word(tile, run, 0, self.P, bits)
-            kernels.look_up_word(bits, &self.table[0], run.length, codes)
+    cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
+        cdef double threshold = self.threshold
+        cdef int group
+        if self.mapper.keeps_octet:
+            self.compare(tile, run, 0, self.side, threshold, <uint8_t*>out)
             return
-        for piece in range(parts(self.P, WORD)):
-            first = piece * WORD
-            self.word(tile, run, first, min(WORD, self.P - first), bits)
-            label_word(self.labelling, self.P, first, bits, run.length, state, codes)
-        if self.has_table:
-            kernels.look_up(&self.table[0], run.length, codes)
+        for group in range(ceil_div(self.taps.count, GROUP)):
+            self.compare(tile, run, group * GROUP, self.side, threshold, tile.scratch.bits)
+            self.mapper.take(tile.scratch.bits, group * GROUP, run.length, tile.scratch, out)
 
-    cdef void word(self, Tile tile, Run* run, int first, int count, uint16_t* bits) noexcept nogil:
-        cdef uint16_t* not_below = tile.scratch.other_bits
-        cdef double threshold = self.threshold if self.survey is None else tile.parameter / self.P
-        if self.side == BELOW:
-            memset(bits, 0, run.length * sizeof(uint16_t))
-        else:
-            self.at_least(tile, run, self.taps + first, count, threshold, bits)
-        if self.side != ABOVE:
-            threshold = nextafter(-threshold, INFINITY)
-            self.at_least(tile, run, self.taps + first, count, threshold, not_below)
-            kernels.merge_sides(bits, not_below, (1 << count) - 1, run.length)
-
-    cdef void at_least(
-        self, Tile tile, Run* run, const Tap* taps, int count, double threshold, uint16_t* bits
+    cdef bint read_in_place(
+        self, const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* out
     ) noexcept nogil:
-        cdef uint16_t* doubts = <uint16_t*>tile.scratch.doubts
-        cdef unsigned crowded = 0, every_tap = (1 << count) - 1
-        if self.unit_circle and tile.read_levels(run) and run.scale.shift == 8:
-            if not kernels.pass_unit_circle(run, self.rule, threshold, bits, doubts):
-                return
-        elif self.all_inside and tile.read_levels(run):
-            tile.read_minima(run)
-            kernels.pass_levels(taps, count, run, threshold, bits, doubts)
-        elif self.all_inside and tile.read_minima(run) + fabs(threshold) < 1e37:  # and not NaN
-            kernels.pass_singles(taps, count, run, threshold, bits, doubts)
+        if not self.mapper.keeps_octet or self.side != Side.ABOVE or self.threshold:
+            return False
+        if self.taps.on_pixels:
+            kernels.compare_bytes(self.taps.each, self.taps.count, centres, pitch, n, out)
+        elif self.taps.are_unit_circle and self.rule == Rule.EXACT:
+            kernels.compare_unit_circle(centres, pitch, n, out, NULL)
         else:
-            memset(bits, 0, run.length * sizeof(uint16_t))
-            tile.read_doubles(run)
-            kernels.compare(taps, every_tap, run, self.rule, threshold, bits)
-            return
-
-        if self.near_centre:
-            doubt_first_row_and_column(taps, count, run, doubts)
-        cdef Py_ssize_t doubtful = kernels.count_doubtful(doubts, run.length, every_tap)
-        if doubtful > run.length // 4:
-            crowded = kernels.take_crowded(doubts, run.length, count)
-        if crowded or doubtful and not (run.levels or run.lossless):
-            tile.read_doubles(run)
-        if crowded:
-            kernels.compare(taps, crowded, run, self.rule, threshold, bits)
-        if doubtful:
-            kernels.second_look(taps, run, self.rule, threshold, doubts, bits)
+            return False
+        return True
 
 
-cdef void doubt_first_row_and_column(
-    const Tap* taps, int count, const Run* run, uint16_t* doubts
-) noexcept nogil:
-    """Doubt the samples for which scikit-image's two weights may not add up to 1.
-
-    That takes a position between 0 and 0.5. Anywhere else it blends equal pixels exactly, provided
-    that their float64 form ends in a 0 bit, as it does wherever a first pass trusts a tie.
+cdef class SignAndSize(Circle):
+    """The joint code of two patterns: the samples that are at least the centre, and those whose
+    distance from it is at least the mean of that over the image.
     """
-    cdef uint16_t in_row = 0, in_column = 0
-    cdef Py_ssize_t x
-    cdef int p
-    for p in range(count):
-        in_row |= (0 < taps[p].row < 0.5) << p
-        in_column |= (0 < taps[p].col < 0.5) << p
-    if run.top == 0:
-        for x in range(min(run.pitch - run.start, run.length)):
-            doubts[x] |= in_row
-    x = (run.pitch - run.start % run.pitch) % run.pitch
-    while run.left == 0 and x < run.length:
-        doubts[x] |= in_column
-        x += run.pitch
+
+    cdef Mapper mapper
+
+    def __init__(self, offsets, window, Mapper mapper):
+        super().__init__(offsets, window, mapper.n_bins**2, 0.1, False)
+        self.mapper, self.surveys = mapper, [Distance(offsets, window)]
+        self.forms |= AS_FIXED_POINT
+
+    cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
+        cdef uint8_t* bits = tile.scratch.bits
+        cdef int group, k
+        for group in range(ceil_div(self.taps.count, GROUP)):
+            if not self.compare_both(tile, run, group * GROUP, bits):
+                self.compare(tile, run, group * GROUP, Side.EITHER, tile.means[0], bits)
+                self.compare(tile, run, group * GROUP, Side.ABOVE, 0, bits + GROUP_BYTES)
+            for k in range(2):
+                self.mapper.take(bits + k * GROUP_BYTES, group * GROUP, run.length, tile.scratch,
+                                 tile.scratch.halves[k], k)
+        kernels.join(tile.scratch.halves[1], self.mapper.size, 0, run.length, out, self.size)
+        kernels.join(tile.scratch.halves[0], self.mapper.size, self.mapper.n_bins, run.length, out,
+                     self.size)
+
+    cdef bint compare_both(
+        self, Tile tile, const Run* run, int first, uint8_t* bits
+    ) noexcept nogil:
+        """From one sampling. False means that two are quicker, or needed."""
+        cdef const Tap* taps = self.taps.each + first
+        cdef int count = min(GROUP, self.taps.count - first)
+        cdef Comparison comparison = Comparison(Side.SIZE_AND_SIGN, self.rule, tile.means[0])
+        cdef int size = wholes_of(tile).size
+        if (not size or size == 1 and self.taps.are_unit_circle or not comparison.threshold
+                or self.pass_fixed_point(tile, run, taps, count, &comparison, bits) != DOUBTFUL):
+            return False
+        comparison.side = Side.EITHER
+        self.look_again(tile, run, taps, count, &comparison, tile.scratch.doubts, bits)
+        comparison = Comparison(Side.ABOVE, self.rule, 0)
+        self.look_again(tile, run, taps, count, &comparison, tile.scratch.doubts + GROUP_BYTES,
+                        bits + GROUP_BYTES)
+        return True

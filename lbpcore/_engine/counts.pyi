@@ -1,6 +1,17 @@
-from .._types import Array
+from lbpcore._util.types import Array
+
+from .plan import Plan
 
 NORMS: dict[str, int]
 
-def normalise(counts: Array, bin_edges: tuple[int, ...], norm: str, out: Array) -> None: ...
-def slide(cells: Array, starts: Array, stops: Array, out: Array) -> None: ...
+def normalise(plan: Plan, counts: Array, norm: str, out: Array) -> None: ...
+
+class Slider:
+    def __init__(
+        self,
+        plan: Plan,
+        rows: tuple[Array, Array, Array],
+        cols: tuple[Array, Array, Array],
+        norm: str | None,
+    ) -> None: ...
+    def feed(self, cells: Array, out: Array) -> None: ...

@@ -1,53 +1,84 @@
 """Finishing counts: sums over windows, and norms."""
 
+cimport cython
 from libc.stdint cimport int64_t
-from libc.string cimport memset
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport Norm
+from lbpcore._kernels.table cimport Bins, Norm
+
+from .plan cimport Plan
+from .planes cimport Stack
+
+import numpy as np
 
 NORMS = {"l1": Norm.L1, "l2": Norm.L2, "hellinger": Norm.HELLINGER}
 
 
-def normalise(const int64_t[:, ::1] counts, tuple bin_edges, norm, float[:, ::1] out):
-    """Normalise each row's bins between each pair of edges."""
-    cdef Norm kind = NORMS[norm]
-    cdef Py_ssize_t part, row, start, stop
-    for part in range(len(bin_edges) - 1):
-        start, stop = bin_edges[part], bin_edges[part + 1]
-        with nogil:
-            for row in range(counts.shape[0]):
-                kernels.normalise(&counts[row, start], stop - start, kind, &out[row, start])
+cdef Bins bins_of(Plan plan, norm):
+    return Bins(plan.n_bins, plan.n_outputs, plan.edges, Norm.COUNTS if norm is None else NORMS[norm])
 
 
-def slide(
-    const int64_t[:, :, ::1] cells, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] stops,
-    int64_t[:, :, ::1] out,
-):
-    """Set `out[:, k]` to the sum of `cells[:, starts[k]:stops[k]]`. Both bounds ascend.
-
-    A window that mostly overlaps the one before is made from it.
-    """
-    cdef Py_ssize_t i, j, k, b, moved, n = cells.shape[2]
-    cdef const int64_t* so_far
-    cdef const int64_t* entering
-    cdef const int64_t* leaving
-    cdef int64_t* total
+def normalise(Plan plan, counts, norm, out):
+    """From rows of int64 counts to rows of float32. Both are contiguous and aligned."""
+    cdef Bins bins = bins_of(plan, norm)
+    cdef Stack source = Stack(counts), target = Stack(out, True)
     with nogil:
-        for i in range(cells.shape[0]):
-            for k in range(starts.shape[0]):
-                total, moved = &out[i, k, 0], starts[k] - starts[k - 1] if k else 0
-                if k and 0 < moved == stops[k] - stops[k - 1] and 2 * moved < stops[k] - starts[k]:
-                    so_far = total - n
-                    for j in range(moved):
-                        entering = &cells[i, stops[k - 1] + j, 0]
-                        leaving = &cells[i, starts[k - 1] + j, 0]
-                        for b in range(n):
-                            total[b] = so_far[b] + entering[b] - leaving[b]
-                        so_far = total
-                else:
-                    memset(total, 0, n * sizeof(int64_t))
-                    for j in range(starts[k], stops[k]):
-                        entering = &cells[i, j, 0]
-                        for b in range(n):
-                            total[b] += entering[b]
+        kernels.normalise(<const int64_t*>source.first.data, source.view.len // (8 * bins.count),
+                          &bins, <float*>target.first.data)
+
+
+@cython.final
+cdef class Slider:
+    """Turns rows of cells into rows of windows, each the sum of a range of cells along both axes.
+
+    It keeps the running sums of the last few rows of cells: as many as a window spans.
+    """
+
+    cdef Plan plan
+    cdef Bins bins
+    cdef const Py_ssize_t[::1] row_starts, row_stops, col_starts, col_stops
+    cdef int64_t[:, ::1] sums
+    cdef int64_t[::1] counts
+    cdef Py_ssize_t n_fed, n_done
+
+    def __init__(self, Plan plan, rows, cols, norm):
+        """`rows` and `cols` have the `starts` and `stops` of the windows, and the cells' `edges`."""
+        self.plan, self.bins = plan, bins_of(plan, norm)
+        self.row_starts, self.row_stops = rows.starts, rows.stops
+        self.col_starts, self.col_stops = cols.starts, cols.stops
+        tallest = (rows.stops - rows.starts).max()
+        self.sums = np.zeros((tallest + 1, (len(cols.edges) - 1) * plan.n_bins), np.int64)
+        self.counts = np.empty(len(cols.starts) * plan.n_bins, np.int64)
+
+    def feed(self, int64_t[:, :, :] cells, out):
+        """Take the next of `cells[image, row]`, and clear them. With several images, that is all.
+
+        Finished windows go to `out[image, row, column]`.
+        """
+        cdef Stack target = Stack(out, True)
+        cdef Py_ssize_t image, i, held = self.sums.shape[0]
+        cdef char* rows
+        with nogil:
+            for image in range(cells.shape[0]):
+                rows = target.first.data + image * target.view.strides[0]
+                if image:
+                    self.n_fed = self.n_done = 0  # only differences of the sums matter
+                for i in range(cells.shape[1]):
+                    kernels.add_cells(&cells[image, i, 0], &self.sums[self.n_fed % held, 0],
+                                      cells.shape[2], &self.sums[(self.n_fed + 1) % held, 0])
+                    self.n_fed += 1
+                    self.finish_windows(rows, target.view.strides[1])
+
+    cdef void finish_windows(self, char* out, Py_ssize_t row_stride) noexcept nogil:
+        cdef Py_ssize_t held = self.sums.shape[0], n = self.col_starts.shape[0]
+        cdef bint are_counts = self.bins.norm == Norm.COUNTS
+        cdef char* row
+        while self.n_done < self.row_stops.shape[0] and self.row_stops[self.n_done] == self.n_fed:
+            row = out + self.n_done * row_stride
+            kernels.slide(&self.sums[self.n_fed % held, 0],
+                          &self.sums[self.row_starts[self.n_done] % held, 0], &self.col_starts[0],
+                          &self.col_stops[0], n, self.bins.count,
+                          <int64_t*>row if are_counts else &self.counts[0])
+            if not are_counts:
+                kernels.normalise(&self.counts[0], n, &self.bins, <float*>row)
+            self.n_done += 1

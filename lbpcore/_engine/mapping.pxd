@@ -1,13 +1,20 @@
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
-from lbpcore._kernels.table cimport Uniformity
+from .tile cimport Scratch
 
 
-cdef enum Labelling:
+cdef enum Formula:
     RAW, SMALLEST_ROTATION, U2, RIU2
 
 
-cdef void label_word(
-    Labelling labelling, int P, int first, const uint16_t* bits, Py_ssize_t n, Uniformity* state,
-    uint32_t* codes,
-) noexcept nogil
+cdef class Mapper:
+    cdef int P, size, formula_size
+    cdef readonly Py_ssize_t n_bins
+    cdef Formula formula
+    cdef const uint32_t[::1] table
+    cdef bint has_table, keeps_octet
+
+    cdef void take(
+        self, const uint8_t* bits, int first, Py_ssize_t n, Scratch* scratch, void* codes,
+        int pattern=*,
+    ) noexcept nogil

@@ -1,43 +1,71 @@
-"""Making labels of patterns, whose bits arrive a word at a time."""
+"""Making codes of patterns, whose bits arrive a group at a time."""
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport RUN, WORD, parts
+from lbpcore._kernels.table cimport GROUP, OCTET, RUN, ceil_div
+
+from .operators cimport size_for
+from .tile cimport Tile
 
 import numpy as np
 
-LABELLINGS = {"raw": RAW, "ror": SMALLEST_ROTATION, "u2": U2, "riu2": RIU2}
+FORMULAS = {"raw": RAW, "ror": SMALLEST_ROTATION, "u2": U2, "riu2": RIU2}
 
 
-cdef void label_word(
-    Labelling labelling, int P, int first, const uint16_t* bits, Py_ssize_t n, Uniformity* state,
-    uint32_t* codes,
-) noexcept nogil:
-    """Take the word that starts at bit `first`. After the last one, `codes` holds the labels."""
-    cdef bint last = first + WORD >= P
-    if labelling == RIU2 and P <= WORD:
-        kernels.riu2_of_word(bits, P, n, codes)
-    elif labelling == U2 or labelling == RIU2:
-        kernels.track_word(bits, first, min(WORD, P - first), labelling == U2, n, state)
-        if last:
-            kernels.uniform_labels(state, P, labelling == U2, n, codes)
-    else:
-        kernels.place_word(bits, first, n, codes)
-        if last and labelling == SMALLEST_ROTATION:
-            kernels.smallest_rotation(P, n, codes)
+cdef class Mapper:
+    """A formula on P bits and then, if given, a table that its result indexes."""
+
+    def __init__(self, int P, Py_ssize_t n_bins, formula, table=None):
+        self.P, self.n_bins, self.formula = P, n_bins, FORMULAS[formula]
+        self.table, self.has_table = table, table is not None
+        self.formula_size = self.size = size_for(n_bins)
+        if self.has_table:
+            self.formula_size = size_for(len(table))
+        if self.formula == SMALLEST_ROTATION:
+            self.formula_size = 4
+        self.keeps_octet = P <= 8 and self.formula == RAW and not self.has_table
+
+    cdef void take(
+        self, const uint8_t* bits, int first, Py_ssize_t n, Scratch* scratch, void* codes,
+        int pattern=0,
+    ) noexcept nogil:
+        """Take the octets that start at bit `first`. After the last of them, there are codes.
+
+        Two patterns can be under way at once.
+        """
+        cdef bint is_final = not self.has_table and self.formula_size == self.size
+        cdef void* result = codes if is_final else <void*>scratch.patterns
+        cdef int n_octets = ceil_div(self.P, 8), size = size_for(1LL << min(self.P, GROUP))
+        if self.formula == U2 or self.formula == RIU2:
+            kernels.map_uniform(bits, first, self.P, self.formula == U2, n,
+                                &scratch.uniformity[pattern], result, self.formula_size)
+        elif n_octets == 1:
+            kernels.join(bits, 1, 0, n, result, self.formula_size)
+        elif size == self.formula_size:
+            kernels.merge_octets(bits, n_octets, n, result)
+        else:
+            kernels.merge_octets(bits, n_octets, n, scratch.values)
+            kernels.join(scratch.values, size, 0, n, result, self.formula_size)
+        if self.formula == SMALLEST_ROTATION:
+            kernels.smallest_rotation(self.P, n, <uint32_t*>result)
+        if is_final or first + GROUP < self.P:
+            return
+        if self.has_table:
+            kernels.look_up(result, self.formula_size, &self.table[0], n, codes, self.size)
+        else:
+            kernels.join(result, self.formula_size, 0, n, codes, self.size)
 
 
-def label_table(int P, name):
-    """The label of each of the 2^P patterns."""
-    cdef Labelling labelling = LABELLINGS[name]
+def code_table(int P, formula):
+    """The code of each of the 2^P patterns."""
+    cdef Mapper mapper = Mapper(P, 1LL << 32, formula)
+    cdef Tile tile = Tile(0)
     table = np.empty(max(1 << P, RUN), np.uint32)
-    cdef uint32_t[::1] labels = table
-    cdef uint16_t bits[RUN]
-    cdef Uniformity state
-    cdef Py_ssize_t i, piece, word
+    cdef uint32_t[::1] codes = table
+    cdef Py_ssize_t i, run, octet
     with nogil:
-        for piece in range(labels.shape[0] // RUN):
-            for word in range(parts(P, WORD)):
+        for run in range(codes.shape[0] // RUN):
+            for octet in range(ceil_div(P, 8)):
                 for i in range(RUN):
-                    bits[i] = <uint16_t>((piece * RUN + i) >> (word * WORD))
-                label_word(labelling, P, word * WORD, bits, RUN, &state, &labels[piece * RUN])
+                    tile.scratch.bits[octet * OCTET + i] = (run * RUN + i) % (1 << P) >> 8 * octet
+            mapper.take(tile.scratch.bits, 0, RUN, tile.scratch, &codes[run * RUN])
     return table[:1 << P]

@@ -1,4 +1,6 @@
-from lbpcore._kernels.table cimport Run
+from libc.stdint cimport uint8_t
+
+from lbpcore._kernels.table cimport Pixels, Run, Total
 
 from .planes cimport Border
 from .tile cimport Tile
@@ -7,8 +9,30 @@ from .tile cimport Tile
 cdef class Operator:
     cdef Py_ssize_t halo[2]
     cdef Border border[2]
+    cdef readonly tuple window
     cdef readonly Py_ssize_t n_bins
+    cdef int size  # of a result, in bytes
     cdef double cost
-    cdef Operator survey
+    cdef dict forms
+    cdef list surveys
+    cdef object key
+    cdef public tuple prefilters
 
-    cdef void compute(self, Tile tile, Run* run, void* out) noexcept nogil
+    cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil
+    cdef bint read_in_place(
+        self, const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* out
+    ) noexcept nogil
+    cdef bint bin_quickly(
+        self, Tile tile, const Run* run, const double* cuts, int n_cuts, uint8_t* out
+    ) noexcept nogil
+    cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
+                     Total* total) noexcept nogil
+    cdef double conclude(self, const Total* total) noexcept nogil
+
+
+cdef class Centre(Operator):
+    cdef Pixels pixels(self, Tile tile, const Run* run) noexcept nogil
+
+
+cdef inline int size_for(Py_ssize_t n_bins) noexcept nogil:
+    return 8 if not n_bins else 1 if n_bins <= 256 else 2 if n_bins <= 65536 else 4

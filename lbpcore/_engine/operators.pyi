@@ -1,13 +1,30 @@
-from .._types import Array
+from typing import TypeAlias
+
+from lbpcore._util.types import Array
+
+from .prefilter import Prefilter
+
+_Window: TypeAlias = tuple[tuple[int, ...], tuple[str, str]]  # the halo and the border
 
 class Operator:
-    n_bins: int
+    prefilters: tuple[Prefilter, ...]
+    @property
+    def n_bins(self) -> int: ...
 
 class Centre(Operator):
-    def __init__(self, halo: tuple[int, ...], border: tuple[str, str]) -> None: ...
+    def __init__(self, window: _Window) -> None: ...
+
+class Bright(Operator):
+    def __init__(self, values: Centre) -> None: ...
 
 class Quantised(Operator):
-    def __init__(self, values: Operator, cuts: Array | None = None) -> None: ...
+    def __init__(self, values: Operator, cuts: Array) -> None: ...
 
 class Logarithmic(Operator):
-    def __init__(self, values: Operator, bits: int) -> None: ...
+    def __init__(
+        self, values: Operator, more_bits: int, low: int = -1023, high: int = 1025
+    ) -> None: ...
+    def lower_edges(self, codes: Array) -> Array: ...
+
+class ScaleGuard(Operator):
+    def __init__(self, largest: float, refusals: tuple[str, ...]) -> None: ...

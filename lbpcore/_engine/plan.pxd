@@ -1,46 +1,68 @@
-from libc.stdint cimport uint8_t, uint32_t
+cimport cython
+from libc.stdint cimport uint8_t
 
+from lbpcore._kernels.table cimport Total
+
+from .loader cimport Loader, Source
 from .planes cimport Rect
-from .tile cimport Tile
+from .tile cimport MOST_MEANS, Buffers, Tile
 
 
-cdef enum:
-    TILE_AREA = 16384  # with the buffers made from it, a tile stays in the second-level cache
-    TILE_WIDTH = 1024
-
-
-cdef struct Step:
+cdef struct Term:
+    # One operator of an output.
     void* operator  # borrowed from Plan.operators
-    Py_ssize_t survey  # its place among the plan's surveys, or -1
+    Source source
+    Py_ssize_t reach[2]  # its halo, with those of its prefilters
+    int n_means
+    Py_ssize_t means[MOST_MEANS]  # the places of its surveys among the plan's
 
 cdef struct Output:
-    Py_ssize_t first_step, last_step
+    Py_ssize_t first_term, stop_term
     Py_ssize_t first_bin, n_bins
     Py_ssize_t margin[2]  # rows and columns at each edge that have no code
+    bint heeds_mask
 
 
-cdef class Plan:
+@cython.final
+cdef class Plan(Buffers):
     cdef readonly list operators
-    cdef Step* steps
+    cdef Term* terms
     cdef Output* outputs
     cdef readonly Py_ssize_t n_outputs, n_bins
     cdef Py_ssize_t halo[2]
+    cdef Py_ssize_t reach[2]
     cdef Py_ssize_t margin[2]  # the smallest of the outputs'
-    cdef Py_ssize_t tile_height, tile_width
-    cdef readonly tuple margins, halos, bin_edges
+    cdef readonly tuple margins, reaches, wraps, bin_edges
+    cdef Py_ssize_t* edges  # the same
+    cdef Py_ssize_t tile_area, tile_height, tile_width
     cdef readonly double cost
+    cdef dict forms
+    cdef unsigned form_names  # a bit for each
+    cdef int depth
+
     cdef readonly Plan surveys
-    cdef bint finite_only
+    cdef readonly Py_ssize_t n_means
+    cdef readonly bint heeds_mask
+    cdef bint is_strict
+    cdef readonly dict refusals
+    cdef unsigned accepted  # a bit for each PixelType
+
+    cdef add_term(self, Term* term, given, Output* output, dict sources, dict surveys)
 
 
-cdef class Workspace:
+@cython.final
+cdef class Workspace(Buffers):
     cdef Tile tile
-    cdef uint32_t[::1] codes
-    cdef double[::1] values
-    cdef uint8_t[::1] keep
-    cdef Py_ssize_t pixels, centres
+    cdef Loader loader
+    cdef char* results
+    cdef char* more_results
+    cdef uint8_t* keep
+    cdef Total* totals
+    cdef double* means
+    cdef Py_ssize_t pixels, centres, n_surveys
+    cdef unsigned form_names
 
-    cdef bint fit(self, Plan plan, Py_ssize_t height, Py_ssize_t width) except -1
+    cdef int fit(self, Plan plan, Py_ssize_t height, Py_ssize_t width) except -1
 
 
 cdef Workspace borrow_workspace(Plan plan, Py_ssize_t height, Py_ssize_t width)

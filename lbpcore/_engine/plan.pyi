@@ -1,11 +1,27 @@
+from collections.abc import Iterable
+
+from lbpcore._util.types import DType
+
 from .operators import Operator
 
 class Plan:
+    operators: list[Operator]
     n_outputs: int
     n_bins: int
     margins: tuple[int, int]
-    halos: tuple[int, int]
+    reaches: tuple[int, int]
+    wraps: tuple[bool, bool]
     bin_edges: tuple[int, ...]
     cost: float
     surveys: Plan | None
-    def __init__(self, outputs: list[list[Operator]], finite_only: bool = True) -> None: ...
+    heeds_mask: bool
+    def __init__(
+        self,
+        outputs: list[list[Operator]],
+        *,
+        guards: Iterable[Operator] = (),
+        refusals: dict[DType, str] | None = None,
+        is_strict: bool = True,
+        n_unmasked: int = 0,
+    ) -> None: ...
+    def check_dtype(self, dtype: DType) -> None: ...

@@ -23,17 +23,13 @@ cdef class Stack:
     cdef Plane plane(self, Py_ssize_t index) noexcept nogil
 
 
+cdef int describe(array, Py_buffer* view, bint writable, Plane* plane) except -1
+
+cdef Py_ssize_t source_index(Py_ssize_t index, Py_ssize_t size, Border border) noexcept nogil
+
 cdef void gather(
     const Plane* plane, Rect area, const Border* border, void* out, Py_ssize_t pitch
 ) noexcept nogil
-
-
-cdef inline int item_size(PixelType kind) noexcept nogil:
-    if kind in (PixelType.BOOL, PixelType.UINT8, PixelType.INT8):
-        return 1
-    if kind in (PixelType.UINT16, PixelType.INT16, PixelType.FLOAT16):
-        return 2
-    return 4 if kind in (PixelType.UINT32, PixelType.INT32, PixelType.FLOAT32) else 8
 
 
 cdef inline Rect overlap(Rect a, Rect b) noexcept nogil:
@@ -44,3 +40,20 @@ cdef inline Rect overlap(Rect a, Rect b) noexcept nogil:
 
 cdef inline bint is_empty(Rect area) noexcept nogil:
     return area.top >= area.bottom or area.left >= area.right
+
+
+cdef inline Rect grown(Rect area, Py_ssize_t rows, Py_ssize_t cols) noexcept nogil:
+    return Rect(area.top - rows, area.bottom + rows, area.left - cols, area.right + cols)
+
+
+cdef inline Rect whole_of(const Plane* plane) noexcept nogil:
+    return Rect(0, plane.height, 0, plane.width)
+
+
+cdef inline bint contains(Rect outer, Rect inner) noexcept nogil:
+    return (outer.top <= inner.top and inner.bottom <= outer.bottom
+            and outer.left <= inner.left and inner.right <= outer.right)
+
+
+cdef inline char* place_in(const Plane* plane, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
+    return plane.data + row * plane.row_stride + col * plane.col_stride

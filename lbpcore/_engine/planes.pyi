@@ -1,10 +1,7 @@
-from typing import Any
-
-import numpy as np
-
-from .._types import Array
+from lbpcore._util.types import Array, DType
 
 BORDERS: tuple[str, ...]
-DTYPES: tuple[np.dtype[Any], ...]
+DTYPES: tuple[DType, ...]
 
 def contiguous(array: Array) -> Array: ...
+def luma(colours: Array) -> Array: ...

@@ -5,16 +5,27 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
 from lbpcore._kernels.dispatch cimport kernels
+from lbpcore._kernels.table cimport item_size
 
 import numpy as np
 
 BORDERS = ("valid", "constant", "nearest", "reflect", "mirror", "wrap")
 
-# In the order of PixelType.
+# In the order of PixelType, which the native interface's lbp_dtype shares.
 DTYPES = tuple([np.dtype(name) for name in "? u1 u2 u4 u8 i1 i2 i4 i8 f2 f4 f8".split()])
 
 cdef dict kinds = {dtype.newbyteorder(): (kind, True) for kind, dtype in enumerate(DTYPES)}
 kinds.update({dtype: (kind, False) for kind, dtype in enumerate(DTYPES)})
+
+
+cdef int describe(array, Py_buffer* view, bint writable, Plane* plane) except -1:
+    """Take a view, for the caller to release, of an array of 2 or more axes, and its first plane."""
+    plane.kind, plane.swapped = kinds[array.dtype]
+    PyObject_GetBuffer(array, view, PyBUF_STRIDED if writable else PyBUF_STRIDED_RO)
+    cdef int rows = view.ndim - 2
+    plane.data, plane.height, plane.width = <char*>view.buf, view.shape[rows], view.shape[rows + 1]
+    plane.row_stride, plane.col_stride = view.strides[rows], view.strides[rows + 1]
+    return 0
 
 
 cdef class Stack:
@@ -23,15 +34,9 @@ cdef class Stack:
     def __cinit__(self, array, bint writable=False):
         if array is None:
             return
-        self.first.kind, self.first.swapped = kinds[array.dtype]
-        PyObject_GetBuffer(array, &self.view, PyBUF_STRIDED if writable else PyBUF_STRIDED_RO)
-        cdef int axis, rows = self.view.ndim - 2
-        self.first.data = <char*>self.view.buf
-        self.first.height, self.first.width = self.view.shape[rows], self.view.shape[rows + 1]
-        self.first.row_stride = self.view.strides[rows]
-        self.first.col_stride = self.view.strides[rows + 1]
+        describe(array, &self.view, writable, &self.first)
         self.count = 1
-        for axis in range(rows):
+        for axis in range(self.view.ndim - 2):
             self.count *= self.view.shape[axis]
 
     def __dealloc__(self):
@@ -56,14 +61,20 @@ def contiguous(array):
     with nogil:
         for index in range(source.count):
             plane = source.plane(index)
-            gather(&plane, Rect(0, plane.height, 0, plane.width), border, target.plane(index).data,
-                   plane.width)
+            gather(&plane, whole_of(&plane), border, target.plane(index).data, plane.width)
     return copy
 
 
-cdef inline Py_ssize_t source_index(
-    Py_ssize_t index, Py_ssize_t size, Border border
-) noexcept nogil:
+def luma(const uint8_t[:, :, ::1] colours):
+    """The grey of 8-bit RGB or RGBA pixels."""
+    grey = np.empty((colours.shape[0], colours.shape[1]), np.uint8)
+    cdef uint8_t[:, ::1] out = grey
+    with nogil:
+        kernels.luma(&colours[0, 0, 0], colours.shape[2], out.shape[0] * out.shape[1], &out[0, 0])
+    return grey
+
+
+cdef Py_ssize_t source_index(Py_ssize_t index, Py_ssize_t size, Border border) noexcept nogil:
     """Where the pixel at `index` comes from, or -1 if it is a zero."""
     cdef Py_ssize_t period = size
     if 0 <= index < size:
@@ -83,23 +94,29 @@ cdef inline void fill_columns(
     const Plane* plane, const char* row, Py_ssize_t start, Py_ssize_t stop, Border border,
     int size, char* out,
 ) noexcept nogil:
+    cdef const char* pixel
     cdef Py_ssize_t x
-    if start == stop:
+    if start >= stop:
         return
     if border == VALID or border == CONSTANT:
         memset(out, 0, (stop - start) * size)
         return
     for x in range(start, stop):
-        memcpy(out + (x - start) * size,
-               row + source_index(x, plane.width, border) * plane.col_stride, size)
+        pixel = row + source_index(x, plane.width, border) * plane.col_stride
+        if size == 1:
+            out[x - start] = pixel[0]
+        else:
+            memcpy(out + (x - start) * size, pixel, size)
 
 
 cdef void gather(
     const Plane* plane, Rect area, const Border* border, void* out, Py_ssize_t pitch
 ) noexcept nogil:
     """Copy an area into native items, `pitch` to a row. Only beyond the plane is `border` read."""
-    cdef Rect inside = overlap(area, Rect(0, plane.height, 0, plane.width))
-    cdef Py_ssize_t i, y, source, n = (area.bottom - area.top) * pitch
+    cdef Rect inside = overlap(area, whole_of(plane))
+    if inside.left > inside.right:  # the area lies to one side
+        inside.left = inside.right = area.right if area.left < 0 else area.left
+    cdef Py_ssize_t y, source, n = (area.bottom - area.top - 1) * pitch + area.right - area.left
     cdef Py_ssize_t height = inside.bottom - inside.top, width = inside.right - inside.left
     cdef int size = item_size(plane.kind)
     cdef Py_ssize_t indent = (inside.left - area.left) * size
@@ -109,10 +126,12 @@ cdef void gather(
 
     if by_columns:
         kernels.transpose(
-            plane.data + inside.top * size + inside.left * plane.col_stride, plane.col_stride,
-            size, height, width, <char*>out + (inside.top - area.top) * pitch * size + indent,
-            pitch,
+            place_in(plane, inside.top, inside.left), plane.col_stride, size, height, width,
+            <char*>out + (inside.top - area.top) * pitch * size + indent, pitch,
         )
+    elif height * width == n and width == pitch and plane.row_stride == width * plane.col_stride:
+        kernels.pick(place_in(plane, area.top, area.left), plane.col_stride, size, n, <char*>out)
+        area.bottom = area.top
     for y in range(area.top, area.bottom):
         line = <char*>out + (y - area.top) * pitch * size
         source = source_index(y, plane.height, border[0])
@@ -130,5 +149,4 @@ cdef void gather(
     if plane.swapped:
         kernels.swap_bytes(out, size, n)
     if plane.kind == PixelType.BOOL:  # Pillow's true is the byte 255
-        for i in range(n):
-            (<uint8_t*>out)[i] = (<uint8_t*>out)[i] != 0
+        kernels.to_flags(<uint8_t*>out, n)

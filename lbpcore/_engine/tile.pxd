@@ -1,49 +1,63 @@
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
+cimport cython
+from libc.stdint cimport int16_t, uint8_t, uint32_t, uint64_t
 
-from lbpcore._kernels.table cimport BLOCK, RUN, Run, Scale, Uniformity
+from lbpcore._kernels.table cimport BLEND, BLOCK, GROUP, GROUP_BYTES, RUN, PixelType, Uniformity
 
-from .planes cimport Border, Plane, Rect
+from .planes cimport Rect
 
+
+cdef enum FormName:
+    DOUBLES, WHOLES, FLOATS, RAISED_FLOATS, FIXED_POINT, SLOPES, PAIRED_SLOPES
+    MEDIANS  # one for each of four sizes
+    DERIVATIVES = MEDIANS + 4  # one for each of three scales
+    N_FORMS = DERIVATIVES + 3
+
+cdef enum:
+    MOST_MEANS = 4  # that one operator reads
+    NETWORK_ROOM = 1 << 16
+    SPARE_ROWS = 9  # beyond a tile, which kernels may read and write to no effect
 
 cdef struct Scratch:
     # For operators, within one run. Unlike arrays on the stack, these are aligned for any vector.
-    uint16_t bits[RUN + BLOCK]
-    uint16_t other_bits[RUN + BLOCK]
-    uint32_t doubts[RUN]
+    uint8_t bits[2 * GROUP_BYTES]
+    uint8_t doubts[2 * GROUP_BYTES]
+    uint32_t patterns[RUN]
     double values[RUN + BLOCK]
-    Uniformity uniformity
+    uint32_t halves[2][RUN]  # of a joint code
+    Uniformity uniformity[2]
+    int16_t blends[GROUP * BLEND]
+    char network[NETWORK_ROOM]
 
 
-cpdef object aligned(Py_ssize_t count, dtype)
+cdef class Buffers:
+    cdef list arrays
+
+    cdef void* allocate(self, Py_ssize_t size) except NULL
 
 
-cdef class Tile:
-    cdef uint8_t[::1] scratch_bytes
+cdef class Tile
+
+
+cdef class Form(Buffers):
+    cdef uint64_t made_for  # the loading of the tile that it shows
+
+    cdef void make(self, Tile tile) noexcept nogil
+
+
+@cython.final
+cdef class Tile(Buffers):
     cdef Scratch* scratch
-    cdef uint8_t[::1] raw, missing
-    cdef double[::1] doubles
-    cdef float[::1] singles, minima  # as uint16, the minima serve the levels too
-    cdef uint16_t[::1] levels
+    cdef Py_ssize_t capacity
+    cdef void* forms[<int>N_FORMS]
 
-    cdef const Plane* image
     cdef Rect area  # the centres
     cdef Rect padded  # with the halo
     cdef Py_ssize_t pitch, size, first_centre
-    cdef Border border[2]
-    cdef Scale scale
-    cdef float largest
-    cdef bint loaded, has_missing, has_doubles, has_singles, lossless
-    cdef bint has_steps, tried_levels, has_levels, has_minima
-    cdef double parameter  # what the current operator's survey found
+    cdef const char* pixels
+    cdef PixelType kind
+    cdef uint64_t loading  # counts the times that the pixels have changed
+    cdef double means[MOST_MEANS]  # of the current operator's surveys
 
-    cdef void place(self, const Plane* image, Rect area, const Py_ssize_t* halo) noexcept nogil
-    cdef bint suits(self, const Border* border) noexcept nogil
-    cdef void load(self, const Border* border) noexcept nogil
-    cdef bint find_missing(self, const Plane* mask, const Plane* nodata) noexcept nogil
-    cdef void drop_near_missing(self, const Py_ssize_t* halo, uint8_t* keep) noexcept nogil
-    cdef void read_doubles(self, Run* run) noexcept nogil
-    cdef void read_singles(self, Run* run) noexcept nogil
-    cdef void read_steps(self, Run* run) noexcept nogil
-    cdef bint read_levels(self, Run* run) noexcept nogil
-    cdef float read_minima(self, Run* run) noexcept nogil
-    cdef const double* as_doubles(self) noexcept nogil
+    cdef int provide(self, int name, maker) except -1
+    cdef void place(self, Rect area, const Py_ssize_t* halo) noexcept nogil
+    cdef void* form(self, int name) noexcept nogil

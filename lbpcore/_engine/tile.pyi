@@ -1,3 +1,1 @@
-from .._types import Array
-
-def aligned(count: int, dtype: type) -> Array: ...
+# Only Cython modules use it.

@@ -1,1 +1,1 @@
-# Only Cython modules call the walk.
+# Only Cython modules use it.

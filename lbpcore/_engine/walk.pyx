@@ -1,15 +1,27 @@
 """The one walk: cut an image into tiles, run a plan's operators on each, and feed a sink."""
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.math cimport INFINITY, isfinite
+from libc.stdint cimport uint8_t
 from libc.stdlib cimport llabs
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memchr, memset
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport RUN, Patch, Run, parts, whole_blocks
+from lbpcore._kernels.table cimport (
+    BLOCK,
+    RUN,
+    Patch,
+    PixelType,
+    Run,
+    ceil_div,
+    item_size,
+    whole_blocks,
+)
 
-from .operators cimport Operator
-from .plan cimport TILE_AREA, Output, within
-from .planes cimport Border, gather, is_empty, item_size, overlap
+from . cimport sinks
+from .job cimport Sink, new_job
+from .operators cimport Operator, size_for
+from .plan cimport Output, Term, within
+from .planes cimport Border, Rect, contains, gather, grown, is_empty, overlap, place_in, whole_of
 from .tile cimport Tile
 
 cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
@@ -19,40 +31,58 @@ cdef Outcome walk(Plan plan, Workspace workspace, Job* job) noexcept nogil:
     cdef Rect area = overlap(job.area, within(plan.margin, job.image.height, job.image.width))
     cdef Py_ssize_t width = area.right - area.left, widest = plan.tile_width
     cdef Py_ssize_t across, tile_height, tile_width, row, col
+    cdef Outcome outcome = Outcome.DONE
     cdef Rect centres
     if is_empty(area):
-        return DONE
-    # Column-major images are read faster in tall tiles, but the order of a sum must not vary.
-    if llabs(job.image.row_stride) < llabs(job.image.col_stride) and job.sink != SUMMARY:
-        widest = min(widest, max(126, 4 * plan.halo[1]))
-    across = parts(width, widest)
-    tile_width = parts(width, across)
-    across = parts(width, tile_width)
-    tile_height = max(plan.tile_height, TILE_AREA // (tile_width + 2 * plan.halo[1]))
+        return outcome
+    if plan.surveys is not None and not job.means and not job.next_tile:
+        outcome = survey(plan, workspace, job)
+    # Column-major images are read faster in tall tiles.
+    if llabs(job.image.row_stride) < llabs(job.image.col_stride):
+        widest = min(widest, max(254, 4 * plan.reach[1]))
+    across = ceil_div(width, widest)
+    tile_width = ceil_div(width, across)
+    across = ceil_div(width, tile_width)
+    tile_height = max(plan.tile_height, plan.tile_area // (tile_width + 2 * plan.reach[1] + 8))
 
-    while job.next_tile < across * parts(area.bottom - area.top, tile_height):
+    while not outcome and job.next_tile < across * ceil_div(area.bottom - area.top, tile_height):
         if job.budget < 0:
-            return PAUSED
+            return Outcome.PAUSED
         row = area.top + job.next_tile // across * tile_height
         col = area.left + job.next_tile % across * tile_width
         centres = overlap(area, Rect(row, row + tile_height, col, col + tile_width))
         job.next_tile += 1
         job.budget -= plan.cost * (centres.bottom - row) * (centres.right - col)
-        if mask_chooses(job):
-            centres = trim_to_mask(workspace.tile, job, area, centres)
-        if not is_empty(centres):
-            workspace.tile.place(&job.image, centres, plan.halo)
-            if not visit(plan, workspace, job):
-                return NOT_FINITE
-    return DONE
+        if job.mask.data and plan.heeds_mask:
+            centres = trim_to_mask(job, area, centres, <uint8_t*>workspace.loader.pixels)
+        if not is_empty(centres) and not store_in_place(plan, job, centres):
+            workspace.tile.place(centres, plan.halo)
+            outcome = visit(plan, workspace, job)
+    return outcome
 
 
-cdef inline bint mask_chooses(const Job* job) noexcept nogil:
-    """Means cover the whole image: for them, a mask only says which NaNs are no-data."""
-    return job.mask.data != NULL and job.sink != SUMMARY
+cdef Outcome survey(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
+    """Take the means of the whole image, into the workspace."""
+    cdef Job before = new_job(Sink.TOTALS, whole_of(&job.image))
+    before.image, before.mask, before.nodata = job.image, job.mask, job.nodata
+    before.totals, before.budget = workspace.totals, INFINITY
+    memset(workspace.totals, 0, plan.surveys.n_outputs * sizeof(Total))
+    return (walk(plan.surveys, workspace, &before)
+            or conclude(plan, workspace.totals, workspace.means))
 
 
-cdef Rect trim_to_mask(Tile tile, const Job* job, Rect area, Rect centres) noexcept nogil:
+cdef Outcome conclude(Plan plan, const Total* totals, double* means) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(plan.surveys.n_outputs):
+        means[i] = (<Operator>plan.surveys.terms[i].operator).conclude(&totals[i])
+        if not isfinite(means[i]):
+            return Outcome.OVERFLOW
+        if i >= plan.n_means and means[i]:
+            return Outcome.OTHER_SCALE
+    return Outcome.DONE
+
+
+cdef Rect trim_to_mask(const Job* job, Rect area, Rect centres, uint8_t* spare) noexcept nogil:
     """Shrink a tile to the mask's bounding box.
 
     A tile at the edge answers for the margin beside it, so that a NaN there is still seen.
@@ -64,7 +94,7 @@ cdef Rect trim_to_mask(Tile tile, const Job* job, Rect area, Rect centres) noexc
         job.area.right if centres.right == area.right else centres.right,
     )
     cdef Py_ssize_t y, width = seen.right - seen.left
-    cdef uint8_t* columns = &tile.raw[0]
+    cdef uint8_t* columns = spare
     cdef uint8_t* rows = columns + width
     cdef Rect box = Rect(seen.bottom, seen.top, seen.left, seen.right)
     memset(columns, 0, width)
@@ -72,7 +102,7 @@ cdef Rect trim_to_mask(Tile tile, const Job* job, Rect area, Rect centres) noexc
     for y in range(seen.top, seen.bottom):
         if memchr(rows, 1, width):
             box.top, box.bottom = min(box.top, y), y + 1
-            kernels.either(columns, rows, width, columns)
+            kernels.merge_flags(columns, rows, width, columns)
         rows += width
     if is_empty(box):
         return box
@@ -86,152 +116,136 @@ cdef Rect trim_to_mask(Tile tile, const Job* job, Rect area, Rect centres) noexc
     ))
 
 
-cdef bint visit(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
-    """Compute every output on the placed tile. False means a NaN or an infinity."""
-    cdef Py_ssize_t i, step, n = workspace.tile.size - 2 * workspace.tile.first_centre
-    cdef uint32_t* codes = &workspace.codes[0]
-    cdef uint8_t* keep
-    cdef const Output* output
-    cdef void* operator
-    cdef void* out
-    for i in range(plan.n_outputs):
-        output, keep = &plan.outputs[i], NULL
-        if mask_chooses(job):
-            keep = &workspace.keep[0]
-            gather(&job.mask, workspace.tile.area, NO_BORDER, keep, workspace.tile.pitch)
-
-        for step in range(output.first_step, output.last_step + 1):
-            operator = plan.steps[step].operator
-            if not workspace.tile.suits((<Operator>operator).border):
-                workspace.tile.load((<Operator>operator).border)
-                if plan.finite_only and not workspace.tile.find_missing(&job.mask, &job.nodata):
-                    return False
-            if workspace.tile.has_missing:
-                if not keep:
-                    keep = <uint8_t*>memset(&workspace.keep[0], 1, n)
-                workspace.tile.drop_near_missing((<Operator>operator).halo, keep)
-            if plan.steps[step].survey >= 0:
-                workspace.tile.parameter = job.parameters[plan.steps[step].survey]
-
-            out = codes
-            if step > output.first_step or not output.n_bins:
-                out = &workspace.values[0]
-            compute(<Operator>operator, workspace.tile, <char*>out)
-            if step > output.first_step:
-                kernels.join(<uint32_t*>out, (<Operator>operator).n_bins, n, codes)
-        deliver(plan, workspace, job, i, keep)
+cdef bint store_in_place(Plan plan, const Job* job, Rect centres) noexcept nogil:
+    """The quickest operators take little longer than a copy, so they go from array to array."""
+    cdef Py_ssize_t y, width = centres.right - centres.left
+    if not (job.sink == Sink.STORE and plan.outputs[0].stop_term == 1 and not plan.depth
+            and job.image.kind == job.out.kind == PixelType.UINT8 and width >= BLOCK
+            and job.image.col_stride == job.out.col_stride == 1
+            and contains(whole_of(&job.image), grown(centres, plan.halo[0], plan.halo[1]))):
+        return False
+    for y in range(centres.top, centres.bottom):
+        if not (<Operator>plan.terms[0].operator).read_in_place(
+            <const uint8_t*>place_in(&job.image, y, centres.left), job.image.row_stride, width,
+            <uint8_t*>place_in(&job.out, y - job.out_top, centres.left - job.out_left),
+        ):
+            return False
     return True
 
 
-cdef void compute(Operator operator, Tile tile, char* out) noexcept nogil:
-    """Run an operator over a tile. Its results lie `tile.pitch` to a row, like the pixels."""
-    cdef Py_ssize_t piece, y, x, size = sizeof(uint32_t) if operator.n_bins else sizeof(double)
+cdef Outcome visit(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
+    """Compute every output on the placed tile."""
+    cdef const double* means = job.means if job.means else workspace.means
+    cdef const Output* output
+    cdef const Term* term
+    cdef Py_ssize_t i, j, k
+    cdef Outcome outcome
+    cdef uint8_t* keep
+    cdef Rect area
+    workspace.loader.loaded = NULL
+    for i in range(plan.n_outputs):
+        output, keep = &plan.outputs[i], NULL
+        area = overlap(workspace.tile.area, within(output.margin, job.image.height, job.image.width))
+        if is_empty(area):
+            continue
+        if job.sink == Sink.TOTALS or job.sink == Sink.KEPT or job.mask.data:
+            keep = choose(workspace, job, area, output.heeds_mask)
+        for j in range(output.first_term, output.stop_term):
+            term = &plan.terms[j]
+            outcome = workspace.loader.load(workspace.tile, job, &term.source, plan.reach,
+                                            plan.is_strict)
+            if outcome:
+                return outcome
+            if workspace.loader.has_missing:
+                keep = keep if keep else choose(workspace, job, area, False)
+                workspace.loader.drop_near_missing(workspace.tile, term.reach, keep)
+            for k in range(term.n_means):
+                workspace.tile.means[k] = means[term.means[k]]
+            if job.sink == Sink.TOTALS:
+                apply(<Operator>term.operator, workspace.tile, NULL, keep, &job.totals[i])
+            elif job.sink != Sink.FILTERED and job.sink != Sink.KEPT:
+                add_codes(<Operator>term.operator, workspace, output, j == output.first_term)
+        deliver(plan, workspace, job, output, area, keep)
+    return Outcome.DONE
+
+
+cdef inline Py_ssize_t n_positions(Tile tile) noexcept nogil:
+    """From the first centre to the last."""
+    return (tile.area.bottom - tile.area.top - 1) * tile.pitch + tile.area.right - tile.area.left
+
+
+cdef uint8_t* choose(Workspace workspace, const Job* job, Rect area, bint by_mask) noexcept nogil:
+    """Flag the positions to keep: the centres in the area, or those of them in the mask."""
+    cdef Py_ssize_t y, pitch = workspace.tile.pitch
+    cdef uint8_t* corner = (workspace.keep + (area.top - workspace.tile.area.top) * pitch
+                            + area.left - workspace.tile.area.left)
+    if job.sink == Sink.TOTALS:  # it reads whole runs
+        memset(workspace.keep, 0, n_positions(workspace.tile) + BLOCK)
+    if by_mask and job.mask.data:
+        gather(&job.mask, area, NO_BORDER, corner, pitch)
+    else:
+        for y in range(area.bottom - area.top):
+            memset(corner + y * pitch, 1, area.right - area.left)
+    return workspace.keep
+
+
+cdef void add_codes(
+    Operator operator, Workspace workspace, const Output* output, bint is_first
+) noexcept nogil:
+    """Join an operator's codes to the output's."""
+    cdef int size = size_for(output.n_bins)
+    if is_first and operator.size == size:
+        apply(operator, workspace.tile, workspace.results, NULL, NULL)
+        return
+    apply(operator, workspace.tile, workspace.more_results, NULL, NULL)
+    kernels.join(workspace.more_results, operator.size, 0 if is_first else operator.n_bins,
+                 n_positions(workspace.tile), workspace.results, size)
+
+
+cdef void apply(
+    Operator operator, Tile tile, char* out, const uint8_t* keep, Total* total
+) noexcept nogil:
+    """Run an operator over a tile. Its results lie as the pixels do, or else go to a total."""
+    cdef Py_ssize_t piece, y, x
     cdef Py_ssize_t height = tile.area.bottom - tile.area.top
     cdef Py_ssize_t width = tile.area.right - tile.area.left
     cdef Run run
     run.pitch, run.top, run.left = tile.pitch, tile.area.top, tile.area.left
     # Unless the halo is wide, running straight through it beats stopping at the end of each row.
     if tile.pitch <= whole_blocks(width) + 16:
-        height, width = 1, (height - 1) * tile.pitch + width
+        height, width = 1, n_positions(tile)
     for y in range(height):
-        for piece in range(parts(width, RUN)):
+        for piece in range(ceil_div(width, RUN)):
             x = piece * RUN
             run.start, run.length = y * tile.pitch + x, whole_blocks(min(RUN, width - x))
-            operator.compute(tile, &run, out + run.start * size)
+            run.first = tile.first_centre + run.start
+            if total:
+                total.count += kernels.count_flags(keep + run.start, run.length)
+                operator.add_up(tile, &run, keep + run.start, total)
+            else:
+                operator.compute(tile, &run, out + run.start * operator.size)
 
 
 cdef void deliver(
-    Plan plan, Workspace workspace, const Job* job, Py_ssize_t index, const uint8_t* keep
+    Plan plan, Workspace workspace, const Job* job, const Output* output, Rect area,
+    const uint8_t* keep,
 ) noexcept nogil:
     """Hand one output's part of the tile to the job's sink."""
-    cdef const Output* output = &plan.outputs[index]
-    cdef Rect coded = within(output.margin, job.image.height, job.image.width)
-    cdef Rect area = overlap(workspace.tile.area, coded)
-    if is_empty(area):
-        return
-    cdef Py_ssize_t y, pitch = workspace.tile.pitch
-    cdef Py_ssize_t start = ((area.top - workspace.tile.area.top) * pitch
-                             + area.left - workspace.tile.area.left)
-    cdef double* values = &workspace.values[start]
-    cdef Patch patch = Patch(
-        &workspace.codes[start], moved(keep, start),
-        area.bottom - area.top, area.right - area.left, pitch,
+    cdef Patch whole = Patch(
+        workspace.results, keep, size_for(output.n_bins), 0, 0, workspace.tile.pitch
     )
-
-    if job.sink == STORE:
-        store(&job.out, area.top - coded.top, area.left - coded.left, &patch,
-              NULL if output.n_bins else values)
-    elif job.sink == CELLS:
-        count_cells(job, area, &patch, output, plan.n_bins)
-    elif job.sink == LABELS:
-        count_labelled(job, area, &patch, output, plan.n_bins, workspace)
-    else:
-        for y in range(patch.height):
-            kernels.summarise(
-                values + y * pitch, moved(patch.keep, y * pitch), patch.width,
-                job.summaries + ((area.top + y) * plan.n_outputs + index) * 3,
-            )
-
-
-cdef inline const uint8_t* moved(const uint8_t* keep, Py_ssize_t by) noexcept nogil:
-    return &keep[by] if keep else keep
-
-
-cdef void store(
-    const Plane* out, Py_ssize_t top, Py_ssize_t left, const Patch* patch, const double* values
-) noexcept nogil:
-    cdef Py_ssize_t x, y
-    cdef char* row
-    for y in range(patch.height):
-        row = out.data + (top + y) * out.row_stride + left * out.col_stride
-        if not values:
-            kernels.store(patch.codes + y * patch.pitch, patch.width, out.kind, row, out.col_stride)
-        elif out.col_stride == sizeof(double):
-            kernels.pick(<const char*>(values + y * patch.pitch), 8, 8, patch.width, row)
+    if job.sink == Sink.FILTERED:
+        whole.size = item_size(workspace.tile.kind)
+        whole.codes = workspace.tile.pixels + workspace.tile.first_centre * whole.size
+    elif job.sink == Sink.KEPT:
+        whole.codes, whole.size = <const char*>keep, 1
+    cdef Patch patch = sinks.part_of(&whole, workspace.tile.area, area)
+    cdef sinks.Counts counts
+    if job.out.data:
+        sinks.store(job, area, &patch)
+    elif job.sink != Sink.TOTALS:
+        counts = sinks.Counts(job.counts + output.first_bin, output.n_bins, plan.n_bins)
+        if job.sink == Sink.CELLS:
+            sinks.count_cells(job, area, &patch, counts, workspace.more_results)
         else:
-            for x in range(patch.width):
-                memcpy(row + x * out.col_stride, values + y * patch.pitch + x, sizeof(double))
-
-
-cdef inline Py_ssize_t cell_of(
-    Py_ssize_t index, const Py_ssize_t* edges, Py_ssize_t n_cells
-) noexcept nogil:
-    cdef Py_ssize_t low = 0, high = n_cells, middle
-    while high - low > 1:
-        middle = (low + high) // 2
-        if edges[middle] <= index:
-            low = middle
-        else:
-            high = middle
-    return low
-
-
-cdef void count_cells(
-    const Job* job, Rect area, const Patch* patch, const Output* output, Py_ssize_t n_bins
-) noexcept nogil:
-    cdef const Py_ssize_t* rows = job.row_edges
-    cdef const Py_ssize_t* cols = job.col_edges
-    cdef Py_ssize_t first_col = cell_of(area.left, cols, job.n_cell_cols)
-    cdef Py_ssize_t last_col = cell_of(area.right - 1, cols, job.n_cell_cols)
-    cdef Py_ssize_t i, j, start
-    cdef int64_t* counts
-    cdef Patch piece
-    cdef Rect cell
-    for i in range(cell_of(area.top, rows, job.n_cell_rows),
-                   cell_of(area.bottom - 1, rows, job.n_cell_rows) + 1):
-        for j in range(first_col, last_col + 1):
-            cell = overlap(area, Rect(rows[i], rows[i + 1], cols[j], cols[j + 1]))
-            start = (cell.top - area.top) * patch.pitch + cell.left - area.left
-            piece = Patch(patch.codes + start, moved(patch.keep, start),
-                          cell.bottom - cell.top, cell.right - cell.left, patch.pitch)
-            counts = job.counts + (i * job.n_cell_cols + j) * n_bins + output.first_bin
-            kernels.count(&piece, output.n_bins, counts)
-
-
-cdef void count_labelled(
-    const Job* job, Rect area, const Patch* patch, const Output* output, Py_ssize_t n_bins,
-    Workspace workspace,
-) noexcept nogil:
-    gather(&job.labels, area, NO_BORDER, &workspace.values[0], patch.pitch)
-    kernels.count_labelled(patch, &workspace.values[0], item_size(job.labels.kind), job.n_labels,
-                           n_bins, job.counts + output.first_bin)
+            sinks.count_labelled(job, area, &patch, counts, workspace.more_results)

@@ -1,29 +1,42 @@
-from .._types import Array
+from typing import Any, Self
+
+from lbpcore._util.types import Area, Array
+
 from .plan import Plan
 
-class Pass:
+TOTAL_LENGTH: int
+
+class Walker:
     plan: Plan
     count: int
     height: int
     width: int
-    def __init__(
-        self,
+    def __new__(
+        cls,
         plan: Plan,
         images: Array,
         mask: Array | None = None,
         nodata: Array | None = None,
         means: Array | None = None,
-    ) -> None: ...
-    def store(self, out: Array, first: int, stop: int, top: int, bottom: int) -> None: ...
-    def count_cells(
+    ) -> Self: ...
+    def store(
         self,
-        counts: Array,
+        out: Array,
         first: int,
         stop: int,
-        row_edges: Array | None = None,
-        col_edges: Array | None = None,
+        area: Area,
+        origin: tuple[int, int],
+        what: str = "results",
+    ) -> None: ...
+    def count_cells(
+        self, counts: Array, first: int, stop: int, rows: Array | int = 1, cols: Array | int = 1
     ) -> None: ...
     def count_labels(
-        self, counts: Array, first: int, stop: int, labels: Array, area: tuple[int, ...]
+        self, counts: Array, first: int, stop: int, labels: Array, area: Area
     ) -> None: ...
-    def summarise(self, summaries: Array, first: int, stop: int, top: int, bottom: int) -> None: ...
+    def add_totals(self, totals: Array, first: int, stop: int, area: Area) -> None: ...
+
+def means_of(plan: Plan, totals: Array) -> Array: ...
+def count_listed(
+    plan: Plan, images: list[Any], grid: tuple[int, ...], counts: Array
+) -> list[int]: ...

@@ -1,86 +1,96 @@
 """Walks over a stack of images, as Python calls them: without the GIL, but interruptible."""
 
 cimport cython
-from cpython.buffer cimport PyBuffer_IsContiguous
+from cpython.buffer cimport PyBuffer_IsContiguous, PyBuffer_Release
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
+from lbpcore._kernels.table cimport PixelType, Total
+
+from .job cimport Axis, Job, Outcome, Sink, edge, new_job
 from .plan cimport Plan, Workspace, borrow_workspace, return_workspace
-from .planes cimport Rect, Stack
-from .walk cimport Job, Outcome, Sink, new_job, walk
+from .planes cimport Plane, Rect, Stack, describe, whole_of
+from .walk cimport conclude, walk
+
+import numpy as np
 
 from lbpcore._util.interrupts import checkpoint
 
+TOTAL_LENGTH = sizeof(Total) // 8
+STORED = {"results": Sink.STORE, "filtered pixels": Sink.FILTERED, "whether kept": Sink.KEPT}
+
 cdef double WORK_BETWEEN_CHECKPOINTS = 5e7  # about 50 ms
 cdef Stack NOTHING = Stack(None)
+cdef object ndarray = np.ndarray
+
+cdef enum:
+    LISTED = 64  # images of a list that are walked at a time
 
 
 @cython.final
-cdef class Pass:
+cdef class Walker:
     """A plan applied to a stack. Each method walks images `first` to `stop`, and threads may call
     them at once on separate outputs. The caller has checked every shape.
+
+    Without `means`, each call surveys each whole image that it walks. An area is (top, bottom, left,
+    right).
     """
 
     cdef readonly Plan plan
     cdef readonly Py_ssize_t count, height, width
     cdef Stack images, mask, nodata
     cdef const double[:, ::1] means
+    cdef bint has_means
 
-    def __cinit__(self, Plan plan, images, mask=None, nodata=None, means=None):
+    def __cinit__(self, Plan plan not None, images, mask=None, nodata=None, means=None):
         self.plan, self.images = plan, Stack(images)
         self.mask = NOTHING if mask is None else Stack(mask)
         self.nodata = NOTHING if nodata is None else Stack(nodata)
-        if plan.surveys is not None:
-            self.means = means
+        if means is not None:
+            self.means, self.has_means = means, True
         self.count = self.images.count
         self.height, self.width = self.images.first.height, self.images.first.width
 
-    def store(self, out, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t top, Py_ssize_t bottom):
-        """Write the codes or values of rows `top` to `bottom`."""
-        cdef Job job = new_job(Sink.STORE, Rect(top, bottom, 0, self.width))
+    def store(self, out, Py_ssize_t first, Py_ssize_t stop, area, origin, what="results"):
+        """Write one of STORED for each centre. `out` starts at the centre `origin`."""
+        cdef Job job = new_job(STORED[what], rect(area))
+        job.out_top, job.out_left = origin
         self.run(&job, first, stop, Stack(out, True), 0)
 
-    def count_cells(
-        self, counts, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t[::1] row_edges=None,
-        Py_ssize_t[::1] col_edges=None,
-    ):
+    def count_cells(self, counts, Py_ssize_t first, Py_ssize_t stop, rows=1, cols=1):
         """Add to `counts[image - first, cell row, cell column, bin]`.
 
-        If `counts` has room for one image only, they are pooled. Without edges, one cell is the
-        whole image.
+        The cells along each axis are given by their edges, or by their number if they are even. If
+        `counts` has room for one image only, the images are pooled.
         """
-        cdef Py_ssize_t[4] whole = [0, self.height, 0, self.width]
-        cdef const Py_ssize_t* rows = &whole[0] if row_edges is None else &row_edges[0]
-        cdef const Py_ssize_t* cols = &whole[2] if col_edges is None else &col_edges[0]
-        cdef Py_ssize_t n_rows = 1 if row_edges is None else row_edges.shape[0] - 1
-        cdef Py_ssize_t n_cols = 1 if col_edges is None else col_edges.shape[0] - 1
-        cdef Job job = new_job(Sink.CELLS, Rect(rows[0], rows[n_rows], cols[0], cols[n_cols]))
-        job.row_edges, job.n_cell_rows, job.col_edges, job.n_cell_cols = rows, n_rows, cols, n_cols
+        cdef Job job = new_job(Sink.CELLS, Rect(0, 0, 0, 0))
+        job.rows, job.cols = axis_of(rows, self.height), axis_of(cols, self.width)
+        job.area = Rect(edge(&job.rows, 0), edge(&job.rows, job.rows.number),
+                        edge(&job.cols, 0), edge(&job.cols, job.cols.number))
         cdef Stack target = Stack(counts, True)
         if not PyBuffer_IsContiguous(&target.view, b"C"):
             raise ValueError("counts must be contiguous")
-        cdef Py_ssize_t each = n_rows * n_cols * self.plan.n_bins
+        cdef Py_ssize_t each = job.rows.number * job.cols.number * self.plan.n_bins
         job.counts = <int64_t*>target.first.data
         self.run(&job, first, stop, NOTHING, each if target.view.len > 8 * each else 0)
 
     def count_labels(
         self, int64_t[:, :, ::1] counts, Py_ssize_t first, Py_ssize_t stop, labels, area
     ):
-        """Add the (top, bottom, left, right) area to `counts[image - first, label, bin]`."""
-        cdef Job job = new_job(Sink.LABELS, Rect(area[0], area[1], area[2], area[3]))
+        """Add to `counts[image - first, label, bin]`, or pool the images as `count_cells` does."""
+        cdef Job job = new_job(Sink.LABELS, rect(area))
         job.counts, job.n_labels = &counts[0, 0, 0], counts.shape[1]
-        self.run(&job, first, stop, Stack(labels), counts.shape[1] * counts.shape[2])
+        cdef Py_ssize_t each = counts.shape[1] * counts.shape[2] if counts.shape[0] > 1 else 0
+        self.run(&job, first, stop, Stack(labels), each)
 
-    def summarise(
-        self, double[:, :, :, ::1] summaries, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t top,
-        Py_ssize_t bottom,
-    ):
-        """Update the sum, count and maximum in `summaries[image - first, row, output]`."""
-        cdef Job job = new_job(Sink.SUMMARY, Rect(top, bottom, 0, self.width))
-        job.summaries = &summaries[0, 0, 0, 0]
-        self.run(&job, first, stop, NOTHING, self.height * self.plan.n_outputs * 3)
+    def add_totals(self, int64_t[:, :, ::1] totals, Py_ssize_t first, Py_ssize_t stop, area):
+        """For a plan of surveys: add to `totals[image - first, output]`, each of TOTAL_LENGTH."""
+        cdef Job job = new_job(Sink.TOTALS, rect(area))
+        job.totals = <Total*>&totals[0, 0, 0]
+        self.run(&job, first, stop, NOTHING, self.plan.n_outputs)
 
     cdef run(self, Job* job, Py_ssize_t index, Py_ssize_t stop, Stack planes, Py_ssize_t each):
-        """`planes` are the sink's, and its counts or summaries move on by `each` an image."""
+        """`planes` are the sink's, and its counts or totals move on by `each` an image."""
         cdef Workspace workspace = borrow_workspace(self.plan, self.height, self.width)
         cdef Outcome outcome = Outcome.DONE
         while True:
@@ -89,24 +99,123 @@ cdef class Pass:
                 while index < stop:
                     job.image, job.mask = self.images.plane(index), self.mask.plane(index)
                     job.nodata = self.nodata.plane(index)
-                    job.out = job.labels = planes.plane(index)
-                    if self.plan.surveys is not None:
-                        job.parameters = &self.means[index, 0]
+                    if job.sink == Sink.LABELS:
+                        job.labels = planes.plane(index)
+                    else:
+                        job.out = planes.plane(index)
+                    if self.has_means:
+                        job.means = &self.means[index, 0]
                     outcome = walk(self.plan, workspace, job)
                     if outcome != Outcome.DONE:
                         break
                     index += 1
                     job.next_tile = 0
-                    if job.sink == Sink.SUMMARY:
-                        job.summaries += each
+                    if job.sink == Sink.TOTALS:
+                        job.totals += each
                     elif each:
                         job.counts += each
             if outcome != Outcome.PAUSED:
                 break
             checkpoint()
+        if outcome:
+            raise ValueError(explain(outcome, self.plan, workspace.means, job.image.kind))
         return_workspace(workspace)
-        if outcome == Outcome.NOT_FINITE:
-            raise ValueError(
-                "image holds NaN or infinity: replace it or, for a histogram, exclude it with "
-                "`mask` or a masked array"
-            )
+
+
+cdef Rect rect(area):
+    return Rect(area[0], area[1], area[2], area[3])
+
+
+cdef Axis axis_of(cells, Py_ssize_t length):
+    """The caller keeps the edges alive."""
+    if isinstance(cells, int):
+        return Axis(NULL, cells, length)
+    cdef const Py_ssize_t[::1] edges = cells
+    return Axis(&edges[0], edges.shape[0] - 1, length)
+
+
+cdef str explain(Outcome outcome, Plan plan, const double* means, PixelType kind):
+    cdef Py_ssize_t i = plan.n_means
+    if outcome == Outcome.OTHER_SCALE:
+        while not means[i]:
+            i += 1
+        return plan.surveys.operators[i].refusals[<int>means[i] - 1]
+    if outcome == Outcome.OVERFLOW:
+        return "image holds values so large that this descriptor's sums overflow: scale it down"
+    if outcome == Outcome.NEGATIVE:
+        return ("image holds a pixel that is negative, or beyond float32's range, and TanTriggs "
+                "takes its root: shift or scale the image, or mask that pixel")
+    if kind < PixelType.FLOAT16:
+        return ("image holds an integer beyond 2^53, which would be rounded: subtract an offset or, "
+                "for a histogram, exclude it with `mask` or a masked array")
+    return ("image holds NaN or infinity: replace it or, for a histogram, exclude it with `mask` "
+            "or a masked array")
+
+
+def means_of(Plan plan, const int64_t[:, :, ::1] totals):
+    """What each image's totals come to. It is here that a guard refuses an image."""
+    means = np.zeros((totals.shape[0], totals.shape[1]))
+    cdef double[:, ::1] out = means
+    cdef Outcome outcome
+    cdef Py_ssize_t i
+    for i in range(totals.shape[0]):
+        outcome = conclude(plan, <const Total*>&totals[i, 0, 0], &out[i, 0])
+        if outcome:
+            raise ValueError(explain(outcome, plan, &out[i, 0], PixelType.FLOAT64))
+    return means
+
+
+def count_listed(Plan plan, list images, grid, int64_t[:, ::1] counts):
+    """Add each image's histograms, in a grid, to its zeroed row. There is no Python for each one.
+
+    It takes only plain, small 2-D arrays, and returns the indices of all that it left or failed on.
+    """
+    cdef Py_buffer views[LISTED]
+    cdef Plane planes[LISTED]
+    cdef Py_ssize_t places[LISTED]
+    cdef bint failed[LISTED]
+    cdef Py_ssize_t i, n, index = 0, most_pixels = <Py_ssize_t>(1e7 / plan.cost)
+    cdef Py_ssize_t n_rows = grid[0], n_cols = grid[1], pixels
+    cdef Workspace workspace = borrow_workspace(plan, most_pixels, most_pixels)
+    cdef list left = []
+    cdef Job job
+    while index < len(images):
+        n = pixels = 0
+        while index < len(images) and n < LISTED and pixels < most_pixels:
+            if is_listable(images[index], plan, most_pixels, &views[n], &planes[n]):
+                places[n], pixels, n = index, pixels + planes[n].height * planes[n].width, n + 1
+            else:
+                left.append(index)
+            index += 1
+        with nogil:
+            for i in range(n):
+                job = new_job(Sink.CELLS, whole_of(&planes[i]))
+                job.image, job.counts, job.budget = planes[i], &counts[places[i], 0], 1e300
+                job.rows = Axis(NULL, n_rows, planes[i].height)
+                job.cols = Axis(NULL, n_cols, planes[i].width)
+                failed[i] = walk(plan, workspace, &job) != Outcome.DONE
+        for i in range(n):
+            PyBuffer_Release(&views[i])
+            if failed[i]:
+                memset(&counts[places[i], 0], 0, counts.shape[1] * sizeof(int64_t))
+                left.append(places[i])
+        checkpoint()
+    return_workspace(workspace)
+    return sorted(left)
+
+
+cdef bint is_listable(
+    image, Plan plan, Py_ssize_t most_pixels, Py_buffer* view, Plane* plane
+) except -1:
+    if type(image) is not ndarray or image.ndim != 2:
+        return False
+    try:
+        describe(image, view, False, plane)
+    except KeyError:  # a dtype that holds no pixels
+        return False
+    if (plan.accepted >> plane.kind & 1 and plane.height * plane.width <= most_pixels
+            and plane.height > 2 * <Py_ssize_t>plan.margins[0]
+            and plane.width > 2 * <Py_ssize_t>plan.margins[1]):
+        return True
+    PyBuffer_Release(view)
+    return False

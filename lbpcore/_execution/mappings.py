@@ -1,4 +1,4 @@
-"""Mappings from patterns of P bits to labels."""
+"""Mappings from patterns of P bits to codes."""
 
 import math
 from functools import cache
@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lbpcore._engine.mapping import label_table
-from lbpcore._execution import inputs as _images
-from lbpcore._util import checks as _checks
+from lbpcore._engine.mapping import Mapper, code_table
+from lbpcore._execution import inputs
+from lbpcore._util import checks
 from lbpcore._util.types import Array
 
 Mapping: TypeAlias = str | Array
@@ -19,21 +19,21 @@ MAX_TABLE_POINTS = 16
 
 def check(P: Any, mapping: Any) -> tuple[int, Mapping]:
     if isinstance(mapping, str):
-        limit = MAX_POINTS[_checks.choice("mapping", mapping, MAX_POINTS)]
-        return _checks.integer(f"P, with mapping {mapping!r},", P, 1, limit), str(mapping)
-    labels = _images.numbers("mapping", mapping)
-    P = _checks.integer("P, with a table for its mapping,", P, 1, MAX_TABLE_POINTS)
-    if labels.dtype.kind == "f" or labels.shape != (1 << P,):
+        limit = MAX_POINTS[checks.choice("mapping", mapping, MAX_POINTS)]
+        return checks.integer(f"P, with mapping {mapping!r},", P, 1, limit), str(mapping)
+    codes = inputs.numbers("mapping", mapping)
+    P = checks.integer("P, with a table for its mapping,", P, 1, MAX_TABLE_POINTS)
+    if codes.dtype.kind == "f" or codes.shape != (1 << P,):
         raise ValueError(
-            f"mapping must be a name or 2^P = {1 << P} integers, not {labels.dtype} of shape "
-            f"{labels.shape}"
+            f"mapping must be a name or 2^P = {1 << P} integers, not {codes.dtype} of shape "
+            f"{codes.shape}"
         )
-    if labels.min() < 0 or int(labels.max()) >= 1 << 32:
-        raise ValueError("mapping's labels must be from 0 to 2^32 - 1")
-    return P, labels.astype(np.uint32)
+    if codes.min() < 0 or int(codes.max()) >= 1 << 32:
+        raise ValueError("mapping's codes must be from 0 to 2^32 - 1")
+    return P, codes.astype(np.uint32)
 
 
-def n_labels(P: int, mapping: Mapping) -> int:
+def n_codes(P: int, mapping: Mapping) -> int:
     if not isinstance(mapping, str):
         return int(mapping.max()) + 1
     if mapping == "ri":  # Burnside's count of necklaces
@@ -42,30 +42,30 @@ def n_labels(P: int, mapping: Mapping) -> int:
 
 
 def table(P: int, mapping: Mapping) -> Array:
-    """The label of each of the 2^P patterns."""
+    """The code of each of the 2^P patterns."""
     return _named_table(P, mapping) if isinstance(mapping, str) else mapping
 
 
 @cache
 def _named_table(P: int, name: str) -> Array:
-    labels = label_table(P, "ror" if name == "ri" else name)
+    codes = code_table(P, "ror" if name == "ri" else name)
     if name == "ri":
-        is_smallest = labels == np.arange(1 << P, dtype=np.uint32)
-        labels = (np.cumsum(is_smallest, dtype=np.uint32) - 1)[labels]
-    labels.flags.writeable = False
-    return labels
+        is_smallest = codes == np.arange(1 << P, dtype=np.uint32)
+        codes = (np.cumsum(is_smallest, dtype=np.uint32) - 1)[codes]
+    codes.flags.writeable = False
+    return codes
 
 
-def labelling(P: int, mapping: Mapping) -> tuple[int, str, Array | None]:
-    """How the engine applies a mapping: the number of labels, a rule, and a table to follow it."""
-    computed = ("raw", "riu2") if P <= MAX_TABLE_POINTS else ("raw", "riu2", "u2", "ror")
-    if isinstance(mapping, str) and mapping in computed:
-        return n_labels(P, mapping), mapping, None
-    return n_labels(P, mapping), "raw", table(P, mapping)
+def mapper(P: int, mapping: Mapping) -> Mapper:
+    """How the engine applies a mapping: by a formula where that is quicker than a table."""
+    formulas = ("raw", "riu2", "u2") if P <= MAX_TABLE_POINTS else ("raw", "riu2", "u2", "ror")
+    if isinstance(mapping, str) and mapping in formulas:
+        return Mapper(P, n_codes(P, mapping), mapping)
+    return Mapper(P, n_codes(P, mapping), "raw", table(P, mapping))
 
 
 def examples(P: int, mapping: Mapping) -> list[int | None]:
-    """The smallest pattern with each label; None for "non-uniform" and for unused labels."""
+    """The smallest pattern with each code; None for "non-uniform" and for unused codes."""
     if isinstance(mapping, str) and mapping == "raw":
         return list(range(1 << P))
     if isinstance(mapping, str) and mapping == "riu2":
@@ -74,14 +74,14 @@ def examples(P: int, mapping: Mapping) -> list[int | None]:
         full, arcs = (1 << P) - 1, [(1 << ones) - 1 for ones in range(1, P)]
         turned = [(arc >> turn | arc << (P - turn)) & full for arc in arcs for turn in range(P)]
         return [0, *turned, full, None]
-    labels, patterns = np.unique(table(P, mapping), return_index=True)
-    smallest = dict(zip(labels.tolist(), patterns.tolist(), strict=True))
-    return [smallest.get(label) for label in range(n_labels(P, mapping))]
+    codes, patterns = np.unique(table(P, mapping), return_index=True)
+    smallest = dict(zip(codes.tolist(), patterns.tolist(), strict=True))
+    return [smallest.get(code) for code in range(n_codes(P, mapping))]
 
 
 def names(P: int, mapping: Mapping) -> list[str]:
     if not isinstance(mapping, str):
-        return [f"label{label}" for label in range(n_labels(P, mapping))]
+        return [f"label{code}" for code in range(n_codes(P, mapping))]
     if mapping == "riu2":
         return [*(f"ones{ones}" for ones in range(P + 1)), "nonuniform"]
     return ["nonuniform" if bits is None else f"{bits:0{P}b}" for bits in examples(P, mapping)]

@@ -1,11 +1,10 @@
 """Grids and windows, as sums of the cells between edges."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._util import checks as _checks
+from lbpcore._util import checks
 from lbpcore._util.types import Array
 
 
@@ -18,7 +17,18 @@ class Cells(NamedTuple):
 
     @property
     def are_regions(self) -> bool:
+        """Whether each region is simply one cell."""
         return len(self.edges) == len(self.starts) + 1 and self.stops[0] == 1
+
+    def part(self, first: int, stop: int) -> "Cells":
+        """Some of the regions. Between them, such parts still cover the whole axis."""
+        if stop - first == len(self.starts):
+            return self
+        low, high = self.starts[first], len(self.edges) - 1
+        if stop < len(self.starts):
+            high = max(self.stops[stop - 1], self.starts[stop])
+        starts, stops = self.starts[first:stop] - low, self.stops[first:stop] - low
+        return Cells(self.edges[low : high + 1], starts, stops)
 
 
 class Division(NamedTuple):
@@ -46,7 +56,6 @@ class Division(NamedTuple):
         return Cells(edges, np.searchsorted(edges, starts), np.searchsorted(edges, stops))
 
 
-@lru_cache(maxsize=16)
 def even_edges(length: int, number: int) -> Array:
     return np.arange(number + 1, dtype=np.intp) * length // number
 
@@ -64,11 +73,11 @@ def divide(
 
     lengths = shape[-2:]
     if window is None:
-        numbers = (1, 1) if grid is None else _checks.sizes("grid", grid)
+        numbers = (1, 1) if grid is None else checks.sizes("grid", grid)
         return () if grid is None else numbers, list(map(Division, lengths, numbers))
 
-    windows = _checks.sizes("window", window)
-    steps = windows if step is None else _checks.sizes("step", step)
+    windows = checks.sizes("window", window)
+    steps = windows if step is None else checks.sizes("step", step)
     if windows[0] > lengths[0] or windows[1] > lengths[1]:
         raise ValueError(f"window {windows} is larger than the image {lengths}")
     divisions = [

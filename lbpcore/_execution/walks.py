@@ -1,22 +1,42 @@
-"""Sharing a pass over a stack between threads."""
+"""Sharing the walks over a stack between threads."""
 
 import threading
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from lbpcore._engine.plan import Plan
-from lbpcore._engine.walker import Pass
-from lbpcore._execution import inputs as _images
-from lbpcore._util import threads as _workers
-from lbpcore._util.types import Array
+from lbpcore._engine.walker import TOTAL_LENGTH, Walker, means_of
+from lbpcore._execution import inputs
+from lbpcore._execution.inputs import Scene
+from lbpcore._util import machine, threads
+from lbpcore._util.types import Area, Array, DType
+
+Task = TypeVar("Task")
 
 # Each thread takes several pieces, so that one that is held up leaves its share to the others.
 PIECES_PER_WORKER = 8
+# Work, in nanoseconds, that need not be interruptible or shared.
+BRIEF = 2e7
 
 
-def coded_shape(plan: Plan, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape of a stack's code images."""
+class Counter(Protocol):
+    """A plan on a stack of images, wherever their pixels are."""
+
+    plan: Plan
+    count: int
+    block_bytes: int  # of counts, which repays one call
+
+    def count_cells(
+        self, counts: Array, first: int, stop: int, rows: Array, cols: Array, workers: int
+    ) -> None:
+        """Add to `counts[image - first, cell row, cell column, bin]`, between these edges."""
+
+
+def check(plan: Plan, shape: tuple[int, ...], dtype: DType) -> tuple[int, ...]:
+    """Check that a plan takes a stack, and return the shape of its code images."""
+    plan.check_dtype(dtype)
     rows, cols = plan.margins
     height, width = shape[-2] - 2 * rows, shape[-1] - 2 * cols
     if height < 1 or width < 1:
@@ -27,106 +47,145 @@ def coded_shape(plan: Plan, shape: tuple[int, ...]) -> tuple[int, ...]:
     return (*shape[:-2], height, width)
 
 
-def begin(
-    plan: Plan, images: Array, workers: int, mask: Array | None = None, nodata: Array | None = None
-) -> Pass:
-    """A pass that is ready to run: any means that its operators need have been taken."""
-    if plan.surveys is None:
-        return Pass(plan, images, mask, nodata)
-    means = _means(Pass(plan.surveys, images, mask, nodata), workers)
-    return Pass(plan, images, mask, nodata, means)
+def add_up(
+    shared: Array,
+    place: Callable[[Task], Any],
+    add: Callable[[Task, Array], None],
+    tasks: Sequence[Task],
+    workers: int,
+) -> None:
+    """Have each task `add` to `shared[place(task)]`, which may overlap the others' places.
+
+    Unless it can count in place, a task counts into zeros of its own, which are added under a lock.
+    """
+    lock = threading.Lock()
+
+    def do(task: Task) -> None:
+        target = shared[index := place(task)]
+        is_view = target.flags.c_contiguous and np.may_share_memory(target, shared)
+        if is_view and (workers == 1 or len(tasks) == 1):
+            add(task, target)
+            return
+        add(task, own := np.zeros(target.shape, np.int64))
+        with lock:
+            shared[index] += own
+
+    threads.run(do, tasks, workers)
 
 
-def threads_for(walk: Pass, workers: int) -> int:
-    return _workers.worthwhile(workers, walk.plan.cost * walk.count * walk.height * walk.width)
+def cells_within(edges: Array, start: int, stop: int) -> tuple[slice, Array]:
+    """The cells that overlap a range, and their edges cut to it."""
+    low, high = edges.searchsorted(start, "right") - 1, edges.searchsorted(stop)
+    return slice(low, high), edges[low : high + 1].clip(start, stop)
 
 
-def bands(top: int, bottom: int, workers: int) -> list[tuple[int, int]]:
-    """Rows for each thread, in pieces that are tall enough to repay their halo."""
+def new_totals(plan: Plan, count: int) -> Array:
+    """For a plan of surveys."""
+    return np.zeros((count, plan.n_outputs, TOTAL_LENGTH), np.int64)
+
+
+def _bands(top: int, bottom: int, workers: int, shared_bytes: int = 0) -> list[tuple[int, int]]:
+    """Rows for each thread, in pieces that repay their halo and their copy of what they share."""
+    if workers == 1 or shared_bytes > 1 << 18:
+        return threads.split(top, bottom, workers)
     pieces = min(PIECES_PER_WORKER, max(1, (bottom - top) // (64 * workers)))
-    return _workers.split(top, bottom, pieces * workers)
+    return threads.split(top, bottom, pieces * workers)
 
 
-def _pieces(walk: Pass, workers: int) -> list[tuple[int, int, int, int]]:
-    """Ranges of images, each with a range of their rows."""
-    if workers == 1 or walk.count >= 4 * workers:
-        stacks = _workers.split(0, walk.count, 1 if workers == 1 else PIECES_PER_WORKER * workers)
-        return [(first, stop, 0, walk.height) for first, stop in stacks]
-    return [(i, i + 1, *rows) for i in range(walk.count) for rows in bands(0, walk.height, workers)]
+def _pieces(walker: Walker, workers: int, most: int) -> list[tuple[int, int, Area]]:
+    """Ranges of at most this many images, each with an area of them."""
+    count, height, width = walker.count, walker.height, walker.width
+    if workers == 1 or count >= 4 * workers:
+        size = min(most, count if workers == 1 else -(-count // (PIECES_PER_WORKER * workers)))
+        return [(*some, (0, height, 0, width)) for some in threads.blocks(count, size)]
+    bands = _bands(0, height, workers)
+    return [(i, i + 1, (*rows, 0, width)) for i in range(count) for rows in bands]
 
 
-def _means(walk: Pass, workers: int) -> Array:
-    """Each output's mean over each image. Summing by rows makes it the same on any threads."""
-    summaries = np.zeros((walk.count, walk.height, walk.plan.n_outputs, 3))
-    summaries[..., 2] = -np.inf
-    workers = threads_for(walk, workers)
-    _workers.run(lambda p: walk.summarise(summaries[p[0] :], *p), _pieces(walk, workers), workers)
-    sums, counts, maxima = summaries.transpose(3, 0, 2, 1).copy()
-    means = sums.sum(axis=-1) / np.maximum(counts.sum(axis=-1), 1)
-    return np.minimum(means, maxima.max(axis=-1))  # rounding must not lift a flat image's mean
+def take_means(plan: Plan, scene: Scene, workers: int) -> Array | None:
+    """What the plan's surveys come to on each image."""
+    if plan.surveys is None:
+        return None
+    surveys = plan.surveys
+    walker, means = Walker(surveys, *scene), []
+    workers = threads.worthwhile(workers, surveys.cost * scene.pixels.size)
+    if walker.count < 4 * workers:
+        totals = new_totals(surveys, walker.count)
+        add_up(
+            totals,
+            lambda piece: slice(*piece[:2]),
+            lambda piece, own: walker.add_totals(own, *piece),
+            _pieces(walker, workers, walker.count),
+            workers,
+        )
+        return means_of(plan, totals)
+
+    def survey(piece: tuple[int, int, Area]) -> None:  # totals are larger than small images
+        walker.add_totals(totals := new_totals(surveys, piece[1] - piece[0]), *piece)
+        means.append((piece[0], means_of(plan, totals)))
+
+    threads.run(survey, _pieces(walker, workers, 256), workers)
+    return np.concatenate([found for _, found in sorted(means, key=lambda pair: pair[0])])
+
+
+class Walk:
+    """A plan on a stack in memory, whose surveys have been taken."""
+
+    block_bytes = 1 << 21
+
+    def __init__(self, plan: Plan, scene: Scene, workers: int) -> None:
+        self.plan, self.walker = plan, Walker(plan, *scene, take_means(plan, scene, workers))
+        self.count = self.walker.count
+
+    def count_cells(
+        self, counts: Array, first: int, stop: int, rows: Array, cols: Array, workers: int
+    ) -> None:
+        if workers == 1:
+            self.walker.count_cells(counts, first, stop, rows, cols)
+            return
+        bands = _bands(rows[0], rows[-1], workers, counts[:, 0].nbytes)
+        add_up(
+            counts,
+            lambda cells: np.s_[:, cells[0]],
+            lambda cells, own: self.walker.count_cells(own, first, stop, cells[1], cols),
+            [cells_within(rows, *band) for band in bands],
+            workers,
+        )
+
+    def count_labels(
+        self, counts: Array, first: int, stop: int, labels: Array, workers: int
+    ) -> None:
+        """Add to `counts[image - first, label, bin]`."""
+        width = self.walker.width
+        add_up(
+            counts,
+            lambda band: ...,
+            lambda band, own: self.walker.count_labels(own, first, stop, labels, (*band, 0, width)),
+            _bands(0, self.walker.height, workers, counts.nbytes),
+            workers,
+        )
 
 
 def store(
-    plan: Plan, images: Array, dtype: np.dtype[Any], out: Array | None, workers: int
+    plan: Plan, scene: Scene, dtype: DType, out: Array | None, workers: int, what: str = "results"
 ) -> Array:
     """The code or value images of a stack."""
-    shape = coded_shape(plan, images.shape)
+    pixels = inputs.without_no_data(scene).pixels
+    shape = check(plan, pixels.shape, pixels.dtype)
     if out is None:
+        machine.check_fits(shape, dtype, "take a histogram, or part of the image at a time")
         out = np.empty(shape, dtype)
     else:
-        _images.check_out(out, shape, dtype, images)
-    walk = begin(plan, images, workers)
-    if workers == 1:
-        walk.store(out, 0, walk.count, 0, walk.height)
-    else:
-        workers = threads_for(walk, workers)
-        _workers.run(lambda piece: walk.store(out, *piece), _pieces(walk, workers), workers)
+        inputs.check_out(out, shape, dtype, pixels)
+    if workers == 1 and plan.surveys is None:
+        walker = Walker(plan, pixels)
+        walker.store(out, 0, walker.count, (0, walker.height, 0, walker.width), plan.margins, what)
+        return out
+    walker = Walk(plan, scene, workers).walker
+    workers = threads.worthwhile(workers, plan.cost * pixels.size)
+    threads.run(
+        lambda piece: walker.store(out, *piece, plan.margins, what),
+        _pieces(walker, workers, walker.count),
+        workers,
+    )
     return out
-
-
-def count_cells(
-    walk: Pass, counts: Array, first: int, stop: int, rows: Array, cols: Array, workers: int
-) -> None:
-    """Add to `counts[image, cell row, cell column, bin]`, for the cells between these edges."""
-    if workers == 1:
-        walk.count_cells(counts, first, stop, rows, cols)
-        return
-    lock = threading.Lock()
-
-    def count_band(band: tuple[int, int]) -> None:
-        low, high = np.searchsorted(rows, band[0], "right") - 1, np.searchsorted(rows, band[1])
-        own = np.zeros(counts[:, low:high].shape, np.int64)
-        walk.count_cells(own, first, stop, rows[low : high + 1].clip(*band), cols)
-        with lock:
-            counts[:, low:high] += own
-
-    _workers.run(count_band, _counted_bands(rows[0], rows[-1], counts[:, 0], workers), workers)
-
-
-def count_labels(
-    walk: Pass,
-    counts: Array,
-    first: int,
-    stop: int,
-    labels: Array,
-    area: tuple[int, ...],
-    workers: int,
-) -> None:
-    """Add a (top, bottom, left, right) area to `counts[image, label, bin]`."""
-    lock = threading.Lock()
-
-    def count_band(band: tuple[int, int]) -> None:
-        own = counts if workers == 1 else np.zeros(counts.shape, np.int64)
-        walk.count_labels(own, first, stop, labels, (*band, *area[2:]))
-        if own is not counts:
-            with lock:
-                np.add(counts, own, out=counts)
-
-    _workers.run(count_band, _counted_bands(area[0], area[1], counts, workers), workers)
-
-
-def _counted_bands(top: int, bottom: int, shared: Array, workers: int) -> list[tuple[int, int]]:
-    """Each band makes its own copy of the counts it shares, so large counts get few bands."""
-    if workers == 1 or shared.nbytes > 1 << 18:
-        return _workers.split(top, bottom, workers)
-    return bands(top, bottom, workers)

@@ -3,10 +3,12 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO
 
 import numpy as np
 
+from lbpcore._io import archives
 from lbpcore._util.types import Array
 
 _VARIABLE = "ICAtextureFilters"
@@ -24,9 +26,13 @@ def read_filters(file: IO[bytes]) -> Array:
     """The ``(bits, size, size)`` filters."""
     from scipy.io.matlab import loadmat, matfile_version
 
+    if archives.is_text(file.read(_HEADER_BYTES)):  # a binary header has its version in it
+        raise ValueError("it was saved as text: save it with -v7, or load it and use from_filters")
+    file.seek(0)
     version = matfile_version(file)[0]
     if version == 2:
         raise ValueError("it is a MATLAB 7.3 file: save it with -v7")
+    file.seek(0)
     if version == 1:
         _check_tags(file.read())
     filters = loadmat(file, variable_names=[_VARIABLE]).get(_VARIABLE)
@@ -44,7 +50,8 @@ def _check_tags(content: bytes) -> None:
     for kind, variable in _elements(content[_HEADER_BYTES:], order):
         if kind == _COMPRESSED:
             variable = zlib.decompressobj().decompress(variable, _MOST_BYTES)[8:]
-        if _VARIABLE.encode() not in variable[:256]:
+        # The name is its third element. SciPy reads no more of any other variable.
+        if _VARIABLE.encode() not in (value for _, value in islice(_elements(variable, order), 3)):
             continue
         if len(variable) >= _MOST_BYTES - 8:
             raise ValueError(f"{_VARIABLE} is larger than any bank")

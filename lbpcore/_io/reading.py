@@ -1,175 +1,139 @@
-"""Reading image files, so that a picture gives the same pixels however it was saved."""
+"""Opening an image file of any format."""
 
+import io
 import os
-from typing import IO, Any
+import stat
+from typing import Any, Self
 
 import numpy as np
 
-from lbpcore._io.archives import reading
-from lbpcore._util.threads import blocks
+from lbpcore._io import everyday, medical, npy, tiff
+from lbpcore._io.archives import unreadable
+from lbpcore._io.picture import Picture, Request
+from lbpcore._util import checks
+from lbpcore._util.public import public
 from lbpcore._util.types import Array, FilePath
 
-MAX_PIXELS = 10**9
-
-_PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "WEBP", "SUN")
-_ORIENTATION_TAG = 274
-
-
-def read_image(path: FilePath, channel_axis: int | None, max_pixels: float = MAX_PIXELS) -> Array:
-    """A file's one picture, upright and at its own depth: grey, or with a channel axis."""
-    with reading(path, "an image") as file:
-        signature = file.read(6)
-        file.seek(0)
-        if signature == b"\x93NUMPY":
-            return _read_npy(path, channel_axis, max_pixels)
-        if signature[:2] in (b"II", b"MM"):
-            pixels, orientation = _read_tiff(file, channel_axis is None, max_pixels)
-        else:
-            pixels, orientation = _read_with_pillow(file, channel_axis is None, max_pixels)
-        pixels = _upright(pixels, orientation)
-        if channel_axis is None:
-            return _grey(pixels)
-        if pixels.ndim == 2:
-            pixels = np.broadcast_to(pixels[..., None], (*pixels.shape, 3))
-        return np.moveaxis(pixels, -1, channel_axis)
+SUFFIXES = (*everyday.SUFFIXES, *tiff.SUFFIXES, *medical.SUFFIXES, ".npy")
+_READ_AT_ONCE = 1 << 18  # bytes
+# Opening a pipe would otherwise wait for ever.
+_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
-def _check_size(height: int, width: int, max_pixels: float) -> None:
-    if height * width > max_pixels:
-        raise ValueError(f"its {height}x{width} pixels are over the limit of {max_pixels:,.0f}")
+@public
+def read_image(path: FilePath, *, channel_axis: int | None = None, level: int = 0) -> Array:
+    """Read the pixels that `extract` describes.
+
+    Parameters
+    ----------
+    path : path
+        A PNG, JPEG, TIFF or other image file, an ``.npy`` file or, with the ``medical`` extra, a
+        DICOM, NIfTI, NRRD or MetaImage file.
+    channel_axis : int, optional
+        Where the channels go, all of them but alpha. Without it, a colour picture becomes grey.
+    level : int
+        A pyramid's level. 0 is full size.
+
+    Returns
+    -------
+    ndarray
+        Upright, and at the file's own depth. Pages, frames, slices and time points are leading
+        axes. It is a ``numpy.ma`` array if the file declares no-data, or has a mask of its own.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, ambiguous or over 10^9 pixels, lacks the level, or has channels that
+        are not colours while `channel_axis` is None.
+    OSError
+        If it cannot be opened.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> Image.new("RGB", (30, 20)).save("picture.png")
+    >>> lc.read_image("picture.png").shape, lc.read_image("picture.png", channel_axis=-1).shape
+    ((20, 30), (20, 30, 3))
+    """
+    pixels = read(path, image_request(channel_axis, level))
+    return pixels if channel_axis is None else np.moveaxis(pixels, -3, channel_axis)
 
 
-def _several(count: int, what: str) -> ValueError:
-    return ValueError(f"it holds {count} {what}: save them one to a file, or pass them as arrays")
+def image_request(channel_axis: Any, level: Any) -> Request:
+    axis = None if channel_axis is None else checks.integer("channel_axis", channel_axis, -64, 64)
+    return Request(axis, checks.integer("level", level, 0))
 
 
-def _read_npy(path: FilePath, channel_axis: int | None, max_pixels: float) -> Array:
-    array = np.asarray(np.load(os.fspath(path), mmap_mode="r", allow_pickle=False))
-    is_colour = channel_axis is None and array.ndim == 3 and array.shape[-1] in (1, 3, 4)
-    if array.ndim != (2 if channel_axis is None else 3) and not is_colour:
-        raise ValueError(
-            f"its shape is {array.shape}: one image is 2-D, or 3-D if it is RGB or if channels are "
-            "asked for"
-        )
-    _check_size(*(array.shape[1:] if channel_axis == -3 else array.shape[:2]), max_pixels)  # type: ignore[call-arg]
-    return _grey(_without_alpha(array)) if is_colour else array
+def read(path: FilePath, request: Request) -> Array:
+    with ImageFile(path, request) as file:
+        return file.whole()
 
 
-def _read_with_pillow(file: IO[bytes], grey: bool, max_pixels: float) -> tuple[Array, Any]:
-    from PIL import Image, UnidentifiedImageError
+class ImageFile(Picture):
+    """A file's picture. However its content then fails, the error is a ValueError that names it."""
 
-    try:
-        image = Image.open(file, formats=_PILLOW_FORMATS)
-    except UnidentifiedImageError:
-        raise ValueError(
-            "it is damaged, or not PNG, JPEG, TIFF, BMP, PGM, GIF, WebP, Sun raster or .npy"
-        ) from None
-    except Image.DecompressionBombError:
-        raise ValueError(
-            "it is over Pillow's size limit: raise PIL.Image.MAX_IMAGE_PIXELS"
-        ) from None
-    _check_size(image.height, image.width, max_pixels)
-    # A phone's MPO file is one JPEG picture with previews or depth maps after it.
-    if image.format != "MPO" and getattr(image, "is_animated", False):
-        raise _several(getattr(image, "n_frames", 2), "frames")
+    def __init__(self, path: FilePath, request: Request) -> None:
+        self.name, self.role = os.fspath(path), request.role
+        handle = os.open(self.name, _FLAGS)
+        try:
+            status = os.fstat(handle)
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(f"cannot read {self.name}: it is not an ordinary file")
+            start = os.read(handle, min(status.st_size, _READ_AT_ONCE))
+        finally:
+            os.close(handle)
+        try:
+            self.picture = _picture(self.name, start, len(start) == status.st_size, request)
+        except Exception as error:
+            raise self._unreadable(error) from error
+        self.stack, self.size, self.tile = self.picture.stack, self.picture.size, self.picture.tile
 
-    # Pillow would cut 16-bit colour to 8 bits, and stretch a deep PGM to 16.
-    decoder, _, start, layout = image.tile[0] if image.tile else ("", None, 0, "")
-    pixels: Any
-    if image.format == "PNG" and layout in ("RGB;16B", "RGBA;16B", "LA;16B"):
-        from imagecodecs import png_decode
+    @property
+    def has_separate_pages(self) -> bool:  # type: ignore[override]
+        return self.picture.has_separate_pages
 
-        file.seek(0)
-        pixels = _without_alpha(png_decode(file.read()))
-    elif decoder in ("ppm", "ppm_plain") and isinstance(layout, tuple) and layout[-1] > 255:
-        file.seek(start)
-        values = np.frombuffer(file.read(), ">u2") if decoder == "ppm" else file.read().split()
-        pixels = np.array(values, np.uint16).reshape(image.height, image.width, -1)
-        pixels = _without_alpha(pixels)
-    elif image.mode.startswith("I"):
-        pixels = np.asarray(image).astype(np.uint16, copy=False)
-    elif image.mode in ("L", "F"):
-        pixels = np.asarray(image)
-    else:
-        image.info.pop("transparency", None)
-        colour = image if image.mode == "RGB" else image.convert("RGB")
-        pixels = np.asarray(colour.convert("L") if grey else colour)
-    return pixels, image.getexif().get(_ORIENTATION_TAG)
+    def _unreadable(self, error: Exception) -> ValueError:
+        what = {"image": "an image", "mask": "a mask", "labels": "labels"}[self.role]
+        return unreadable(self.name, what, error)
 
+    def whole(self) -> Array:
+        try:
+            return self.picture.whole()
+        except Exception as error:
+            raise self._unreadable(error) from error
 
-def _read_tiff(file: IO[bytes], grey: bool, max_pixels: float) -> tuple[Array, Any]:
-    import tifffile
+    def page(self, index: int) -> Any:
+        try:
+            page = self.picture.page(index)
+        except Exception as error:
+            raise self._unreadable(error) from error
+        if self.tile:
+            page.renamed = self._unreadable
+        return page
 
-    tiff: Any
-    with tifffile.TiffFile(file) as tiff:
-        pages = [page for page in tiff.pages if not (page.is_reduced or page.is_mask)]
-        if not pages:
-            raise ValueError("it holds no full-size picture")
-        page = pages[0]
-        # A stack may list only its first page. An Aperio slide's other pages are previews.
-        count = page.imagedepth * max(len(pages), tiff.series[0].size // page.size)
-        if count > 1 and not tiff.is_svs:
-            raise _several(count, "pages")
-        _check_size(page.imagelength, page.imagewidth, max_pixels)
-        if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
-            raise ValueError("it is cut short")
-        pixels = page.asarray(maxworkers=1)
-        if "S" in page.axes:
-            pixels = np.moveaxis(pixels, page.axes.index("S"), -1)
-        return _tiff_colours(page, pixels, grey), page.tags.valueof(_ORIENTATION_TAG)
+    def close(self) -> None:
+        self.picture.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.picture.close()
 
 
-def _tiff_colours(page: Any, pixels: Array, grey: bool) -> Array:
-    """What the stored samples mean, which tifffile leaves to us."""
-    meaning, bits = getattr(page.photometric, "name", page.photometric), page.bitspersample
-    if page.extrasamples and page.extrasamples[-1] in (1, 2):  # alpha
-        pixels = pixels[..., 0] if pixels.shape[-1] == 2 else pixels[..., :-1]
-    if meaning == "PALETTE":
-        palette = page.colormap.T
-        if palette.max() < 256:
-            palette = palette.astype(np.uint8)
-        elif not (palette % 257).any() or not (palette % 256).any():  # 8 bits, stretched to 16
-            palette = (palette >> 8).astype(np.uint8)
-        return palette.take(pixels, axis=0)
-    if meaning in ("MINISBLACK", "MINISWHITE"):
-        if grey and pixels.ndim == 3:
-            raise ValueError(f"its {pixels.shape[-1]} channels are not RGB: ask for channels")
-        if bits < 8:
-            pixels, bits = (pixels * (255 / (2**bits - 1))).round().astype(np.uint8), 8
-        if meaning == "MINISBLACK":
-            return pixels
-        white = {"u": 2**bits - 1, "i": -1, "f": 1}[pixels.dtype.kind]
-        return pixels.dtype.type(white) - pixels
-    if meaning == "RGB" or (meaning == "YCBCR" and page.compression in (6, 7)):  # JPEG gives RGB
-        return pixels[..., :3]
-    if meaning == "SEPARATED" and pixels.dtype.kind == "u" and pixels.shape[2:] == (4,):
-        light = ~pixels
-        return (light[..., :3] * (light[..., 3:] / (2**bits - 1))).round().astype(pixels.dtype)
-    raise ValueError(f"its colour space, {meaning}, is not supported: convert it to RGB")
-
-
-def _without_alpha(pixels: Array) -> Array:
-    return pixels[..., 0] if pixels.shape[-1] < 3 else pixels[..., :3]
-
-
-def _upright(pixels: Array, orientation: Any) -> Array:
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    down, across = (-1 if orientation in flips else 1 for flips in ((3, 4, 7, 8), (2, 3, 6, 7)))
-    return pixels[::down, ::across]
-
-
-def _grey(pixels: Array) -> Array:
-    """ITU-R 601 luma with Pillow's weights, at the pixels' own depth. Grey stays exactly itself."""
-    if pixels.ndim == 2:
-        return pixels
-    if pixels.dtype == np.uint8:
-        from PIL import Image
-
-        return np.asarray(Image.fromarray(pixels).convert("L"))
-    luma = np.empty(pixels.shape[:2], pixels.dtype)
-    for first, stop in blocks(len(pixels), (1 << 15) // pixels.shape[1]):
-        red, green, blue = (pixels[first:stop, :, c].astype(np.float64) for c in range(3))
-        exact = green + (19595 * (red - green) + 7471 * (blue - green)) / 65536
-        luma[first:stop] = exact if pixels.dtype.kind == "f" else np.floor(exact + 0.5)
-    return luma
+def _picture(name: str, start: bytes, is_whole: bool, request: Request) -> Picture:
+    """Formats are told apart by their content, except for the medical ones that have no sign."""
+    is_dicom = start[128:132] == b"DICM"
+    if start[:2] in (b"II", b"MM") and not is_dicom:
+        return tiff.open_picture(io.BytesIO(start) if is_whole else open(name, "rb"), request)
+    if request.level:
+        request.check_levels(1)
+    if start[:6] == b"\x93NUMPY":
+        return npy.open_picture(name, request)
+    if is_dicom or name.lower().endswith(medical.SUFFIXES):
+        return medical.open_picture(name, is_dicom, request)
+    if not is_whole:
+        everyday.identify(start)  # before a video, say, is read for nothing
+        with open(name, "rb") as file:
+            start = file.read()
+    return everyday.open_picture(start, request)

@@ -1,1 +1,2 @@
+include "lanes/avx2.pxi"
 include "everything.pxi"

@@ -1,1 +1,2 @@
+include "lanes/avx512.pxi"
 include "everything.pxi"

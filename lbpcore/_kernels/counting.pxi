@@ -1,228 +1,249 @@
-"""Storing and counting codes."""
+"""Counting codes."""
 
-from libc.math cimport INFINITY, sqrt, sqrtf
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
 
-from .compiler cimport VECTOR_BYTES
-from .table cimport BLOCK, RUN, Norm, Patch, PixelType, item, parts, whole_blocks
+from .table cimport Patch, ceil_div, code, item
 
 cdef enum:
-    FEW_BINS = VECTOR_BYTES
-    BATCH = 8192  # codes compared at a time: fewer than 256 blocks, so that a byte can count them
-    NOT_COUNTED = 255
-    LANES = 4  # interleaved copies of a histogram
-    LANE_BINS = 1024  # the most bins that get such copies
+    SLICE = 8 * BYTES  # codes whose bits fill eight vectors, one for each place
+    BATCH = 16  # slices at a time: a byte can count their ones
+    COPIES = 4  # of a histogram
+    COPIED_BINS = 1024  # the most bins that get such copies
 
-ctypedef fused stored:
-    uint8_t
-    uint16_t
-    uint32_t
-    double
+cdef struct Slice:
+    # Which of its codes have each value in bits 0 to 2, in bits 3 to 5, and in bits 6 and 7.
+    Lanes low[8]
+    Lanes middle[8]
+    Lanes high[4]
 
 
-cdef inline void store_every(
-    const uint32_t* codes, Py_ssize_t n, stored* out, Py_ssize_t stride
+cdef inline void exchange(Lanes* a, Lanes* b, int distance, int places) noexcept nogil:
+    cdef Lanes unlike = and_(xor(shift_right16(a[0], distance), b[0]), splat8(places))
+    a[0], b[0] = xor(a[0], shift_left16(unlike, distance)), xor(b[0], unlike)
+
+
+cdef inline void with_each_value(const Lanes* bits, int count, Lanes* out) noexcept nogil:
+    cdef int k, value
+    out[0], out[1] = xor(bits[0], splat8(-1)), bits[0]
+    for k in range(1, count):
+        for value in range(1 << k):
+            out[value + (1 << k)] = and_(out[value], bits[k])
+            out[value] = xor(out[value], out[value + (1 << k)])
+
+
+cdef inline void make_slice(const uint8_t* codes, Py_ssize_t n_bins, Slice* out) noexcept nogil:
+    """Transposes the 8x8 bits at each byte's place, which shuffles the codes to no harm."""
+    cdef Lanes bits[8]
+    cdef Lanes values[8]
+    cdef int k
+    for k in range(8):
+        bits[k] = load(codes + k * BYTES)
+    for k in range(4):
+        exchange(&bits[k], &bits[k + 4], 4, 0x0F)
+    for k in range(4):
+        exchange(&bits[k + (k & 2)], &bits[k + (k & 2) + 2], 2, 0x33)
+    for k in range(4):
+        exchange(&bits[2 * k], &bits[2 * k + 1], 1, 0x55)
+    with_each_value(bits, 3, values)
+    for k in range(8):
+        out.low[k] = values[k]
+    with_each_value(bits + 3, 3, values)
+    for k in range(8):
+        if 8 * k < n_bins:
+            out.middle[k] = values[k]
+    if n_bins > 64:
+        with_each_value(bits + 6, 2, values)
+        for k in range(4):
+            out.high[k] = values[k]
+
+
+cdef inline void count_some(
+    const Slice* slices, Py_ssize_t n_slices, Py_ssize_t first, int width, Py_ssize_t n_bins,
+    int64_t* counts,
 ) noexcept nogil:
-    cdef char* place = <char*>out
-    cdef stored value
-    cdef Py_ssize_t i
-    for i in range(n):
-        value = <stored>codes[i]
-        memcpy(place + i * stride, &value, sizeof(stored))
+    cdef Lanes ones[8]
+    cdef Lanes chosen
+    cdef Py_ssize_t i, k
+    for k in range(width):
+        ones[k] = splat8(0)
+    for i in range(n_slices):
+        chosen = slices[i].middle[first >> 3 & 7]
+        if n_bins > 64:
+            chosen = and_(chosen, slices[i].high[first >> 6])
+        for k in range(width):
+            ones[k] = add8(ones[k], ones8(and_(chosen, slices[i].low[k])))
+    for k in range(width):
+        if first + k < n_bins:
+            counts[first + k] += total64(add_eights(splat8(0), ones[k]))
 
 
-cdef void store_as(
-    const uint32_t* codes, Py_ssize_t n, stored* out, Py_ssize_t stride
-) noexcept nogil:
-    if stride == sizeof(stored):
-        store_every(codes, n, out, sizeof(stored))
-    else:
-        store_every(codes, n, out, stride)
-
-
-cdef void store(
-    const uint32_t* codes, Py_ssize_t n, PixelType kind, char* out, Py_ssize_t stride
-) noexcept nogil:
-    if kind == PixelType.UINT8:
-        store_as(codes, n, <uint8_t*>out, stride)
-    elif kind == PixelType.UINT16:
-        store_as(codes, n, <uint16_t*>out, stride)
-    elif kind == PixelType.UINT32:
-        store_as(codes, n, <uint32_t*>out, stride)
-    else:
-        store_as(codes, n, <double*>out, stride)
-
-
-cdef inline void count_in_lanes(
-    const uint32_t* codes, const uint8_t* keep, Py_ssize_t n, uint32_t* lanes
-) noexcept nogil:
-    cdef Py_ssize_t i, lane
-    for i in range(n // LANES):
-        for lane in range(LANES):
-            (lanes + lane * (LANE_BINS + 16))[codes[i * LANES + lane]] += (
-                keep[i * LANES + lane] if keep else 1
-            )
-    for i in range(n - n % LANES, n):
-        lanes[codes[i]] += keep[i] if keep else 1
-
-
-cdef void count_matches(
+cdef void count_batch(
     uint8_t* codes, Py_ssize_t n, Py_ssize_t n_bins, int64_t* counts
 ) noexcept nogil:
-    cdef uint8_t matches[BLOCK]
-    cdef uint16_t total
-    cdef uint8_t code
-    cdef Py_ssize_t i, piece
-    for i in range(BLOCK):
-        codes[n + i] = NOT_COUNTED
-    for code in range(<uint8_t>n_bins):
-        for i in range(BLOCK):
-            matches[i] = 0
-        for piece in range(parts(n, BLOCK)):
-            for i in range(BLOCK):
-                matches[i] += codes[piece * BLOCK + i] == code
-        total = 0
-        for i in range(BLOCK):
-            total += matches[i]
-        counts[code] += total
+    """For each bin, count the ones in a vector that has a bit for each code."""
+    cdef Slice slices[BATCH]
+    cdef Py_ssize_t i, first, n_slices = ceil_div(n, SLICE)
+    for i in range(8):
+        store(codes + n + i * BYTES, splat8(0))
+    counts[0] -= n_slices * SLICE - n
+    for i in range(n_slices):
+        make_slice(codes + i * SLICE, n_bins, &slices[i])
+    for first in range(0, n_bins, 8):
+        if n_bins - first > 3:
+            count_some(slices, n_slices, first, 8, n_bins, counts)
+        else:
+            count_some(slices, n_slices, first, 3, n_bins, counts)
 
 
-cdef void count_few_bins(const Patch* patch, Py_ssize_t n_bins, int64_t* counts) noexcept nogil:
-    """Comparing a vector of bytes with each of a few codes is quicker than incrementing bins."""
-    cdef uint8_t batch[BATCH + 2 * BLOCK]
-    cdef const uint32_t* codes = patch.codes
+cdef void count_in_slices(const Patch* patch, Py_ssize_t n_bins, int64_t* counts) noexcept nogil:
+    """Codes that do not count become 0, and are taken off that bin."""
+    cdef uint8_t batch[(BATCH + 2) * SLICE]
+    cdef const char* codes = patch.codes
     cdef const uint8_t* keep = patch.keep
-    cdef Py_ssize_t i, piece, y, start, length, n = 0
+    cdef Py_ssize_t i, x, y, start, length, n = 0, width = patch.width, pitch = patch.pitch
+    cdef Lanes kept, n_kept = splat8(0)
     for y in range(patch.height):
-        for piece in range(parts(patch.width, RUN)):
-            start, length = y * patch.pitch + piece * RUN, min(RUN, patch.width - piece * RUN)
-            if n + length > BATCH:
-                count_matches(batch, n, n_bins, counts)
+        x = 0
+        while x < width:
+            start, length = y * pitch + x, min(width - x, BATCH * SLICE - n)
+            for i in range(ceil_div(length, BYTES)):
+                if keep:
+                    kept = and_(load(keep + start + i * BYTES), first_lanes(length - i * BYTES))
+                    n_kept = add_eights(n_kept, kept)
+                    store(batch + n + i * BYTES,
+                          and_(load(codes + start + i * BYTES), sub8(splat8(0), kept)))
+                else:
+                    store(batch + n + i * BYTES, load(codes + start + i * BYTES))
+            x, n = x + length, n + length
+            if n == BATCH * SLICE:
+                count_batch(batch, n, n_bins, counts)
                 n = 0
-            for i in range(whole_blocks(length)):
-                batch[n + i] = <uint8_t>codes[start + i]
-            if keep:
-                for i in range(whole_blocks(length)):
-                    batch[n + i] |= <uint8_t>(keep[start + i] - 1)  # NOT_COUNTED, unless kept
-            n += length
-    count_matches(batch, n, n_bins, counts)
+    if n:
+        count_batch(batch, n, n_bins, counts)
+    if keep:
+        counts[0] -= patch.height * width - total64(n_kept)
 
 
-cdef void count(const Patch* patch, Py_ssize_t n_bins, int64_t* counts) noexcept nogil:
-    if n_bins <= FEW_BINS and patch.width >= 16 and patch.height * patch.width >= 24 * n_bins:
-        count_few_bins(patch, n_bins, counts)
-    else:
-        count_many_bins(patch, n_bins, counts)
+cdef uint8_t[128] ONES_THEN_ZEROS = [1] * 64 + [0] * 64
 
 
-cdef void count_many_bins(const Patch* patch, Py_ssize_t n_bins, int64_t* counts) noexcept nogil:
+cdef inline Lanes first_lanes(Py_ssize_t count) noexcept nogil:
+    return load(ONES_THEN_ZEROS + 64 - min(count, 64))
+
+
+cdef inline void count_in_copies(
+    const code* codes, const uint8_t* keep, Py_ssize_t n, uint32_t* copies
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(n // (2 * COPIES)):
+        for k in range(2 * COPIES):
+            (copies + k % COPIES * (COPIED_BINS + 16))[codes[2 * COPIES * i + k]] += (
+                keep[2 * COPIES * i + k] if keep else 1
+            )
+    for i in range(n - n % (2 * COPIES), n):
+        copies[codes[i]] += keep[i] if keep else 1
+
+
+cdef void count_one_by_one(
+    const Patch* patch, const code* codes, Py_ssize_t n_bins, int64_t* counts
+) noexcept nogil:
     # Equal codes come in streaks, and each increment of a bin waits for the one before.
     # Separate copies of the histogram break the chain, if the patch repays clearing them.
-    cdef uint32_t lanes[LANES][LANE_BINS + 16]
-    cdef Py_ssize_t i, y, width = patch.width
-    cdef bint in_lanes = n_bins <= LANE_BINS and patch.height * width >= 4 * n_bins + 64
-    cdef const uint32_t* codes
-    cdef const uint8_t* keep
-    if in_lanes:
-        for i in range(LANES):
-            memset(lanes[i], 0, n_bins * sizeof(uint32_t))
-    for y in range(patch.height):
-        codes = patch.codes + y * patch.pitch
-        keep = &patch.keep[y * patch.pitch] if patch.keep else patch.keep
-        if in_lanes and keep:
-            count_in_lanes(codes, keep, width, &lanes[0][0])
-        elif in_lanes:
-            count_in_lanes(codes, NULL, width, &lanes[0][0])
+    cdef uint32_t copies[COPIES][COPIED_BINS + 16]
+    cdef Py_ssize_t i, _y, width = patch.width, pitch = patch.pitch
+    cdef bint in_copies = n_bins <= COPIED_BINS and patch.height * width >= 4 * n_bins + 64
+    cdef const uint8_t* keep = patch.keep
+    if in_copies:
+        for i in range(COPIES):
+            memset(copies[i], 0, n_bins * sizeof(uint32_t))
+    for _y in range(patch.height):
+        if in_copies and keep:
+            count_in_copies(codes, keep, width, &copies[0][0])
+        elif in_copies:
+            count_in_copies(codes, NULL, width, &copies[0][0])
         else:
             for i in range(width):
                 counts[codes[i]] += keep[i] if keep else 1
-    if in_lanes:
+        codes += pitch
+        if keep:
+            keep += pitch
+    if in_copies:
         for i in range(n_bins):
-            counts[i] += lanes[0][i] + lanes[1][i] + lanes[2][i] + lanes[3][i]
+            counts[i] += copies[0][i] + copies[1][i] + copies[2][i] + copies[3][i]
+
+
+cdef void count(const Patch* patch, Py_ssize_t n_bins, int64_t* counts) noexcept nogil:
+    cdef Py_ssize_t area = patch.height * patch.width
+    # Rough numbers of instructions.
+    cdef Py_ssize_t in_slices = (ceil_div(area, SLICE) * (140 + n_bins * (ONES_COST + 2))
+                                 + ceil_div(area, BATCH * SLICE) * 14 * n_bins)
+    if patch.size == 1 and in_slices < 3 * area:
+        count_in_slices(patch, n_bins, counts)
+    elif patch.size == 1:
+        count_one_by_one(patch, <const uint8_t*>patch.codes, n_bins, counts)
+    elif patch.size == 2:
+        count_one_by_one(patch, <const uint16_t*>patch.codes, n_bins, counts)
+    else:
+        count_one_by_one(patch, <const uint32_t*>patch.codes, n_bins, counts)
+
+
+cdef inline void count_rows(
+    const code* codes, const uint8_t* keep, const item* labels, int n_rows, Py_ssize_t width,
+    Py_ssize_t pitch, Py_ssize_t label_pitch, uint64_t n_labels, Py_ssize_t stride, int64_t* counts,
+) noexcept nogil:
+    cdef Py_ssize_t x, y
+    cdef uint64_t label
+    for x in range(width):
+        for y in range(n_rows):
+            label = labels[y * label_pitch + x]
+            if label < n_labels:
+                counts[label * stride + codes[y * pitch + x]] += keep[y * pitch + x] if keep else 1
 
 
 cdef void count_by(
-    const Patch* patch, const item* labels, uint64_t n_labels, Py_ssize_t stride, int64_t* counts
+    const Patch* patch, const code* codes, const item* labels, Py_ssize_t label_pitch,
+    uint64_t n_labels, Py_ssize_t stride, int64_t* counts,
 ) noexcept nogil:
-    cdef Py_ssize_t i, y, pitch = patch.pitch, width = patch.width
-    cdef const uint8_t* keep = patch.keep
-    cdef const uint32_t* codes = patch.codes
-    for y in range(patch.height):
-        for i in range(y * pitch, y * pitch + width):
-            if labels[i] < n_labels:
-                counts[labels[i] * stride + codes[i]] += keep[i] if keep else 1
+    """Rows that are far apart take turns, since they seldom wait for the same bin."""
+    cdef Py_ssize_t y, pitch = patch.pitch, apart = 0 if patch.keep else patch.height // 4
+    cdef const uint8_t* keep = NULL
+    for y in range(apart):
+        count_rows(codes + y * pitch, NULL, labels + y * label_pitch, 4, patch.width,
+                   apart * pitch, apart * label_pitch, n_labels, stride, counts)
+    for y in range(4 * apart, patch.height):
+        if patch.keep:
+            keep = patch.keep + y * pitch
+        count_rows(codes + y * pitch, keep, labels + y * label_pitch, 1, patch.width, 0, 0,
+                   n_labels, stride, counts)
+
+
+cdef inline void count_codes_by(
+    const Patch* patch, const item* labels, Py_ssize_t label_pitch, Py_ssize_t n_labels,
+    Py_ssize_t stride, int64_t* counts,
+) noexcept nogil:
+    if patch.size == 1:
+        count_by(patch, <const uint8_t*>patch.codes, labels, label_pitch, n_labels, stride, counts)
+    elif patch.size == 2:
+        count_by(patch, <const uint16_t*>patch.codes, labels, label_pitch, n_labels, stride, counts)
+    else:
+        count_by(patch, <const uint32_t*>patch.codes, labels, label_pitch, n_labels, stride, counts)
 
 
 cdef void count_labelled(
-    const Patch* patch, const void* labels, int size, Py_ssize_t n_labels, Py_ssize_t stride,
-    int64_t* counts,
+    const Patch* patch, const void* labels, int size, Py_ssize_t label_pitch, Py_ssize_t n_labels,
+    Py_ssize_t stride, int64_t* counts,
 ) noexcept nogil:
     """Count by labels of `size` bytes. Read as unsigned, a negative one is past the last."""
     if size == 1:
-        count_by(patch, <const uint8_t*>labels, n_labels, stride, counts)
+        count_codes_by(patch, <const uint8_t*>labels, label_pitch, n_labels, stride, counts)
     elif size == 2:
-        count_by(patch, <const uint16_t*>labels, n_labels, stride, counts)
+        count_codes_by(patch, <const uint16_t*>labels, label_pitch, n_labels, stride, counts)
     elif size == 4:
-        count_by(patch, <const uint32_t*>labels, n_labels, stride, counts)
+        count_codes_by(patch, <const uint32_t*>labels, label_pitch, n_labels, stride, counts)
     else:
-        count_by(patch, <const uint64_t*>labels, n_labels, stride, counts)
+        count_codes_by(patch, <const uint64_t*>labels, label_pitch, n_labels, stride, counts)
 
 
-cdef void summarise(
-    const double* values, const uint8_t* keep, Py_ssize_t n, double* summary
-) noexcept nogil:
-    """Add a row to a (sum, count, maximum), in an order that no instruction set changes."""
-    cdef double sums[16]
-    cdef double maxima[16]
-    cdef Py_ssize_t i, x, kept = 0, whole = 0 if keep else n - n % 16
-    for i in range(16):
-        sums[i], maxima[i] = 0, -INFINITY
-    for x in range(0, whole, 16):
-        for i in range(16):
-            sums[i] += values[x + i]
-            maxima[i] = max(maxima[i], values[x + i])
-    for x in range(whole, n):
-        if not keep or keep[x]:
-            sums[x % 16] += values[x]
-            maxima[x % 16] = max(maxima[x % 16], values[x])
-            kept += 1
-    for i in range(16):
-        summary[0] += sums[i]
-        summary[2] = max(summary[2], maxima[i])
-    summary[1] += whole + kept
-
-
-cdef void normalise(const int64_t* counts, Py_ssize_t n, Norm norm, float* out) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef int64_t total = 0, squares = 0
-    cdef double scale = 0
-    for i in range(n):
-        total += counts[i]
-    if norm != Norm.L2:
-        scale = total
-    elif total < 1 << 30:
-        for i in range(n):
-            squares += <int64_t><int32_t>counts[i] * <int32_t>counts[i]
-        scale = sqrt(<double>squares)
-    else:
-        for i in range(n):
-            scale += <double>counts[i] * counts[i]
-        scale = sqrt(scale)
-    scale = 1 / scale if total else 0
-    if total < 1 << 30:  # before AVX-512, only 32-bit integers convert in vectors
-        for i in range(n):
-            out[i] = <float>(<int32_t>counts[i] * scale)
-    else:
-        for i in range(n):
-            out[i] = <float>(counts[i] * scale)
-    if norm == Norm.HELLINGER:
-        for i in range(n):
-            out[i] = sqrtf(out[i])
-
-
-table.store = store
 table.count = count
 table.count_labelled = count_labelled
-table.summarise = summarise
-table.normalise = normalise

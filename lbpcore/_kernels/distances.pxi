@@ -1,40 +1,109 @@
 """Distances between two histograms, summed in an order that no instruction set changes."""
 
 from cython cimport floating
+from libc.math cimport NAN
 
-from .table cimport Metric, parts
+from .compiler cimport prefetch
+from .table cimport Metric, ceil_div
 
 cdef enum:
     PARTIAL_SUMS = 16  # rows are padded to a multiple of twice this
-    STRETCH = 4096  # bins summed in their own precision, before float64 takes over
+    STRETCH = 4096  # float32 bins that are summed in their own precision, before float64 takes over
+
+ctypedef fused reals:
+    Floats
+    Doubles
 
 
-cdef inline double partial_distance(
-    const floating* a, const floating* b, Py_ssize_t n, Metric metric
-) noexcept nogil:
-    cdef floating sums[PARTIAL_SUMS]
-    cdef floating gap, other_gap, both, other_both
-    cdef Py_ssize_t piece, i, x, y
-    for i in range(PARTIAL_SUMS):
-        sums[i] = 0
-    if metric == Metric.CHI2:
-        for piece in range(n // (2 * PARTIAL_SUMS)):
-            x = piece * 2 * PARTIAL_SUMS
-            y = x + PARTIAL_SUMS
-            for i in range(PARTIAL_SUMS):
-                # Two bins share a division. The caller has lifted every bin just above 0.
-                gap, other_gap = a[x + i] - b[x + i], a[y + i] - b[y + i]
-                both, other_both = a[x + i] + b[x + i], a[y + i] + b[y + i]
-                sums[i] += (gap * gap * other_both + other_gap * other_gap * both) / (
-                    both * other_both
-                )
+cdef inline reals plus(reals a, reals b) noexcept nogil:
+    if reals is Floats:
+        return add_f(a, b)
     else:
-        # For rows that sum to 1, this is 1 - sum(min(a, b)), and exactly 0 for equal rows.
-        for piece in range(n // (2 * PARTIAL_SUMS)):
-            x = piece * 2 * PARTIAL_SUMS
-            y = x + PARTIAL_SUMS
-            for i in range(PARTIAL_SUMS):
-                sums[i] += (abs(a[x + i] - b[x + i]) + abs(a[y + i] - b[y + i])) * <floating>0.5
+        return add_d(a, b)
+
+
+cdef inline reals minus(reals a, reals b) noexcept nogil:
+    if reals is Floats:
+        return sub_f(a, b)
+    else:
+        return sub_d(a, b)
+
+
+cdef inline reals times(reals a, reals b) noexcept nogil:
+    if reals is Floats:
+        return mul_f(a, b)
+    else:
+        return mul_d(a, b)
+
+
+cdef inline reals over(reals a, reals b) noexcept nogil:
+    if reals is Floats:
+        return div_f(a, b)
+    else:
+        return div_d(a, b)
+
+
+cdef inline reals apart(reals a, reals b) noexcept nogil:
+    if reals is Floats:
+        return max_f(sub_f(a, b), sub_f(b, a))
+    else:
+        return abs_d(sub_d(a, b))
+
+
+cdef inline void load_reals(const void* row, Py_ssize_t x, reals* out) noexcept nogil:
+    if reals is Floats:
+        out[0] = load_f(<const float*>row + x)
+    else:
+        out[0] = load_d(<const double*>row + x)
+
+
+cdef double row_total(const double* row, Py_ssize_t n) noexcept nogil:
+    """Of a padded row. NaN if an entry is, and otherwise negative if an entry is."""
+    cdef Doubles sums[PARTIAL_SUMS >> 1]
+    cdef Doubles first, second, lowest = splat_d(0)
+    cdef double lanes[PARTIAL_SUMS]
+    cdef Py_ssize_t i, k
+    for k in range(PARTIAL_SUMS // DOUBLES):
+        sums[k] = splat_d(0)
+    for i in range(ceil_div(n, 2 * PARTIAL_SUMS)):
+        for k in range(PARTIAL_SUMS // DOUBLES):
+            first = load_d(row + 2 * i * PARTIAL_SUMS + k * DOUBLES)
+            second = load_d(row + (2 * i + 1) * PARTIAL_SUMS + k * DOUBLES)
+            sums[k] = add_d(sums[k], add_d(first, second))
+            lowest = min_d(lowest, min_d(first, second))
+    for k in range(PARTIAL_SUMS // DOUBLES):
+        store_d(lanes + k * DOUBLES, sums[k])
+    cdef double total = sum_of_partials(lanes), negatives = sum_of_lanes(lowest)
+    return NAN if total - total != 0 else negatives if negatives else total
+
+
+cdef inline void shares_of(
+    const floating* row, floating total, floating lift, Py_ssize_t n, floating* out
+) noexcept nogil:
+    cdef Py_ssize_t piece, i, x, width = 1024 // sizeof(floating)
+    for piece in range(ceil_div(n, width)):
+        x = piece * width
+        for i in range(16):  # the next row, which would otherwise arrive only when it is needed
+            prefetch(<const char*>(row + n + x) + 64 * i)
+        for i in range(x, min(x + width, n)):
+            out[i] = row[i] / total + lift
+    for i in range(n, ceil_div(n, 2 * PARTIAL_SUMS) * 2 * PARTIAL_SUMS):
+        out[i] = lift
+
+
+cdef void to_shares(
+    const void* row, bint is_double, double total, Py_ssize_t n, void* out
+) noexcept nogil:
+    """Padded shares, lifted so that chi-squared never divides by 0, even two bins at once."""
+    total = total if total else NAN
+    if is_double:
+        shares_of[double](<const double*>row, total, 1e-150, n, <double*>out)
+    else:
+        shares_of[float](<const float*>row, <float>total, <float>1e-18, n, <float*>out)
+
+
+cdef inline floating sum_of_partials(floating* sums) noexcept nogil:
+    cdef int i
     for i in range(8):
         sums[i] += sums[i + 8]
     for i in range(4):
@@ -42,20 +111,79 @@ cdef inline double partial_distance(
     return (sums[0] + sums[2]) + (sums[1] + sums[3])
 
 
-cdef double distance32(const float* a, const float* b, Py_ssize_t n, Metric metric) noexcept nogil:
+cdef inline void add_terms(
+    const void* a, const void* b, const void* weights, Py_ssize_t start, Py_ssize_t stop,
+    Metric metric, reals* sums,
+) noexcept nogil:
+    """The intersection's terms are |a - b|, still to be halved."""
+    cdef int lanes = FLOATS if reals is Floats else DOUBLES
+    cdef reals terms[2]
+    cdef reals boths[2]
+    cdef reals first, second, weight
+    cdef Py_ssize_t i, k, half, x
+    for i in range((stop - start) // (2 * PARTIAL_SUMS)):
+        for k in range(PARTIAL_SUMS // lanes):
+            for half in range(2):
+                x = start + (2 * i + half) * PARTIAL_SUMS + k * lanes
+                load_reals(a, x, &first)
+                load_reals(b, x, &second)
+                boths[half] = plus(first, second)
+                if metric == Metric.CHI2:
+                    terms[half] = times(minus(first, second), minus(first, second))
+                else:
+                    terms[half] = apart(first, second)
+                if weights:
+                    load_reals(weights, x, &weight)
+                    terms[half] = times(terms[half], weight)
+            if metric == Metric.CHI2:  # two bins share a division
+                sums[k] = plus(sums[k], over(
+                    plus(times(terms[0], boths[1]), times(terms[1], boths[0])),
+                    times(boths[0], boths[1]),
+                ))
+            else:
+                sums[k] = plus(sums[k], plus(terms[0], terms[1]))
+
+
+cdef inline double distance_by(
+    const void* a, const void* b, const void* weights, bint is_double, Py_ssize_t n, Metric metric
+) noexcept nogil:
+    cdef Floats rough_sums[PARTIAL_SUMS >> 1]
+    cdef Doubles sums[PARTIAL_SUMS >> 1]
+    cdef float rough_lanes[PARTIAL_SUMS]
+    cdef double lanes[PARTIAL_SUMS]
     cdef double total = 0
-    cdef Py_ssize_t piece, x
-    for piece in range(parts(n, STRETCH)):
-        x = piece * STRETCH
-        total += partial_distance(a + x, b + x, min(STRETCH, n - x), metric)
+    cdef Py_ssize_t piece, k
+    if is_double:
+        for k in range(PARTIAL_SUMS // DOUBLES):
+            sums[k] = splat_d(0)
+        add_terms(a, b, weights, 0, n, metric, &sums[0])
+        for k in range(PARTIAL_SUMS // DOUBLES):
+            store_d(lanes + k * DOUBLES, sums[k])
+        return sum_of_partials(&lanes[0])
+    for piece in range(ceil_div(n, STRETCH)):
+        for k in range(PARTIAL_SUMS // FLOATS):
+            rough_sums[k] = splat_f(0)
+        add_terms(a, b, weights, piece * STRETCH, min((piece + 1) * STRETCH, n), metric,
+                  &rough_sums[0])
+        for k in range(PARTIAL_SUMS // FLOATS):
+            store_f(rough_lanes + k * FLOATS, rough_sums[k])
+        total += sum_of_partials(&rough_lanes[0])
     return total
 
 
-cdef double distance64(
-    const double* a, const double* b, Py_ssize_t n, Metric metric
+cdef double distance(
+    const void* a, const void* b, const void* weights, bint is_double, Py_ssize_t n, Metric metric
 ) noexcept nogil:
-    return partial_distance(a, b, n, metric)
+    """For rows that sum to 1, half of sum(|a - b|) is 1 - sum(min(a, b)), and 0 for equal rows."""
+    if metric == Metric.INTERSECTION:
+        if weights:
+            return distance_by(a, b, weights, is_double, n, Metric.INTERSECTION) / 2
+        return distance_by(a, b, NULL, is_double, n, Metric.INTERSECTION) / 2
+    if weights:
+        return distance_by(a, b, weights, is_double, n, Metric.CHI2)
+    return distance_by(a, b, NULL, is_double, n, Metric.CHI2)
 
 
-table.distance32 = distance32
-table.distance64 = distance64
+table.row_total = row_total
+table.to_shares = to_shares
+table.distance = distance

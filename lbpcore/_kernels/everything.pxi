@@ -1,4 +1,4 @@
-"""Every row kernel. Each included file enters its own in the table."""
+"""Every kernel, on top of one file of lane operations. Each file enters its own in the table."""
 
 from cpython.pycapsule cimport PyCapsule_New
 
@@ -6,13 +6,29 @@ from .table cimport Kernels
 
 cdef Kernels table
 
+cdef enum:
+    SHORTS = BYTES >> 1
+    FLOATS = BYTES >> 2
+    DOUBLES = BYTES >> 3
+
+include "lanes/trial.pxi"
+
+include "copying.pxi"
+include "flags.pxi"
 include "pixels.pxi"
+include "doubts.pxi"
 include "first_pass.pxi"
 include "square.pxi"
 include "sampling.pxi"
+include "variance.pxi"
 include "mappings.pxi"
 include "filters.pxi"
+include "responses.pxi"
+include "medians.pxi"
+include "gaussians.pxi"
 include "counting.pxi"
+include "totals.pxi"
+include "windows.pxi"
 include "distances.pxi"
 include "hamming.pxi"
 

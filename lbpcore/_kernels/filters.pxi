@@ -1,185 +1,267 @@
-"""The signs of a filter bank's responses: a float32 first pass, and a float64 second look.
+"""The signs of a filter bank's responses: the first pass, in int16 or float32.
 
-A pixel less the centre is a sum of steps between adjacent pixels: down the centre's column, then
-along the pixel's row. The first pass weights those steps, which every window shares, so that its
-loop has nothing to subtract and its error still shrinks to 0 on a flat patch.
+A pixel less the centre is a sum of *slopes*, the differences between adjacent pixels: down the
+centre's column, then along the pixel's row. The first pass weights the slopes, which every window
+shares. So its loop has nothing to subtract, and its error shrinks to 0 on a flat patch.
+
+The error bound, where no slope in the window is steeper than m:
+
+- In int16, only the weights are rounded. A response is off by at most m times the sum of what they
+  lost, which the engine works out. It also checks that no sum can pass 2^31.
+- In float32, the n weights are scaled so that their sizes add up to 1. A term's slope, weight and
+  product are rounded, then up to n sums, each by at most 2^-24 m in all: (n + 3) 2^-24 m. A tenth
+  more covers the products of errors and the rounding of the float64 sum that defines the bit.
 """
 
 from libc.math cimport fabsf
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
 
-from .compiler cimport FOUR_VECTORS_OF_FLOATS, TWO_VECTORS_OF_FLOATS, lowest_bit, muladdf
-from .table cimport BLOCK, FILTER_GROUP, LARGEST_FILTER, RUN, Bank, Run, parts
+from .table cimport BLOCK, FILTER_GROUP, LARGEST_FILTER, OCTET, RUN, Bank, Run, Slopes, ceil_div
 
 cdef enum:
-    BOUNDS_SPAN = FOUR_VECTORS_OF_FLOATS
-    FILTER_SPAN = TWO_VECTORS_OF_FLOATS
-    REDONE = 8  # pixels redone together: they take no longer than one
+    FILTERED = REGISTERS >> 3  # vectors at a time: the sums of a group then fill half the registers
+
+ctypedef fused whole:
+    uint8_t
+    uint16_t
+
+ctypedef fused response:
+    Lanes
+    Floats
 
 
-cdef struct Responses:
-    # A group of filters, whose sums fill eight registers.
-    float a[FILTER_SPAN]
-    float b[FILTER_SPAN]
-    float c[FILTER_SPAN]
-    float d[FILTER_SPAN]
+cdef bint prefers_pairs() noexcept nogil:
+    return DOT16_IS_QUICK
 
 
-cdef inline void widen(const float* steps, Py_ssize_t stride, int n, float* largest) noexcept nogil:
-    cdef Py_ssize_t i, k
-    cdef float step
-    for k in range(n):
-        for i in range(BOUNDS_SPAN):
-            step = fabsf(steps[k * stride + i])
-            largest[i] = largest[i] if largest[i] > step else step
+cdef inline float slope(double start, double end) noexcept nogil:
+    """Only flat is 0."""
+    cdef float tiny = 1e-37, rounded = <float>(end - start)
+    return tiny if (rounded == <float>0) & (end != start) else rounded
 
 
-cdef inline void error_bounds(
-    const Bank* bank, int size, const Run* run, float* bounds
+cdef void to_slopes(
+    const double* pixels, Py_ssize_t pitch, Py_ssize_t n, float* across, float* down,
+    float* steepness,
 ) noexcept nogil:
-    """How far each response can be from the true one; negative where it is exact."""
-    cdef float in_column[RUN + LARGEST_FILTER + BLOCK]
-    cdef float largest[BOUNDS_SPAN]
-    cdef float underflow = 1e-30, exact = -1
-    cdef float relative = (size * size + 6) * 1.1 / (1 << 24)
-    cdef Py_ssize_t piece, i, x, halo = size // 2, n = run.length
-    for piece in range(parts(n + size - 1, BOUNDS_SPAN)):
-        x = piece * BOUNDS_SPAN
-        for i in range(BOUNDS_SPAN):
-            largest[i] = 0
-        widen(run.across + x - halo * (run.pitch + 1), run.pitch, size, largest)
-        for i in range(BOUNDS_SPAN):
-            in_column[x + i] = largest[i]
-    for piece in range(n // BOUNDS_SPAN):
-        x = piece * BOUNDS_SPAN
-        for i in range(BOUNDS_SPAN):
-            largest[i] = 0
-        if bank.has_gain:
-            for i in range(BOUNDS_SPAN):
-                largest[i] = fabsf(<float>run.pixels[x + i]) + underflow
-        widen(&in_column[x], 1, size - 1, largest)
-        widen(run.down + x - halo * run.pitch, run.pitch, size - 1, largest)
-        for i in range(BOUNDS_SPAN):
-            bounds[x + i] = exact if largest[i] == <float>0 else relative * largest[i] + underflow
-
-
-cdef inline uint32_t positive(float response, uint32_t bit) noexcept nogil:
-    return bit & -<uint32_t>(response > <float>0)
-
-
-cdef inline uint32_t uncertain(float response, float bound, uint32_t bit) noexcept nogil:
-    return bit & (<uint32_t>(fabsf(response) > bound) - 1)  # so NaN is uncertain
-
-
-cdef inline void weigh(const float* weights, const float* values, Responses* r) noexcept nogil:
-    cdef float wa = weights[0], wb = weights[1], wc = weights[2], wd = weights[3], value
+    cdef const double* below = pixels + pitch
+    cdef const float* across_below = across + pitch
     cdef Py_ssize_t i
-    for i in range(FILTER_SPAN):
-        value = values[i]
-        r.a[i], r.b[i] = muladdf(wa, value, r.a[i]), muladdf(wb, value, r.b[i])
-        r.c[i], r.d[i] = muladdf(wc, value, r.c[i]), muladdf(wd, value, r.d[i])
+    for i in range(n + pitch):
+        across[i] = slope(pixels[i], pixels[i + 1])
+    for i in range(n):
+        down[i] = slope(pixels[i], below[i])
+    for i in range(n):
+        steepness[i] = max(fabsf(across[i]), fabsf(across_below[i]), fabsf(down[i]))
+
+
+cdef inline whole gap(whole a, whole b) noexcept nogil:
+    return max(a, b) - min(a, b)
+
+
+cdef inline void slopes_along(
+    const whole* pixels, Py_ssize_t stride, Py_ssize_t n, bint paired, void* out
+) noexcept nogil:
+    cdef const whole* second = pixels + stride
+    cdef const whole* third = second + stride
+    cdef Py_ssize_t i
+    if paired:
+        for i in range(n):
+            (<uint16_t*>out)[2 * i] = <uint16_t>(second[i] - pixels[i])
+            (<uint16_t*>out)[2 * i + 1] = <uint16_t>(third[i] - second[i])
+    else:
+        for i in range(n):
+            (<float*>out)[i] = <float>(<int32_t>second[i] - <int32_t>pixels[i])
+
+
+cdef inline void slopes_of(
+    const whole* pixels, Py_ssize_t pitch, Py_ssize_t n, bint paired, void* across, void* down,
+    float* steepness,
+) noexcept nogil:
+    cdef const whole* below = pixels + pitch
+    cdef Py_ssize_t i
+    slopes_along(pixels, 1, n + pitch, paired, across)
+    slopes_along(pixels, pitch, n, paired, down)
+    for i in range(n):
+        steepness[i] = <float><int32_t>max(
+            gap(pixels[i], pixels[i + 1]), gap(below[i], below[i + 1]), gap(pixels[i], below[i])
+        )
+
+
+cdef void whole_slopes(
+    const void* wholes, int size, Py_ssize_t pitch, Py_ssize_t n, bint paired, void* across,
+    void* down, float* steepness,
+) noexcept nogil:
+    if size == 1:
+        slopes_of(<const uint8_t*>wholes, pitch, n, paired, across, down, steepness)
+    else:
+        slopes_of(<const uint16_t*>wholes, pitch, n, paired, across, down, steepness)
+
+
+cdef inline void largest_of(
+    const float* values, Py_ssize_t stride, int count, Py_ssize_t n, float* out
+) noexcept nogil:
+    cdef Floats largest[2]
+    cdef Py_ssize_t i, j, k
+    for i in range(ceil_div(n, 2 * FLOATS)):
+        largest[0] = largest[1] = splat_f(0)
+        for j in range(count):
+            for k in range(2):
+                largest[k] = max_f(largest[k], load_f(values + j * stride + (2 * i + k) * FLOATS))
+        for k in range(2):
+            store_f(out + (2 * i + k) * FLOATS, largest[k])
+
+
+cdef inline void weigh(const void* weights, const void* values, response* sums) noexcept nogil:
+    cdef int f, k
+    for f in range(FILTER_GROUP):
+        for k in range(FILTERED):
+            if response is Lanes:
+                sums[f * FILTERED + k] = dot16(
+                    sums[f * FILTERED + k], load(<const int32_t*>values + k * FLOATS),
+                    splat32((<const int32_t*>weights)[f]),
+                )
+            else:
+                sums[f * FILTERED + k] = muladd_f(
+                    load_f(<const float*>values + k * FLOATS), splat_f((<const float*>weights)[f]),
+                    sums[f * FILTERED + k],
+                )
+
+
+cdef inline Lanes whole_bound(const float* steepest, float error, bint from_below) noexcept nogil:
+    if from_below:
+        return truncate_f(muladd_f(load_f(steepest), splat_f(-error), splat_f(1)))
+    return truncate_f(mul_f(load_f(steepest), splat_f(error)))
+
+
+cdef inline Lanes judge_vector(
+    const response* sums, const float* steepest, float error, int first
+) noexcept nogil:
+    """For a group of filters: bits for those surely above 0 and, 8 places up, those surely not."""
+    cdef Lanes marks = splat8(0)
+    cdef Floats bound, steep = load_f(steepest)
+    cdef Mask32 above, not_above
+    cdef int f
+    if response is Floats:  # underflow can lose 1e-30, and an infinite slope makes the bound NaN
+        bound = add_f(muladd_f(steep, splat_f(error), sub_f(steep, steep)),
+                      select_f(greater_f(steep, splat_f(0)), splat_f(1e-30), splat_f(0)))
+    for f in range(FILTER_GROUP):
+        if response is Lanes:
+            above = greater32(sums[f * FILTERED], whole_bound(steepest, error, False))
+            not_above = greater32(whole_bound(steepest, error, True), sums[f * FILTERED])
+        else:
+            above = greater_f(sums[f * FILTERED], bound)
+            not_above = at_least_f(sub_f(splat_f(0), bound), sums[f * FILTERED])
+        marks = mark32(marks, above, splat32(1 << (first + f)))
+        marks = mark32(marks, not_above, splat32(<int16_t>(256 << (first + f))))
+    return marks
+
+
+cdef inline Lanes judge_two_vectors(
+    const Lanes* sums, const float* steepest, float error, int first
+) noexcept nogil:
+    """The same in half the instructions, where the bounds fit in 16 bits."""
+    cdef Lanes packed, marks = splat8(0)
+    cdef Lanes bound = pack32(whole_bound(steepest, error, False),
+                              whole_bound(steepest + FLOATS, error, False))
+    cdef int f
+    for f in range(FILTER_GROUP):
+        packed = pack32(sums[f * FILTERED], sums[f * FILTERED + 1])
+        marks = mark16(marks, greater16(packed, bound), splat16(1 << (first + f)))
+        marks = mark16(marks, greater16(sub16(splat16(1), bound), packed),
+                       splat16(<int16_t>(256 << (first + f))))
+    return marks
 
 
 cdef inline void filter_group(
-    const Bank* bank, int size, Py_ssize_t group, const Run* run, Py_ssize_t x, const float* bounds,
-    uint32_t* signs, uint32_t* doubts,
+    const Bank* bank, int size, int group, const Slopes* slopes, const float* centres,
+    const float* steepest, const Run* run, response* sums, uint16_t* verdicts,
 ) noexcept nogil:
-    """Shift in four filters' bits for a span of pixels."""
-    cdef Py_ssize_t i, k, y, pitch = run.pitch
-    cdef const float* weights = bank.coarse + group * FILTER_GROUP * size * size
-    cdef const float* across = run.across + x - size // 2 * (pitch + 1)
-    cdef const float* down = run.down + x - size // 2 * pitch
-    cdef float centres[FILTER_SPAN]
-    cdef Responses r
-    for i in range(FILTER_SPAN):
-        r.a[i] = r.b[i] = r.c[i] = r.d[i] = 0
-    for k in range(size - 1):
-        for y in range(size):
-            weigh(weights + (y * (size - 1) + k) * FILTER_GROUP, across + y * pitch + k, &r)
-        weigh(weights + (size * (size - 1) + k) * FILTER_GROUP, down + k * pitch, &r)
-    if bank.has_gain:
-        for i in range(FILTER_SPAN):
-            centres[i] = <float>run.pixels[x + i]
-        weigh(weights + (size * size - 1) * FILTER_GROUP, centres, &r)
-    for i in range(FILTER_SPAN):
-        signs[i] = (signs[i] << 4 | positive(r.a[i], 8) | positive(r.b[i], 4)
-                    | positive(r.c[i], 2) | positive(r.d[i], 1))
-        doubts[i] = (doubts[i] << 4 | uncertain(r.a[i], bounds[i], 8)
-                     | uncertain(r.b[i], bounds[i], 4) | uncertain(r.c[i], bounds[i], 2)
-                     | uncertain(r.d[i], bounds[i], 1))
+    cdef Py_ssize_t i, k, x, y, n = run.length, pitch = run.pitch, halo = size // 2
+    cdef int at_once = 2 if response is Lanes else 1, first = group * FILTER_GROUP & 7
+    cdef float error = bank.paired_error if response is Lanes else (size * size + 3) * 1.1 / 2**24
+    cdef bint bounds_are_short = slopes.span * error < 32767
+    cdef const float* across = <const float*>slopes.across + run.first - halo * (pitch + 1)
+    cdef const float* down = <const float*>slopes.down + run.first - halo * pitch
+    cdef const float* all_weights = <const float*>bank.paired if at_once == 2 else bank.coarse
+    cdef const float* weights
+    cdef Lanes marks
+    for i in range(n // (FILTERED * FLOATS)):
+        x = i * FILTERED * FLOATS
+        weights = all_weights + group * FILTER_GROUP * (size * size // at_once)
+        for k in range(FILTER_GROUP * FILTERED):
+            if response is Lanes:
+                sums[k] = splat8(0)
+            else:
+                sums[k] = splat_f(0)
+        for k in range((size - 1) // at_once):
+            for y in range(size):
+                weigh(weights + y * FILTER_GROUP, across + x + y * pitch + k * at_once, sums)
+            weigh(weights + size * FILTER_GROUP, down + x + k * at_once * pitch, sums)
+            weights += (size + 1) * FILTER_GROUP
+        if response is Floats:
+            if centres:
+                weigh(weights, centres + x, sums)
+        for k in range(FILTERED // 2):
+            if at_once == 2 and bounds_are_short:
+                marks = judge_two_vectors(<Lanes*>sums + 2 * k, steepest + x, error, first)
+            else:
+                marks = pack32(judge_vector(sums + 2 * k, steepest + x, error, first),
+                               judge_vector(sums + 2 * k + 1, steepest + x + FLOATS, error, first))
+            marks = in_order(marks)
+            store(verdicts + x, or_(marks, load(verdicts + x)) if first else marks)
+            x += SHORTS
 
 
-cdef bint filter_bank(
-    const Bank* bank, const Run* run, uint32_t* codes, uint32_t* doubts
+cdef inline void filter_run(
+    const Bank* bank, int size, const Slopes* slopes, const double* pixels, const Run* run,
+    response* sums, uint8_t* bits, uint8_t* doubts,
 ) noexcept nogil:
-    """Set a bit where a response is above 0, and a doubt where it is within its error of 0.
+    cdef float in_column[RUN + LARGEST_FILTER + BLOCK]
+    cdef float steepest[RUN]
+    cdef float centres[RUN]
+    cdef uint16_t verdicts[RUN]
+    cdef Py_ssize_t i, n = run.length
+    cdef int octet, group, count
+    cdef uint8_t used
+    largest_of(slopes.steepness + run.first - size // 2 * (run.pitch + 1), run.pitch, size - 1,
+               n + size, in_column)
+    largest_of(in_column, 1, size - 1, n, steepest)
+    if pixels:
+        for i in range(n):
+            centres[i] = <float>pixels[i]
+            steepest[i] = max(steepest[i], fabsf(centres[i]), <float>1e-37)
+    for octet in range(ceil_div(bank.bits, 8)):
+        count = min(8, bank.bits - 8 * octet)
+        for group in range(2 * octet, 2 * octet + ceil_div(count, FILTER_GROUP)):
+            filter_group(bank, size, group, slopes, &centres[0] if pixels else <float*>NULL,
+                         steepest, run, sums, verdicts)
+        used = (1 << count) - 1
+        for i in range(n):
+            bits[i] = <uint8_t>verdicts[i] & used
+        for i in range(n):
+            doubts[i] = <uint8_t>~(verdicts[i] | verdicts[i] >> 8) & used
+        bits, doubts = bits + OCTET, doubts + OCTET
 
-    Returns whether there is any doubt.
-    """
-    if bank.size == 3:  # a constant lets the compiler unroll loops that are this short
-        return filter_run(bank, 3, run, codes, doubts)
-    return filter_run(bank, bank.size, run, codes, doubts)
 
-
-cdef inline bint filter_run(
-    const Bank* bank, int size, const Run* run, uint32_t* codes, uint32_t* doubts
+cdef void filter_bank(
+    const Bank* bank, const Slopes* slopes, const double* pixels, const Run* run, uint8_t* bits,
+    uint8_t* doubts,
 ) noexcept nogil:
-    cdef float bounds[RUN]
-    cdef uint32_t signs[FILTER_SPAN]
-    cdef uint32_t unsure[FILTER_SPAN]
-    cdef uint32_t any_doubt = 0
-    cdef Py_ssize_t piece, i, x, group, n_groups = parts(bank.bits, FILTER_GROUP)
-    cdef int padding = n_groups * FILTER_GROUP - bank.bits
-    error_bounds(bank, size, run, bounds)
-    for piece in range(run.length // FILTER_SPAN):
-        x = piece * FILTER_SPAN
-        for i in range(FILTER_SPAN):
-            signs[i] = unsure[i] = 0
-        for group in range(n_groups):
-            filter_group(bank, size, group, run, x, &bounds[x], signs, unsure)
-        for i in range(FILTER_SPAN):
-            codes[x + i] = signs[i] >> padding
-        for i in range(FILTER_SPAN):
-            doubts[x + i] = unsure[i] >> padding
-    for i in range(run.length):
-        any_doubt |= doubts[i]
-    return any_doubt != 0
+    """The octets of the responses above 0, and their doubts. Only a gain needs the `pixels`."""
+    cdef Lanes whole_sums[FILTER_GROUP * FILTERED]
+    cdef Floats rough_sums[FILTER_GROUP * FILTERED]
+    if slopes.are_paired and bank.size == 3:  # a constant lets the compiler unroll short loops
+        filter_run(bank, 3, slopes, NULL, run, &whole_sums[0], bits, doubts)
+    elif slopes.are_paired:
+        filter_run(bank, bank.size, slopes, NULL, run, &whole_sums[0], bits, doubts)
+    elif bank.size == 3:
+        filter_run(bank, 3, slopes, pixels, run, &rough_sums[0], bits, doubts)
+    else:
+        filter_run(bank, bank.size, slopes, pixels, run, &rough_sums[0], bits, doubts)
 
 
-cdef inline void redo_filter(
-    const Bank* bank, int place, const double* centres, Py_ssize_t pitch, uint32_t* codes
-) noexcept nogil:
-    """The defining formula, for the filter whose bit is at `place`."""
-    cdef int k = bank.bits - 1 - place
-    cdef const double* weight = bank.weights + k * bank.size * bank.size
-    cdef double sums[REDONE]
-    cdef Py_ssize_t i, y, x, halo = bank.size // 2
-    for i in range(REDONE):
-        sums[i] = 0
-    for y in range(-halo, halo + 1):
-        for x in range(-halo, halo + 1):
-            for i in range(REDONE):
-                sums[i] += weight[0] * (centres[y * pitch + x + i] - centres[i])
-            weight += 1
-    for i in range(REDONE):
-        sums[i] += bank.gains[k] * centres[i]
-        codes[i] = codes[i] & ~(<uint32_t>1 << place) | <uint32_t>(sums[i] > 0) << place
-
-
-cdef void filter_again(
-    const Bank* bank, const Run* run, const uint32_t* doubts, uint32_t* codes
-) noexcept nogil:
-    cdef Py_ssize_t piece, i, x
-    cdef uint32_t left
-    for piece in range(run.length // REDONE):
-        x = piece * REDONE
-        left = 0
-        for i in range(REDONE):
-            left |= doubts[x + i]
-        while left:
-            redo_filter(bank, lowest_bit(left), run.pixels + x, run.pitch, codes + x)
-            left &= left - 1
-
-
+table.prefers_pairs = prefers_pairs
+table.to_slopes = to_slopes
+table.whole_slopes = whole_slopes
 table.filter_bank = filter_bank
-table.filter_again = filter_again

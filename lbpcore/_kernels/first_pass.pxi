@@ -1,190 +1,250 @@
-"""Comparing neighbours with their centre in 16 or 32 bits, which settles all but a few bits.
+"""Comparing neighbours with their centre in 16-bit fixed point, which settles all but a few bits.
 
-A first pass sets bit p where tap p's excess over the centre is surely at least a threshold, and
-marks the bits that its error leaves in doubt. No sample is below the lowest pixel of its block,
-and that settles flat areas.
+A sample is a blend of two rows, then of two columns of that. Taps on one row share the first blend.
+Even and odd positions lie apart, so three loads give the two blends of two vectors of pixels.
+
+The error bound, in units of the fixed point. A blend is near + floor(far w) - floor(near w):
+
+- The two floors each lose from 0 to 1, so their difference is off by less than 1.
+- w is the true weight rounded to 16 bits. If that is e 65536ths off, the blend is off by less than
+  e, since far - near is under 65536. e is at most a half, or 1 for a weight of exactly a half.
+- A blend of values that are off by less than d is, apart from its own error, off by less than d.
+
+So a sample is off by less than 2 + e(row) + e(column). Where pixels were rounded to fit, the sample
+and the centre are each off by up to another half. The engine rounds that sum up to the `slack`. An
+excess that reaches the threshold by the slack is sure to, and one that falls short by it is sure
+not to. A flat block has no error at all, which settles the ties in flat areas.
 """
 
-from libc.math cimport ceil, fabs
-from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t
+from libc.stdint cimport int16_t, uint8_t, uint16_t
 
-from .compiler cimport FOUR_VECTORS_OF_FLOATS, muladdf
-from .table cimport BLOCK, WORD, Run, Tap
+from .table cimport BLEND, GROUP, GROUP_BYTES, OCTET, Fixed, Run, Side, Tap, ceil_div
 
-cdef enum:
-    SINGLES_SPAN = FOUR_VECTORS_OF_FLOATS
+cdef enum Reading:  # how a tap takes its sample from a row
+    ON_PIXEL, ON_COLUMN, FROM_LEFT, FROM_RIGHT
 
+cdef enum Excess:
+    RISE, RISE_OVER, FALL, FALL_OVER, SIZE_OVER
 
-cdef inline uint16_t high_half(uint16_t a, uint16_t b) noexcept nogil:
-    return (<uint32_t>a * b) >> 16
-
-
-cdef inline int16_t signed_order(uint16_t level) noexcept nogil:
-    """Less 2^15, since vectors compare signed numbers in one step and unsigned ones in two."""
-    return <int16_t>(level ^ 0x8000)
+cdef struct Reader:
+    const int16_t* columns[3]  # at the block's left for even centres, then for the next two
+    const uint8_t* uneven
+    int pull
+    Reading reading
 
 
-cdef struct Neighbour:
-    # A tap, with all that is the same for a whole run worked out.
-    const uint16_t* upper
-    const uint16_t* minima
-    uint16_t weights[4]
-    uint16_t bit
-    int16_t widest
-
-
-cdef inline void blend_levels(
-    const Neighbour* tap, Py_ssize_t x, Py_ssize_t pitch, const int16_t* target, uint16_t* low,
-    uint16_t* doubt,
+cdef void to_fixed(
+    const void* wholes, int size, int shift, Py_ssize_t n, int16_t* even, int16_t* odd
 ) noexcept nogil:
-    cdef const uint16_t* upper = tap.upper + x
+    """(whole << shift) - 2^15, since vectors multiply and compare signed numbers best."""
+    cdef const uint16_t* shorts = <const uint16_t*>wholes
+    cdef uint16_t gain = 1 << shift
+    cdef Lanes pairs
+    cdef Py_ssize_t i
+    if size == 1:  # the shift is 8
+        for i in range(ceil_div(n, BYTES)):
+            pairs = xor(load(<const uint8_t*>wholes + i * BYTES), splat8(-128))
+            store(even + i * SHORTS, shift_left16(pairs, 8))
+            store(odd + i * SHORTS, and_(pairs, splat16(-256)))
+    else:
+        for i in range(ceil_div(n, 2)):
+            even[i] = <int16_t>(<uint16_t>(shorts[2 * i] * gain) ^ 0x8000)
+            odd[i] = <int16_t>(<uint16_t>(shorts[2 * i + 1] * gain) ^ 0x8000)
+
+
+cdef inline Lanes unlike_corner(const char* corner, int size, Py_ssize_t below) noexcept nogil:
+    cdef Lanes first = load(corner)
+    return or_(xor(first, load(corner + size)),
+               or_(xor(first, load(corner + below)), xor(first, load(corner + below + size))))
+
+
+cdef void mark_uneven(
+    const void* wholes, int size, Py_ssize_t pitch, Py_ssize_t n, int slack, uint8_t* out
+) noexcept nogil:
+    cdef const uint16_t* upper = <const uint16_t*>wholes
     cdef const uint16_t* lower = upper + pitch
-    cdef const uint16_t* minima = tap.minima + x
-    cdef uint16_t w0 = tap.weights[0], w1 = tap.weights[1], w2 = tap.weights[2], w3 = tap.weights[3]
-    cdef uint16_t sample, bit = tap.bit
-    cdef int16_t widest = tap.widest
+    cdef uint8_t mark = -slack
+    cdef Lanes unlike
     cdef Py_ssize_t i
-    for i in range(BLOCK):
-        sample = (high_half(upper[i], w0) + high_half(upper[i + 1], w1)
-                  + high_half(lower[i], w2) + high_half(lower[i + 1], w3))
-        sample = max(sample, minima[i])
-        low[i] |= bit & -<uint16_t>(signed_order(sample) < target[i])
-        doubt[i] |= bit & -<uint16_t>(<int16_t>(target[i] - sample) < widest)
+    if size == 1:
+        for i in range(ceil_div(n, BYTES)):
+            unlike = unlike_corner(<const char*>wholes + i * BYTES, 1, pitch)
+            store(out + i * BYTES, where8(at_least8(unlike, splat8(1)), splat8(mark)))
+    else:
+        for i in range(n):
+            out[i] = mark if <uint16_t>(
+                upper[i] ^ upper[i + 1] | upper[i] ^ lower[i] | upper[i] ^ lower[i + 1]
+            ) else 0
 
 
-cdef int in_levels(double threshold, int shift) noexcept nogil:
-    """The fewest whole levels whose excess reaches the threshold."""
-    cdef int64_t unit = 10_000_000_000
-    cdef int64_t excess = <int64_t>ceil(max(min(threshold, 1e15), -1e15)) * (1 << shift)
-    return excess // unit + (excess % unit > 0)  # C's division rounds negatives up already
+cdef inline const int16_t* fixed_at(const Fixed* fixed, Py_ssize_t position) noexcept nogil:
+    return fixed.halves[position & 1] + (position >> 1)
 
 
-cdef void pass_levels(
-    const Tap* taps, int count, const Run* run, double threshold, uint16_t* bits, uint16_t* doubts
+cdef inline void blend_rows(
+    const Tap* tap, const Fixed* fixed, const Run* run, int16_t* out
 ) noexcept nogil:
-    """Weights and products are rounded down: the sum is low, by less than the tap's slack."""
-    cdef Neighbour blended[WORD]
-    cdef Neighbour whole[WORD]
-    cdef Neighbour* entry
-    cdef int16_t target[BLOCK]
-    cdef uint16_t low[BLOCK]
-    cdef uint16_t doubt[BLOCK]
-    cdef const uint16_t* levels = run.levels
-    cdef const uint16_t* upper
-    cdef uint16_t bit, used = (1 << count) - 1
-    cdef Py_ssize_t piece, i, x, corner, pitch = run.pitch
-    cdef int p, n_blended = 0, n_whole = 0, rise = in_levels(threshold, run.scale.shift)
-    for p in range(count):
-        if taps[p].down | taps[p].right:
-            entry, n_blended = &blended[n_blended], n_blended + 1
-        else:
-            entry, n_whole = &whole[n_whole], n_whole + 1
-        corner = taps[p].top * pitch + taps[p].left
-        entry.upper, entry.minima = levels + corner, <const uint16_t*>run.minima + corner
-        entry.bit = 1 << p
-        for i in range(4):
-            entry.weights[i] = taps[p].coarse[i]
-        # A threshold was rounded up to a whole level, which widens the doubt by one.
-        entry.widest = signed_order(taps[p].slack + (threshold != 0))
-
-    for piece in range(run.length // BLOCK):
-        x = piece * BLOCK
-        for i in range(BLOCK):
-            target[i], low[i], doubt[i] = signed_order(levels[x + i]), 0, 0
-        if rise:
-            for i in range(BLOCK):
-                target[i] = min(max(target[i] + rise, -0x8000), 0x7FFF)
-        for p in range(n_blended):
-            blend_levels(&blended[p], x, pitch, target, low, doubt)
-        for i in range(BLOCK):
-            doubt[i] &= low[i]
-        for p in range(n_whole):
-            upper, bit = whole[p].upper + x, whole[p].bit
-            for i in range(BLOCK):
-                low[i] |= bit & -<uint16_t>(signed_order(upper[i]) < target[i])
-        if rise > 0:
-            for i in range(BLOCK):
-                if levels[x + i] + rise > 65535:  # no sample is as high as this target
-                    low[i], doubt[i] = used, 0
-        for i in range(BLOCK):
-            bits[x + i] = low[i] ^ used
-        for i in range(BLOCK):
-            doubts[x + i] = doubt[i]
+    cdef Py_ssize_t upper = run.first + tap.top * run.pitch + tap.blend_left
+    cdef Py_ssize_t near = upper + tap.from_last[0] * run.pitch, far = 2 * upper + run.pitch - near
+    cdef Py_ssize_t half, i, n = ceil_div(run.length + tap.blend_right - tap.blend_left, BYTES)
+    cdef const int16_t* nears[2]
+    cdef const int16_t* fars[2]
+    cdef Lanes start, pull = splat16(tap.pull[0])
+    for half in range(2):
+        nears[half], fars[half] = fixed_at(fixed, near + half), fixed_at(fixed, far + half)
+    for i in range(n):
+        for half in range(2):
+            start = load(nears[half] + i * SHORTS)
+            store(out + half * (BLEND // 2) + i * SHORTS, add16(
+                sub16(start, high16(start, pull)), high16(load(fars[half] + i * SHORTS), pull)
+            ))
 
 
-cdef void pass_singles(
-    const Tap* taps, int count, const Run* run, double threshold, uint16_t* bits, uint16_t* doubts
+cdef inline Lanes beyond(Lanes sample, Lanes centre, Lanes target, Excess excess) noexcept nogil:
+    """How far past the threshold. Under one, the distance is unsigned and `target` is less 2^15."""
+    cdef Lanes distance
+    if excess == RISE:
+        return sub16_clamped(sample, centre)
+    if excess == FALL:
+        return sub16_clamped(centre, sample)
+    distance = sub16(centre if excess == FALL_OVER else max16(sample, centre),
+                     centre if excess == RISE_OVER else min16(sample, centre))
+    return sub16_clamped(xor(distance, splat16(-0x8000)), target)
+
+
+cdef struct Verdicts:
+    # For a vector of pixels.
+    Lanes even_centre, odd_centre
+    Lanes bits[2]
+    Lanes doubts[2]
+
+cdef struct Bars:
+    Lanes target
+    Lanes least_doubtful[2]
+    Lanes bit  # the next tap's
+
+
+cdef inline void judge(
+    const Reader* reader, Reading reading, Py_ssize_t x, Excess excess, bint with_signs,
+    const Bars* bars, Verdicts* verdicts,
 ) noexcept nogil:
-    """The sum is within a tolerance, which is set by the tile's largest pixel."""
-    # Twelve float32 roundings, and what scikit-image's weights lose this far from the origin.
-    cdef double relative = 12.0 / 2**24 + (run.top + run.left + run.start + 4096.0) * 1e-15
-    cdef float rise = threshold / 1e10
-    cdef float tolerance = relative * (run.largest + fabs(rise)) + 1e-36
-    cdef bint ties_are_exact = run.lossless and threshold == 0
-    cdef float target[SINGLES_SPAN]
-    cdef int32_t sure[SINGLES_SPAN]
-    cdef int32_t maybe[SINGLES_SPAN]
-    cdef Py_ssize_t piece, i, x
-    cdef int p
-    for piece in range(run.length // SINGLES_SPAN):
-        x = piece * SINGLES_SPAN
-        for i in range(SINGLES_SPAN):
-            target[i], sure[i], maybe[i] = run.singles[x + i] + rise, 0, 0
+    cdef Lanes even = load(reader.columns[0] + x), odd = load(reader.columns[1] + x)
+    cdef Lanes last, pull, pulled, margin
+    cdef Excess kind
+    cdef int k
+    if reading == FROM_LEFT:
+        last, pull = load(reader.columns[2] + x), splat32(reader.pull)
+        pulled = high16(odd, pull)
+        even = add16(even, sub16(pulled, high16(even, pull)))
+        odd = add16(odd, sub16(high16(last, pull), pulled))
+    elif reading == FROM_RIGHT:
+        last, pull = load(reader.columns[2] + x), splat32(reader.pull)
+        pulled = high16(odd, pull)
+        even = add16(odd, sub16(high16(even, pull), pulled))
+        odd = add16(last, sub16(pulled, high16(last, pull)))
+    for k in range(1 + with_signs):
+        kind = RISE if k else excess
+        # In bytes: not negative where the bit is surely 1.
+        margin = weave16(beyond(even, verdicts.even_centre, bars.target, kind),
+                         beyond(odd, verdicts.odd_centre, bars.target, kind))
+        if reading != ON_PIXEL:
+            margin = add8_clamped(margin, load(reader.uneven + 2 * x))
+            verdicts.doubts[k] = mark8(
+                verdicts.doubts[k], at_least8(margin, bars.least_doubtful[k]), bars.bit
+            )
+        verdicts.bits[k] = mark8(verdicts.bits[k], greater8(margin, splat8(-1)), bars.bit)
+
+
+cdef inline void compare_octet(
+    const Reader* readers, int count, const Fixed* fixed, const Run* run, int threshold,
+    Excess excess, bint with_signs, uint8_t* bits, uint8_t* doubts,
+) noexcept nogil:
+    """With signs, theirs are the octets a group further on."""
+    cdef const int16_t* even = fixed_at(fixed, run.first)
+    cdef const int16_t* odd = fixed_at(fixed, run.first + 1)
+    cdef const Reader* one
+    cdef Verdicts verdicts[2]
+    cdef Bars bars
+    cdef Py_ssize_t i, j, k, x, p, n = run.length
+    cdef int at_once = 1 if with_signs and REGISTERS < 32 else 2
+    bars.target = splat16(threshold - 0x8000)
+    bars.least_doubtful[1] = splat8(1 - 2 * fixed.slack)
+    # The threshold was rounded up, which widens the doubt by one.
+    bars.least_doubtful[0] = splat8(1 - 2 * fixed.slack - (threshold != 0))
+    for i in range(n // (at_once * BYTES)):
+        x, bars.bit = i * at_once * SHORTS, splat8(1)
+        for k in range(at_once):
+            verdicts[k].even_centre = load(even + x + k * SHORTS)
+            verdicts[k].odd_centre = load(odd + x + k * SHORTS)
+            for j in range(2):
+                verdicts[k].bits[j] = verdicts[k].doubts[j] = splat8(0)
         for p in range(count):
-            pass_single_tap(&taps[p], run, x, target, 1 << p, tolerance, ties_are_exact, sure,
-                            maybe)
-        for i in range(SINGLES_SPAN):
-            bits[x + i] = <uint16_t>sure[i]
-        for i in range(SINGLES_SPAN):
-            doubts[x + i] = <uint16_t>(maybe[i] & ~sure[i])
+            one = &readers[p]
+            if one.reading == FROM_LEFT:
+                for k in range(at_once):
+                    judge(one, FROM_LEFT, x + k * SHORTS, excess, with_signs, &bars, &verdicts[k])
+            elif one.reading == FROM_RIGHT:
+                for k in range(at_once):
+                    judge(one, FROM_RIGHT, x + k * SHORTS, excess, with_signs, &bars, &verdicts[k])
+            elif one.reading == ON_PIXEL:
+                for k in range(at_once):
+                    judge(one, ON_PIXEL, x + k * SHORTS, excess, with_signs, &bars, &verdicts[k])
+            else:
+                for k in range(at_once):
+                    judge(one, ON_COLUMN, x + k * SHORTS, excess, with_signs, &bars, &verdicts[k])
+            bars.bit = add8(bars.bit, bars.bit)
+        for k in range(at_once):
+            for j in range(1 + with_signs):
+                store(bits + j * GROUP_BYTES + 2 * x + k * BYTES, verdicts[k].bits[j])
+                store(doubts + j * GROUP_BYTES + 2 * x + k * BYTES, verdicts[k].doubts[j])
 
 
-cdef inline void pass_single_tap(
-    const Tap* tap, const Run* run, Py_ssize_t x, const float* target, int32_t bit, float tolerance,
-    bint ties_are_exact, int32_t* sure, int32_t* maybe,
+cdef void compare_fixed(
+    const Tap* taps, int count, const Fixed* fixed, const Run* run, Side side, int threshold,
+    int16_t* blends, uint8_t* bits, uint8_t* doubts,
 ) noexcept nogil:
-    cdef Py_ssize_t i, corner = x + tap.top * run.pitch + tap.left
-    cdef const float* upper = run.singles + corner
-    cdef const float* lower = upper + tap.down * run.pitch
-    cdef const float* minima = <const float*>run.minima + corner
-    cdef const float* w = &tap.shares[0]
-    cdef float low, margin = 0 if ties_are_exact else tolerance
-    if not (tap.down | tap.right):
-        for i in range(SINGLES_SPAN):
-            sure[i] |= bit & -<int32_t>(upper[i] - margin >= target[i])
-            maybe[i] |= bit & -<int32_t>(upper[i] + margin >= target[i])
-        return
-    for i in range(SINGLES_SPAN):
-        low = muladdf(w[0], upper[i], muladdf(w[1], upper[i + tap.right], -tolerance))
-        low = muladdf(w[2], lower[i], muladdf(w[3], lower[i + tap.right], low))
-        maybe[i] |= bit & -<int32_t>(low + (tolerance + tolerance) >= target[i])
-        low = max(low, minima[i] - margin)
-        sure[i] |= bit & -<int32_t>(low >= target[i])
-
-
-cdef Py_ssize_t count_doubtful(const uint16_t* doubts, Py_ssize_t n, uint16_t taps) noexcept nogil:
-    """The number of pixels where one of these taps is in doubt."""
-    cdef uint16_t doubtful = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        doubtful += <uint16_t>(doubts[i] & taps) != 0
-    return doubtful
-
-
-cdef unsigned take_crowded(uint16_t* doubts, Py_ssize_t n, int count) noexcept nogil:
-    """Remove the taps whose doubts are quicker to settle all at once, and return them as bits."""
-    cdef uint16_t crowded = 0
-    cdef Py_ssize_t i
-    cdef int p
+    """The octets of a group of taps, and their doubts. The threshold is from 0 to 65535."""
+    cdef Reader readers[GROUP]
+    cdef Reader* reader
+    cdef const Tap* tap
+    cdef Fixed row
+    cdef Py_ssize_t corner, position
+    cdef int p, k, n
     for p in range(count):
-        if count_doubtful(doubts, n, 1 << p) > n // 16:
-            crowded |= 1 << p
-    for i in range(n):
-        doubts[i] &= ~crowded
-    return crowded
+        tap, reader = &taps[p], &readers[p]
+        corner = position = run.first + tap.top * run.pitch + tap.left
+        row = fixed[0]
+        if tap.down:
+            row.halves[0] = blends + tap.blend * BLEND
+            row.halves[1] = row.halves[0] + BLEND // 2
+            position = tap.left - taps[tap.blend].blend_left
+            if tap.blend == p:
+                blend_rows(tap, fixed, run, blends + p * BLEND)
+        for k in range(3):
+            reader.columns[k] = fixed_at(&row, position + k)
+        reader.uneven, reader.pull = fixed.uneven + corner, tap.pull[1] * 0x10001
+        if tap.right:
+            reader.reading = FROM_RIGHT if tap.from_last[1] else FROM_LEFT
+        else:
+            reader.reading = ON_PIXEL if fixed.faithful and not tap.down else ON_COLUMN
+
+    for k in range(ceil_div(count, 8)):
+        reader, n = readers + 8 * k, min(8, count - 8 * k)
+        if side == Side.SIZE_AND_SIGN:
+            compare_octet(reader, n, fixed, run, threshold, SIZE_OVER, True, bits, doubts)
+        elif side == Side.EITHER:
+            compare_octet(reader, n, fixed, run, threshold, SIZE_OVER, False, bits, doubts)
+        elif side == Side.ABOVE and threshold:
+            compare_octet(reader, n, fixed, run, threshold, RISE_OVER, False, bits, doubts)
+        elif side == Side.ABOVE:
+            compare_octet(reader, n, fixed, run, 0, RISE, False, bits, doubts)
+        elif threshold:
+            compare_octet(reader, n, fixed, run, threshold, FALL_OVER, False, bits, doubts)
+        else:
+            compare_octet(reader, n, fixed, run, 0, FALL, False, bits, doubts)
+        bits, doubts = bits + OCTET, doubts + OCTET
 
 
-table.pass_levels = pass_levels
-table.pass_singles = pass_singles
-table.count_doubtful = count_doubtful
-table.take_crowded = take_crowded
+table.to_fixed = to_fixed
+table.mark_uneven = mark_uneven
+table.compare_fixed = compare_fixed

@@ -1,182 +1,270 @@
-"""Turning bits and values into codes."""
+"""Turning bits and values into codes, which take 1, 2 or 4 bytes."""
 
-from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from .compiler cimport FOUR_VECTORS_OF_DOUBLES, lowest_bit
-from .table cimport BLOCK, Uniformity
+from .table cimport GROUP, OCTET, RUN, Uniformity, ceil_div, code
 
-cdef enum:
-    SEARCHED = FOUR_VECTORS_OF_DOUBLES  # values quantised at a time
+ctypedef fused other_code:
+    uint8_t
+    uint16_t
+    uint32_t
+
+ctypedef fused tally:
+    uint8_t
+    uint16_t
 
 
-cdef void merge_sides(
-    uint16_t* bits, const uint16_t* not_below, uint16_t used, Py_ssize_t n
-) noexcept nogil:
+cdef void merge_octets(const uint8_t* bits, int count, Py_ssize_t n, void* codes) noexcept nogil:
+    """Patterns of 2 to 4 octets, in 2 or 4 bytes."""
+    cdef const uint8_t* second = bits + OCTET
+    cdef const uint8_t* third = second + OCTET
+    cdef const uint8_t* fourth = third + OCTET
+    cdef uint8_t has_fourth = 255 if count == 4 else 0
     cdef Py_ssize_t i
+    if count == 2:
+        for i in range(n):
+            (<uint16_t*>codes)[i] = bits[i] | second[i] << 8
+        return
     for i in range(n):
-        bits[i] |= not_below[i] ^ used
+        (<uint8_t*>codes)[4 * i], (<uint8_t*>codes)[4 * i + 1] = bits[i], second[i]
+        (<uint8_t*>codes)[4 * i + 2] = third[i]
+        (<uint8_t*>codes)[4 * i + 3] = fourth[i] & has_fourth
 
 
-cdef void place_word(const uint16_t* bits, int first, Py_ssize_t n, uint32_t* codes) noexcept nogil:
-    cdef Py_ssize_t i
-    if first == 0:
-        for i in range(n):
-            codes[i] = bits[i]
-    else:
-        for i in range(n):
-            codes[i] |= <uint32_t>bits[i] << first
-
-
-cdef void look_up_word(
-    const uint16_t* bits, const uint32_t* labels, Py_ssize_t n, uint32_t* codes
+cdef inline void look_up_in(
+    const other_code* patterns, const uint32_t* entries, Py_ssize_t n, code* codes
 ) noexcept nogil:
     cdef Py_ssize_t i, k
     for i in range(n // 4):
         for k in range(4):
-            codes[4 * i + k] = labels[bits[4 * i + k]]
+            codes[4 * i + k] = <code>entries[patterns[4 * i + k]]
 
 
-cdef void look_up(const uint32_t* labels, Py_ssize_t n, uint32_t* codes) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        codes[i] = labels[codes[i]]
+cdef inline void look_up_as(
+    const other_code* patterns, const uint32_t* entries, Py_ssize_t n, void* codes, int size
+) noexcept nogil:
+    if size == 1:
+        look_up_in(patterns, entries, n, <uint8_t*>codes)
+    elif size == 2:
+        look_up_in(patterns, entries, n, <uint16_t*>codes)
+    else:
+        look_up_in(patterns, entries, n, <uint32_t*>codes)
+
+
+cdef void look_up(
+    const void* patterns, int pattern_size, const uint32_t* entries, Py_ssize_t n, void* codes,
+    int size,
+) noexcept nogil:
+    if pattern_size == 1:
+        look_up_as(<const uint8_t*>patterns, entries, n, codes, size)
+    elif pattern_size == 2:
+        look_up_as(<const uint16_t*>patterns, entries, n, codes, size)
+    else:
+        look_up_as(<const uint32_t*>patterns, entries, n, codes, size)
 
 
 cdef void smallest_rotation(int P, Py_ssize_t n, uint32_t* codes) noexcept nogil:
-    cdef uint32_t smallest[BLOCK]
-    cdef uint32_t turned, used = (<uint64_t>1 << P) - 1
-    cdef Py_ssize_t piece, i, x
-    cdef int turn
-    for piece in range(n // BLOCK):
-        x = piece * BLOCK
-        memcpy(smallest, codes + x, sizeof(smallest))
-        for turn in range(1, P):
-            for i in range(BLOCK):
-                turned = (codes[x + i] >> turn | codes[x + i] << (P - turn)) & used
-                smallest[i] = min(smallest[i], turned)
-        memcpy(codes + x, smallest, sizeof(smallest))
+    """A pattern is put at the top of its word and repeated below, where the bits cannot matter.
 
-
-cdef inline uint16_t count_ones(uint16_t word) noexcept nogil:
-    # Unlike the popcount instruction, this vectorises.
-    cdef uint16_t pairs = word - <uint16_t>(<uint16_t>(word >> 1) & 0x5555)
-    cdef uint16_t nibbles = <uint16_t>(pairs & 0x3333) + <uint16_t>(<uint16_t>(pairs >> 2) & 0x3333)
-    cdef uint16_t halves = <uint16_t>(nibbles + <uint16_t>(nibbles >> 4)) & 0x0F0F
-    return <uint16_t>(halves + <uint16_t>(halves >> 8)) & 0x1F
-
-
-cdef void track_word(
-    const uint16_t* bits, int first, int count, bint find_start, Py_ssize_t n, Uniformity* state
-) noexcept nogil:
-    """Add bits `first` to `first + count` of each pattern to what is known of it."""
-    cdef uint16_t used = (1 << count) - 1, place = first, word, changed, rise
-    cdef Py_ssize_t i
-    if first == 0:
-        for i in range(n):
-            state.ones[i] = state.changes[i] = state.start[i] = 0
-            state.last[i] = bits[i] & 1
-    if find_start:
-        for i in range(n):
-            rise = bits[i] & ~(bits[i] + bits[i] + state.last[i])
-            # A uniform pattern rises at most once, and the start of any other is not used.
-            state.start[i] |= <uint16_t>(place + count_ones(rise - 1)) & -<uint16_t>(rise != 0)
-    for i in range(n):
-        word = bits[i]
-        changed = (word ^ (word + word + state.last[i])) & used
-        state.ones[i] += count_ones(word)
-        state.changes[i] += count_ones(changed)
-        state.last[i] = word >> 15
-
-
-cdef void uniform_labels(
-    const Uniformity* state, int P, bint with_rotation, Py_ssize_t n, uint32_t* codes
-) noexcept nogil:
-    """Label the patterns as "u2" (with their rotation) or "riu2" (without).
-
-    The change from the last bit to the first is not counted: it cannot take a pattern past two.
+    A shift then turns it, by as many places as the word has to spare.
     """
-    cdef uint32_t label, points = P, mixed = points * (points - 1) + 2
-    cdef uint32_t ones, start
+    cdef uint32_t smallest[RUN]
+    cdef uint32_t turned
+    cdef Py_ssize_t i
+    cdef int spare = min(32 - P, P, 3), one = min(1, spare), two = min(2, spare), turn = 1
+    for i in range(n):
+        codes[i] <<= 32 - P
+        smallest[i] = codes[i] = codes[i] | codes[i] >> 1 >> (P - 1)
+    while turn < P:
+        for i in range(n):
+            turned = codes[i] << turn | codes[i] >> (P - turn)
+            smallest[i] = min(smallest[i], turned, turned << one, turned << two, turned << spare)
+        turn += spare + 1
+    for i in range(n):
+        codes[i] = smallest[i] >> (32 - P)
+
+
+cdef inline void tally_group(
+    const uint8_t* bits, int count, bint is_first, bint with_rise, Py_ssize_t n, Uniformity* state
+) noexcept nogil:
+    cdef Lanes octet, changed, rise, last, ones, changes, rises
+    cdef Lanes last_used = splat8((2 << (count - 1) % 8) - 1)
+    cdef Py_ssize_t i, x
+    cdef int k, n_octets = ceil_div(count, 8)
+    for i in range(n // BYTES):
+        x, ones, changes, rises = i * BYTES, splat8(0), splat8(0), splat8(0)
+        last = and_(load(bits + x), splat8(1)) if is_first else load(state.last + x)
+        for k in range(n_octets):
+            octet = load(bits + k * OCTET + x)
+            changed = xor(octet, or_(add8(octet, octet), last))
+            if k == n_octets - 1:
+                changed = and_(changed, last_used)
+            ones, changes = add8(ones, ones8(octet)), add8(changes, ones8(changed))
+            last = and_(shift_right16(octet, 7), splat8(1))
+            if with_rise:  # a uniform pattern rises at most once, and no other's rise is used
+                rise = and_(changed, octet)
+                rises = add8(rises, where8(at_least8(rise, splat8(1)),
+                                           add8(ones8(sub8(rise, splat8(1))), splat8(8 * k + 1))))
+        store(state.ones + x, ones)
+        store(state.changes + x, changes)
+        if with_rise:
+            store(state.rise + x, rises)
+        if count == GROUP:
+            store(state.last + x, last)
+
+
+cdef inline void uniform_codes(
+    const tally* ones, const tally* changes, const tally* rises, code P, bint with_rotation,
+    Py_ssize_t n, code* codes,
+) noexcept nogil:
+    """The change from the last bit to the first is not counted: it takes no pattern past two."""
+    cdef code mixed = P * (P - 1) + 2 if with_rotation else P + 1, first_of_kind, turn
     cdef Py_ssize_t i
     if not with_rotation:
         for i in range(n):
-            ones = state.ones[i]
-            codes[i] = max(ones, (points + 1) & -<uint32_t>(state.changes[i] > 2))
+            codes[i] = max(<code>ones[i], <code>(mixed & -<code>(changes[i] > 2)))
         return
     for i in range(n):
-        ones, start = state.ones[i], state.start[i]
-        label = 1 + (ones - 1) * points + ((points - start) & -<uint32_t>(start != 0))
-        label &= -<uint32_t>(ones != 0)
-        codes[i] = min(label | -<uint32_t>(state.changes[i] > 2), mixed)
+        first_of_kind = <code>(<code>(ones[i] * P) + 1 - P) & -<code>(ones[i] != 0)
+        turn = <code>(P + 1 - rises[i]) & -<code>(rises[i] != 0)
+        codes[i] = min(<code>(<code>(first_of_kind + turn) | -<code>(changes[i] > 2)), mixed)
 
 
-cdef void riu2_of_word(const uint16_t* bits, int P, Py_ssize_t n, uint32_t* codes) noexcept nogil:
-    """For P up to 16, where it is three times as quick as a table."""
-    cdef uint16_t inner = (1 << (P - 1)) - 1, mixed = P + 1, changed, ones
+cdef inline void uniform_codes_as(
+    const tally* ones, const tally* changes, const tally* rises, int P, bint with_rotation,
+    Py_ssize_t n, void* codes, int size,
+) noexcept nogil:
+    if size == 1:
+        uniform_codes(ones, changes, rises, <uint8_t>P, with_rotation, n, <uint8_t*>codes)
+    elif size == 2:
+        uniform_codes(ones, changes, rises, <uint16_t>P, with_rotation, n, <uint16_t*>codes)
+    else:
+        uniform_codes(ones, changes, rises, <uint32_t>P, with_rotation, n, <uint32_t*>codes)
+
+
+cdef void map_uniform(
+    const uint8_t* bits, int first, int P, bint with_rotation, Py_ssize_t n, Uniformity* state,
+    void* codes, int size,
+) noexcept nogil:
+    """Take the group that starts at bit `first`. The last one gives "u2" or "riu2" codes."""
+    cdef uint16_t so_far = 0xFFFF if first else 0, before = first
     cdef Py_ssize_t i
+    if with_rotation:
+        tally_group(bits, min(GROUP, P - first), first == 0, True, n, state)
+    elif P == 8:  # the commonest, where the loop over octets would be felt
+        tally_group(bits, 8, True, False, n, state)
+    else:
+        tally_group(bits, min(GROUP, P - first), first == 0, False, n, state)
+    if P <= GROUP:
+        uniform_codes_as(&state.ones[0], &state.changes[0], &state.rise[0], P, with_rotation, n,
+                         codes, size)
+        return
     for i in range(n):
-        changed, ones = (bits[i] ^ <uint16_t>(bits[i] >> 1)) & inner, count_ones(bits[i])
-        changed &= <uint16_t>(changed - 1)
-        changed &= <uint16_t>(changed - 1)
-        ones = mixed if changed else ones
-        codes[i] = ones
+        state.all_ones[i] = (state.all_ones[i] & so_far) + state.ones[i]
+        state.all_changes[i] = (state.all_changes[i] & so_far) + state.changes[i]
+    if with_rotation:
+        for i in range(n):
+            state.all_rises[i] = state.all_rises[i] & so_far | (
+                <uint16_t>(before + state.rise[i]) & -<uint16_t>(state.rise[i] != 0)
+            )
+    if first + GROUP >= P:
+        uniform_codes_as(&state.all_ones[0], &state.all_changes[0], &state.all_rises[0], P,
+                         with_rotation, n, codes, size)
 
 
 cdef void quantise(
-    const double* values, const double* cuts, int size, Py_ssize_t n, uint32_t* codes
+    const double* values, const double* cuts, int n_bins, Py_ssize_t n, void* codes, int size
 ) noexcept nogil:
-    """Count the cuts at or below each value. NaN pads them to `size`, a power of two."""
-    cdef int64_t below[SEARCHED]
-    cdef int64_t step = max(size // 16, 1), half
-    cdef Py_ssize_t piece, i, x, k
-    cdef double cut
-    cdef int shift = lowest_bit(step)
-    for piece in range(n // SEARCHED):
-        x = piece * SEARCHED
-        # Vector comparisons find the sixteenth, and a binary search does the rest.
-        for i in range(SEARCHED):
-            below[i] = 0
-        for k in range(1, size // step):
-            cut = cuts[k * step - 1]
-            for i in range(SEARCHED):
-                below[i] += values[x + i] >= cut
-        for i in range(SEARCHED):
-            below[i] <<= shift
-        half = step // 2
-        while half:
-            for i in range(SEARCHED):
-                below[i] += half * (values[x + i] >= cuts[below[i] + half - 1])
-            half //= 2
-        for i in range(SEARCHED):
-            codes[x + i] = <uint32_t>below[i]
+    """Count the cuts at or below each value. NaN pads them to `n_bins`, a power of two."""
+    cdef double rough[RUN]
+    cdef uint32_t below[RUN]
+    cdef Doubles counts[SPAN]
+    cdef Py_ssize_t i, k, x, sixteenth, width = max(n_bins // 16, 1)
+    cdef uint32_t half = width // 2
+    # Vector comparisons find the sixteenth, and a binary search does the rest.
+    for i in range(n // (SPAN * DOUBLES)):
+        x = i * SPAN * DOUBLES
+        for k in range(SPAN):
+            counts[k] = splat_d(0)
+        for sixteenth in range(1, n_bins // width):
+            for k in range(SPAN):
+                counts[k] = add_d(counts[k], where_d(
+                    at_least_d(load_d(values + x + k * DOUBLES),
+                               splat_d(cuts[sixteenth * width - 1])), splat_d(width),
+                ))
+        for k in range(SPAN):
+            store_d(rough + x + k * DOUBLES, counts[k])
+    for i in range(n):
+        below[i] = <int32_t>rough[i]
+    while half:
+        for i in range(n):
+            below[i] += half & -<uint32_t>(values[i] >= cuts[<int32_t>(below[i] + half - 1)])
+        half //= 2
+    join(below, 4, 0, n, codes, size)
 
 
 cdef void leading_bits(
-    const double* values, int bits, Py_ssize_t n, uint32_t* codes
+    const double* values, int bits, uint32_t lowest, Py_ssize_t n, uint32_t* codes
 ) noexcept nogil:
-    """The bits that follow each value's sign: its bin on a logarithmic scale."""
+    """The bits that follow each value's sign, less `lowest`: its bin on a logarithmic scale."""
     cdef uint64_t word
     cdef Py_ssize_t i
     for i in range(n):
         memcpy(&word, &values[i], 8)
-        codes[i] = <uint32_t>(word << 1 >> (64 - bits))
+        codes[i] = max(<uint32_t>(word << 1 >> (64 - bits)), lowest) - lowest
 
 
-cdef void join(const uint32_t* part, uint32_t n_bins, Py_ssize_t n, uint32_t* codes) noexcept nogil:
+cdef void bytes_reach(
+    const uint8_t* pixels, int least, Py_ssize_t n, uint8_t* codes
+) noexcept nogil:
+    """1 where a byte is at least `least`, which may lie outside a byte's range."""
+    cdef Lanes bar = splat8(max(min(least, 255), 0)), one = splat8(least <= 255)
     cdef Py_ssize_t i
-    for i in range(n):
-        codes[i] = codes[i] * n_bins + part[i]
+    for i in range(n // BYTES):
+        store(codes + i * BYTES, where8(at_least8(load(pixels + i * BYTES), bar), one))
 
 
-table.merge_sides = merge_sides
-table.place_word = place_word
-table.look_up_word = look_up_word
+cdef inline void join_to(
+    const other_code* part, code n_bins, Py_ssize_t n, code* codes
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if n_bins:
+        for i in range(n):
+            codes[i] = <code>(<code>(<uint32_t>codes[i] * n_bins) + part[i])
+    else:
+        for i in range(n):
+            codes[i] = <code>part[i]
+
+
+cdef inline void join_as(
+    const other_code* part, uint32_t n_bins, Py_ssize_t n, void* codes, int size
+) noexcept nogil:
+    if size == 1:
+        join_to(part, <uint8_t>n_bins, n, <uint8_t*>codes)
+    elif size == 2:
+        join_to(part, <uint16_t>n_bins, n, <uint16_t*>codes)
+    else:
+        join_to(part, n_bins, n, <uint32_t*>codes)
+
+
+cdef void join(
+    const void* part, int part_size, uint32_t n_bins, Py_ssize_t n, void* codes, int size
+) noexcept nogil:
+    """codes x n_bins + part. With an n_bins of 0, that converts the part to the codes' size."""
+    if part_size == 1:
+        join_as(<const uint8_t*>part, n_bins, n, codes, size)
+    elif part_size == 2:
+        join_as(<const uint16_t*>part, n_bins, n, codes, size)
+    else:
+        join_as(<const uint32_t*>part, n_bins, n, codes, size)
+
+
+table.merge_octets = merge_octets
 table.look_up = look_up
 table.smallest_rotation = smallest_rotation
-table.track_word = track_word
-table.uniform_labels = uniform_labels
-table.riu2_of_word = riu2_of_word
+table.map_uniform = map_uniform
 table.quantise = quantise
 table.leading_bits = leading_bits
+table.bytes_reach = bytes_reach
 table.join = join

@@ -1,11 +1,10 @@
-"""Gathering pixels, and converting them to the forms that operators read."""
+"""Converting pixels to other types."""
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy
 
-from .compiler cimport prefetch
-from .table cimport PixelType, Scale, item, parts
+from .table cimport Extent, PixelType, ceil_div
 
 ctypedef fused number:
     uint8_t
@@ -19,99 +18,8 @@ ctypedef fused number:
     float
     double
 
-cdef enum Form:
-    DOUBLES, SINGLES, LEVELS
-
-
-cdef inline void pick_every(
-    const char* source, Py_ssize_t stride, Py_ssize_t n, item* out
-) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef item value
-    for i in range(n):
-        memcpy(&value, source + i * stride, sizeof(item))  # the source may be unaligned
-        out[i] = value
-
-
-cdef void pick_items(const char* source, Py_ssize_t stride, Py_ssize_t n, item* out) noexcept nogil:
-    # A constant stride lets the compiler pick a channel of a colour image with shuffles.
-    cdef Py_ssize_t size = sizeof(item)
-    if stride == 2 * size:
-        pick_every(source, 2 * size, n, out)
-    elif stride == 3 * size:
-        pick_every(source, 3 * size, n, out)
-    elif stride == 4 * size:
-        pick_every(source, 4 * size, n, out)
-    elif stride == -size:
-        pick_every(source, -size, n, out)
-    else:
-        pick_every(source, stride, n, out)
-
-
-cdef void pick(
-    const char* source, Py_ssize_t stride, int size, Py_ssize_t n, char* out
-) noexcept nogil:
-    """Copy n items of `size` bytes that lie `stride` bytes apart."""
-    cdef Py_ssize_t piece
-    if stride == size:
-        # On longer pieces glibc uses `rep movsb`, which crawls on AMD CPUs at some alignments.
-        # GCC would inline that too, for a memcpy whose length it knows to be bounded.
-        for piece in range(parts(n * size, 2048)):
-            memmove(out + 2048 * piece, source + 2048 * piece, min(2048, n * size - 2048 * piece))
-    elif size == 1:
-        pick_items(source, stride, n, <uint8_t*>out)
-    elif size == 2:
-        pick_items(source, stride, n, <uint16_t*>out)
-    elif size == 4:
-        pick_items(source, stride, n, <uint32_t*>out)
-    else:
-        pick_items(source, stride, n, <uint64_t*>out)
-
-
-cdef inline void shuffle(const item* cards, item* out) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(128):
-        out[2 * i] = cards[i]
-        out[2 * i + 1] = cards[128 + i]
-
-
-cdef void transpose_items(
-    const char* source, Py_ssize_t stride, Py_ssize_t height, Py_ssize_t width, item* out,
-    Py_ssize_t pitch,
-) noexcept nogil:
-    cdef item square[256]
-    cdef item other[256]
-    cdef const char* corner
-    cdef Py_ssize_t i, j, k, x, y
-    for j in range((width + 15) // 16):
-        for i in range((height + 15) // 16):
-            y, x = min(16 * i, height - 16), min(16 * j, width - 16)
-            corner = source + x * stride + y * sizeof(item)
-            for k in range(16):
-                prefetch(corner + (k + 32) * stride)  # the CPU does not foresee long strides
-                memcpy(&square[16 * k], corner + k * stride, 16 * sizeof(item))
-            # Four perfect shuffles transpose a 16x16 square, and each is vector interleaving.
-            shuffle(&square[0], &other[0])
-            shuffle(&other[0], &square[0])
-            shuffle(&square[0], &other[0])
-            shuffle(&other[0], &square[0])
-            for k in range(16):
-                memcpy(out + (y + k) * pitch + x, &square[16 * k], 16 * sizeof(item))
-
-
-cdef void transpose(
-    const char* source, Py_ssize_t stride, int size, Py_ssize_t height, Py_ssize_t width,
-    char* out, Py_ssize_t pitch,
-) noexcept nogil:
-    """Copy contiguous columns, `stride` bytes apart, into rows. Both sides are at least 16."""
-    if size == 1:
-        transpose_items(source, stride, height, width, <uint8_t*>out, pitch)
-    elif size == 2:
-        transpose_items(source, stride, height, width, <uint16_t*>out, pitch)
-    elif size == 4:
-        transpose_items(source, stride, height, width, <uint32_t*>out, pitch)
-    else:
-        transpose_items(source, stride, height, width, <uint64_t*>out, pitch)
+cdef enum Target:
+    TO_DOUBLES, TO_FLOATS, TO_WHOLES
 
 
 cdef inline float from_half(uint16_t half) noexcept nogil:
@@ -137,217 +45,164 @@ cdef inline int32_t whole_number(number pixel) noexcept nogil:
         return pixel
 
 
-cdef bint levels_of(const number* pixels, Py_ssize_t n, uint16_t* out, Scale* scale) noexcept nogil:
-    cdef int32_t low = 0, high = 255
-    cdef uint16_t base, step
+cdef int wholes_of(const number* pixels, Py_ssize_t n, void* out, Extent* extent) noexcept nogil:
+    cdef int32_t low = 65535, high = -65535
+    cdef number lowest = pixels[0], highest = pixels[0]
     cdef Py_ssize_t i
-    if number is not uint8_t:
-        low, high = 65535, -65535
+    if sizeof(number) <= 2:
+        for i in range(n):
+            lowest, highest = min(lowest, pixels[i]), max(highest, pixels[i])
+        low, high = <int32_t>lowest, <int32_t>highest
+    else:
         for i in range(0, n, 61):  # most float images are turned down here
             if whole_number(pixels[i]) >= 65536:
-                return False
+                return 0
         for i in range(n):
             low = min(low, whole_number(pixels[i]))
             high = max(high, whole_number(pixels[i]))
         if low <= -65536 or high >= 65536 or high - low >= 65536:
-            return False
-    scale.base, scale.shift = low, 0
-    while scale.shift < 8 and (high - low) << (scale.shift + 1) < 65536:
-        scale.shift += 1
-    base, step = <uint16_t>low, 1 << scale.shift
+            return 0
+    extent.low, extent.span = low, high - low
+    if high - low < 256:
+        for i in range(n):
+            (<uint8_t*>out)[i] = <uint8_t>(<int32_t>pixels[i] - low)
+        return 1
     for i in range(n):
-        out[i] = <uint16_t>(<uint16_t><int32_t>pixels[i] - base) * step
-    return True
+        (<uint16_t*>out)[i] = <uint16_t>(<int32_t>pixels[i] - low)
+    return 2
 
 
-cdef bint convert_numbers(
-    const number* pixels, Py_ssize_t n, Form form, void* out, Scale* scale
+cdef int convert_numbers(
+    const number* pixels, Py_ssize_t n, Target target, void* out, Extent* extent
 ) noexcept nogil:
+    cdef double low = extent.low
+    cdef int32_t whole_low
     cdef Py_ssize_t i
-    cdef int lossy = 0
-    if form == LEVELS:
-        return levels_of(pixels, n, <uint16_t*>out, scale)
-    if form == DOUBLES:
+    if target == TO_WHOLES:
+        return wholes_of(pixels, n, out, extent)
+    if target == TO_DOUBLES:
         for i in range(n):
             (<double*>out)[i] = <double>pixels[i]
+    elif sizeof(number) <= 2:
+        whole_low = <int32_t>low
+        for i in range(n):
+            (<float*>out)[i] = <float>(<int32_t>pixels[i] - whole_low)
     else:
         for i in range(n):
-            if sizeof(number) <= 2:
-                (<float*>out)[i] = <float>pixels[i]
-            else:
-                (<float*>out)[i] = <float><double>pixels[i]
-                lossy |= <float><double>pixels[i] != <double>pixels[i]
-    return not lossy
+            (<float*>out)[i] = <float>(<double>pixels[i] - low)
+    return 0
 
 
-cdef bint convert(
-    const void* pixels, PixelType kind, Py_ssize_t n, Form form, void* out, Scale* scale
+cdef int convert(
+    const void* pixels, PixelType kind, Py_ssize_t n, Target target, void* out, Extent* extent
 ) noexcept nogil:
-    """Convert n pixels, and say whether the new form holds them exactly."""
+    cdef double low = extent.low
     cdef Py_ssize_t i
     if kind == PixelType.UINT8 or kind == PixelType.BOOL:
-        return convert_numbers(<const uint8_t*>pixels, n, form, out, scale)
+        return convert_numbers(<const uint8_t*>pixels, n, target, out, extent)
     if kind == PixelType.UINT16:
-        return convert_numbers(<const uint16_t*>pixels, n, form, out, scale)
+        return convert_numbers(<const uint16_t*>pixels, n, target, out, extent)
     if kind == PixelType.UINT32:
-        return convert_numbers(<const uint32_t*>pixels, n, form, out, scale)
+        return convert_numbers(<const uint32_t*>pixels, n, target, out, extent)
     if kind == PixelType.UINT64:
-        return convert_numbers(<const uint64_t*>pixels, n, form, out, scale)
+        return convert_numbers(<const uint64_t*>pixels, n, target, out, extent)
     if kind == PixelType.INT8:
-        return convert_numbers(<const int8_t*>pixels, n, form, out, scale)
+        return convert_numbers(<const int8_t*>pixels, n, target, out, extent)
     if kind == PixelType.INT16:
-        return convert_numbers(<const int16_t*>pixels, n, form, out, scale)
+        return convert_numbers(<const int16_t*>pixels, n, target, out, extent)
     if kind == PixelType.INT32:
-        return convert_numbers(<const int32_t*>pixels, n, form, out, scale)
+        return convert_numbers(<const int32_t*>pixels, n, target, out, extent)
     if kind == PixelType.INT64:
-        return convert_numbers(<const int64_t*>pixels, n, form, out, scale)
+        return convert_numbers(<const int64_t*>pixels, n, target, out, extent)
     if kind == PixelType.FLOAT32:
-        return convert_numbers(<const float*>pixels, n, form, out, scale)
+        return convert_numbers(<const float*>pixels, n, target, out, extent)
     if kind == PixelType.FLOAT64:
-        return convert_numbers(<const double*>pixels, n, form, out, scale)
-    if form == DOUBLES:
+        return convert_numbers(<const double*>pixels, n, target, out, extent)
+    if target == TO_DOUBLES:
         for i in range(n):
             (<double*>out)[i] = from_half((<const uint16_t*>pixels)[i])
-    elif form == SINGLES:
+    elif target == TO_FLOATS:
         for i in range(n):
-            (<float*>out)[i] = from_half((<const uint16_t*>pixels)[i])
-    return form != LEVELS
+            (<float*>out)[i] = <float>(from_half((<const uint16_t*>pixels)[i]) - low)
+    return 0
 
 
 cdef void to_doubles(const void* pixels, PixelType kind, Py_ssize_t n, double* out) noexcept nogil:
-    convert(pixels, kind, n, DOUBLES, out, NULL)
+    cdef Extent unused = Extent(0, 0)
+    convert(pixels, kind, n, TO_DOUBLES, out, &unused)
 
 
-cdef bint to_singles(const void* pixels, PixelType kind, Py_ssize_t n, float* out) noexcept nogil:
-    return convert(pixels, kind, n, SINGLES, out, NULL)
-
-
-cdef inline void steps_of(
-    const number* pixels, Py_ssize_t stride, Py_ssize_t n, float* out
+cdef void to_floats(
+    const void* pixels, PixelType kind, double low, Py_ssize_t n, float* out
 ) noexcept nogil:
-    cdef float tiny = 1e-37, rounded
-    cdef double step
+    """Each pixel less `low`, rounded once."""
+    cdef Extent extent = Extent(low, 0)
+    convert(pixels, kind, n, TO_FLOATS, out, &extent)
+
+
+cdef int to_wholes(
+    const void* pixels, PixelType kind, Py_ssize_t n, void* out, Extent* extent
+) noexcept nogil:
+    """Each pixel less the lowest, in 1 or 2 bytes. Returns which, or 0 if neither holds them."""
+    return convert(pixels, kind, n, TO_WHOLES, out, extent)
+
+
+cdef Extent find_extent(const double* pixels, Py_ssize_t n) noexcept nogil:
+    """There are at least DOUBLES pixels."""
+    cdef Doubles lows[2]
+    cdef Doubles highs[2]
+    cdef Doubles some, spoilt = splat_d(0)  # a NaN or an infinity times 0 is NaN
+    cdef double found[3][DOUBLES]
+    cdef double low = INFINITY, high = -INFINITY, zero = 0
+    cdef Py_ssize_t i, k
+    lows[0] = lows[1] = highs[0] = highs[1] = load_d(pixels)
+    for i in range(ceil_div(n, 2 * DOUBLES)):
+        for k in range(2):
+            some = load_d(pixels + min((2 * i + k) * DOUBLES, n - DOUBLES))
+            lows[k], highs[k] = min_d(lows[k], some), max_d(highs[k], some)
+            spoilt = add_d(spoilt, sub_d(some, some))
+    store_d(found[0], min_d(lows[0], lows[1]))
+    store_d(found[1], max_d(highs[0], highs[1]))
+    store_d(found[2], spoilt)
+    for i in range(DOUBLES):
+        low, high, zero = min(low, found[0][i]), max(high, found[1][i]), zero + found[2][i]
+    return Extent(low, high - low + zero)
+
+
+cdef void round_to_wholes(
+    const double* pixels, double low, double gain, Py_ssize_t n, uint16_t* out
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        if number is double:
-            step = pixels[i + stride] - pixels[i]
-            rounded = <float>step
-            out[i] = tiny if (rounded == <float>0) & (step != 0) else rounded  # only flat is 0
-        else:
-            out[i] = <float>(pixels[i + stride] - pixels[i])
+        out[i] = <uint16_t><int32_t>((pixels[i] - low) * gain + 0.5)
 
 
-cdef void to_steps(
-    const void* pixels, PixelType kind, Py_ssize_t stride, Py_ssize_t n, float* out
+cdef bint is_faithful(
+    const double* pixels, const uint16_t* wholes, Py_ssize_t n, double* seen
 ) noexcept nogil:
-    """The difference from each pixel to the one `stride` on. Other kinds come as float64."""
-    if kind == PixelType.UINT8:
-        steps_of(<const uint8_t*>pixels, stride, n, out)
-    else:
-        steps_of(<const double*>pixels, stride, n, out)
+    """Whether rounding made no two pixels equal, as with 8-bit values that were scaled to 0 to 1.
+
+    `seen` has 65,536 items, and may hold anything.
+    """
+    cdef const uint64_t* bits = <const uint64_t*>pixels
+    cdef uint64_t* kept = <uint64_t*>seen
+    cdef uint64_t unlike
+    cdef Py_ssize_t i, length, attempt
+    for attempt in range(2):
+        length = n if attempt else n // 16  # most that fail do so early
+        for i in range(length):
+            kept[wholes[i]] = bits[i]
+        unlike = 0
+        for i in range(length):
+            unlike |= kept[wholes[i]] ^ bits[i]
+        if unlike:
+            return False
+    return True
 
 
-cdef bint to_levels(
-    const void* pixels, PixelType kind, Py_ssize_t n, uint16_t* out, Scale* scale
-) noexcept nogil:
-    return convert(pixels, kind, n, LEVELS, out, scale)
-
-
-cdef inline void block_minima(
-    const number* pixels, Py_ssize_t pitch, Py_ssize_t n, number* out
-) noexcept nogil:
-    cdef const number* below = pixels + pitch
-    cdef number upper, lower
-    cdef Py_ssize_t i
-    for i in range(n):
-        upper, lower = min(pixels[i], pixels[i + 1]), min(below[i], below[i + 1])
-        out[i] = min(upper, lower)
-
-
-cdef void level_minima(
-    const uint16_t* levels, Py_ssize_t pitch, Py_ssize_t n, uint16_t* out
-) noexcept nogil:
-    block_minima(levels, pitch, n, out)
-
-
-cdef float single_minima(
-    const float* singles, Py_ssize_t pitch, Py_ssize_t n, float* out
-) noexcept nogil:
-    """Also returns the largest magnitude, or NaN if there is one."""
-    cdef int32_t bits, largest_bits = 0
-    cdef float largest
-    cdef Py_ssize_t i
-    block_minima(singles, pitch, n, out)
-    for i in range(n):  # magnitudes are in the order of their bits, and integer maxima vectorise
-        memcpy(&bits, &singles[i], 4)
-        largest_bits = max(largest_bits, <int32_t>(bits & 0x7FFFFFFF))
-    memcpy(&largest, &largest_bits, 4)
-    return largest
-
-
-cdef bint all_finite(const void* pixels, PixelType kind, Py_ssize_t n) noexcept nogil:
-    cdef int64_t wide = 0
-    cdef int bad = 0
-    cdef Py_ssize_t i
-    if kind == PixelType.FLOAT16:
-        for i in range(n):
-            bad |= (<const uint16_t*>pixels)[i] & 0x7C00 == 0x7C00
-    elif kind == PixelType.FLOAT32:
-        for i in range(n):
-            bad |= (<const uint32_t*>pixels)[i] & 0x7F800000 == 0x7F800000
-    elif kind == PixelType.FLOAT64:
-        for i in range(n):
-            wide |= not fabs((<const double*>pixels)[i]) < INFINITY
-    return not (bad or wide)
-
-
-cdef bint mark_missing(
-    const double* pixels, const uint8_t* mask, Py_ssize_t n, uint8_t* missing
-) noexcept nogil:
-    """Mark the NaNs and infinities, and say whether a new one is among the mask's pixels."""
-    cdef uint8_t bad, stray = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        bad = not fabs(pixels[i]) < INFINITY
-        stray |= bad & mask[i] & ~missing[i]
-        missing[i] |= bad
-    return stray
-
-
-cdef inline void swap_items(item* items, Py_ssize_t n) noexcept nogil:
-    cdef uint8_t* place = <uint8_t*>items
-    cdef Py_ssize_t i, k, size = sizeof(item)
-    for i in range(n):
-        for k in range(size // 2):
-            place[i * size + k], place[i * size + size - 1 - k] = (
-                place[i * size + size - 1 - k], place[i * size + k]
-            )
-
-
-cdef void swap_bytes(void* items, int size, Py_ssize_t n) noexcept nogil:
-    if size == 2:
-        swap_items(<uint16_t*>items, n)
-    elif size == 4:
-        swap_items(<uint32_t*>items, n)
-    elif size == 8:
-        swap_items(<uint64_t*>items, n)
-
-
-cdef void either(const uint8_t* a, const uint8_t* b, Py_ssize_t n, uint8_t* out) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[i] = a[i] | b[i]
-
-
-table.pick = pick
-table.transpose = transpose
 table.to_doubles = to_doubles
-table.to_singles = to_singles
-table.to_steps = to_steps
-table.to_levels = to_levels
-table.level_minima = level_minima
-table.single_minima = single_minima
-table.all_finite = all_finite
-table.mark_missing = mark_missing
-table.swap_bytes = swap_bytes
-table.either = either
+table.to_floats = to_floats
+table.to_wholes = to_wholes
+table.find_extent = find_extent
+table.round_to_wholes = round_to_wholes
+table.is_faithful = is_faithful

@@ -1,149 +1,212 @@
-"""The commonest case of all: 8 neighbours at radius 1, in an 8-bit range.
+"""The commonest cases on 8-bit pixels: taps that lie on pixels, and 8 taps at radius 1.
 
-All eight blocks lie in one 3x3 square and hold the centre, so nine loads serve them all. With
-u the sum of the differences at a corner's two sides and d the corner's own, the excess is
-70711 x (29289 u + 70711 d), and 70711 / 29289 is 2 + 27148.3 / 2^16. In 16 bits that has the
-right sign for every u and d.
+At radius 1, all eight blocks lie in one 3x3 square and hold the centre. With u the sum of the
+differences at a corner's two sides and d the corner's own, the excess is 70711 (29289 u + 70711 d).
+Since d is whole, that is at least 0 exactly where d + floor(u 29289 / 70711) is. 27146 / 2^16 gives
+the same floor for every u from -510 to 510, so this pass has no error.
 """
 
 from libc.math cimport ceil, floor
-from libc.stdint cimport int16_t, int32_t, uint16_t
+from libc.stdint cimport uint8_t
 
-from .table cimport BLOCK, RUN, Rule, Run
+from .table cimport OCTET, Comparison, Run, Side, Tap, ceil_div
 
 
-cdef enum Doubts:
-    NO_DOUBTS
-    TIES  # scikit-image may round one down, unless its block is flat
-    NEAR_THRESHOLD
+cdef void compare_bytes(
+    const Tap* taps, int count, const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n,
+    uint8_t* bits,
+) noexcept nogil:
+    """The octets of taps that lie on pixels. Any n of at least BYTES will do."""
+    cdef Py_ssize_t offsets[8]
+    cdef Py_ssize_t i, x, first
+    cdef Lanes centre, octet, used
+    cdef int p
+    for first in range(0, count, 8):
+        for p in range(8):
+            offsets[p] = 0
+            if first + p < count:
+                offsets[p] = taps[first + p].top * pitch + taps[first + p].left
+        used = splat8((1 << min(8, count - first)) - 1)
+        for i in range(ceil_div(n, BYTES)):
+            x = min(i * BYTES, n - BYTES)
+            centre, octet = load(centres + x), splat8(0)
+            for p in range(8):
+                octet = mark8(octet, at_least8(load(centres + x + offsets[p]), centre),
+                              splat8(1 << p))
+            store(bits + x, and_(octet, used))
+        bits += OCTET
 
-cdef struct Limits:
-    # In sixteenths: what a side's difference and a corner's sum must reach, and the least that may.
-    int16_t side, corner, doubtful_corner
 
 cdef struct Square:
-    # Each neighbour less the centre, in sixteenths.
-    int16_t east, north_east, north, north_west, west, south_west, south, south_east
-
-cdef struct Corners:
-    int16_t ne, nw, sw, se
+    Lanes centre, east, north_east, north, north_west, west, south_west, south, south_east
 
 
-cdef inline Square square_at(const uint16_t* centre, Py_ssize_t pitch) noexcept nogil:
-    cdef const uint16_t* middle = centre - 1
-    cdef const uint16_t* upper = middle - pitch
-    cdef const uint16_t* lower = middle + pitch
-    cdef int16_t level = middle[1] >> 4
-    return Square(
-        (middle[2] >> 4) - level, (upper[2] >> 4) - level, (upper[1] >> 4) - level,
-        (upper[0] >> 4) - level, (middle[0] >> 4) - level, (lower[0] >> 4) - level,
-        (lower[1] >> 4) - level, (lower[2] >> 4) - level,
-    )
+cdef inline Square square_at(const uint8_t* middle, Py_ssize_t pitch) noexcept nogil:
+    cdef const uint8_t* upper = middle - pitch
+    cdef const uint8_t* lower = middle + pitch
+    return Square(load(middle), load(middle + 1), load(upper + 1), load(upper), load(upper - 1),
+                  load(middle - 1), load(lower - 1), load(lower), load(lower + 1))
 
 
-cdef inline int16_t clamped(double value) noexcept nogil:
-    return <int16_t>max(min(value, 30000), -30000)
+cdef inline Lanes evens(Lanes a) noexcept nogil:
+    return and_(a, splat16(255))
 
 
-cdef inline int16_t corner_sum(int16_t side, int16_t corner, int16_t next_side) noexcept nogil:
-    return side + next_side + corner + corner + <int16_t>((<int32_t>corner * 27148) >> 16)
+cdef inline Lanes odds(Lanes a) noexcept nogil:
+    return shift_right16(a, 8)
 
 
-cdef inline Corners corner_sums(Square s) noexcept nogil:
-    return Corners(
-        corner_sum(s.east, s.north_east, s.north), corner_sum(s.north, s.north_west, s.west),
-        corner_sum(s.west, s.south_west, s.south), corner_sum(s.south, s.south_east, s.east),
-    )
+cdef inline Square widened(Square s, bint odd) noexcept nogil:
+    """The squares of the even or the odd pixels, in 16 bits. The two have columns in common."""
+    if odd:
+        return Square(odds(s.centre), odds(s.east), odds(s.north_east), odds(s.north),
+                      evens(s.north), evens(s.centre), evens(s.south), odds(s.south),
+                      odds(s.south_east))
+    return Square(evens(s.centre), odds(s.centre), odds(s.north), evens(s.north),
+                  evens(s.north_west), evens(s.west), evens(s.south_west), evens(s.south),
+                  odds(s.south))
 
 
-cdef inline uint16_t reaches(int16_t value, int16_t limit, uint16_t bit) noexcept nogil:
-    return bit & -<uint16_t>(value >= limit)
-
-
-cdef inline uint16_t uneven_tie(int16_t total, int16_t side, uint16_t bit) noexcept nogil:
-    return bit & -<uint16_t>(total == 0) & -<uint16_t>(side != 0)
-
-
-cdef inline uint16_t corners_reach(Corners c, int16_t limit) noexcept nogil:
-    return (reaches(c.ne, limit, 2) | reaches(c.nw, limit, 8) | reaches(c.sw, limit, 32)
-            | reaches(c.se, limit, 128))
-
-
-cdef inline void pass_square(
-    const Run* run, Limits limits, Doubts kind, uint16_t* bits, uint16_t* doubts
+cdef inline Lanes mark_low_corner(
+    Lanes low, Lanes centre, Lanes corner, Lanes u, int bit
 ) noexcept nogil:
-    cdef uint16_t sure[BLOCK]
-    cdef uint16_t doubt[BLOCK]
-    cdef const uint16_t* row
+    return mark16(low, greater16(centre, add16(corner, high16(u, splat16(27146)))), splat16(bit))
+
+
+cdef inline Lanes mark_low_corners(Lanes low, Square s, int unit) noexcept nogil:
+    cdef Lanes twice = add16(s.centre, s.centre)
+    cdef Lanes east = sub16(s.east, twice), west = sub16(s.west, twice)
+    low = mark_low_corner(low, s.centre, s.north_east, add16(east, s.north), 2 * unit)
+    low = mark_low_corner(low, s.centre, s.north_west, add16(west, s.north), 8 * unit)
+    low = mark_low_corner(low, s.centre, s.south_west, add16(west, s.south), 32 * unit)
+    return mark_low_corner(low, s.centre, s.south_east, add16(east, s.south), 128 * unit)
+
+
+cdef inline Lanes in_even_bits(Mask8 east, Mask8 north, Mask8 west, Mask8 south) noexcept nogil:
+    return or_(or_(where8(east, splat8(1)), where8(north, splat8(4))),
+               or_(where8(west, splat8(16)), where8(south, splat8(64))))
+
+
+cdef inline Lanes uneven_tie(
+    Lanes centre, Lanes side, Lanes corner, Lanes other_side, int bit
+) noexcept nogil:
+    """u and d are 0 in a block that is not flat, where scikit-image may round either way."""
+    cdef Lanes rise = sub8(side, centre)
+    cdef Lanes untied = or_(add8(rise, sub8(other_side, centre)), xor(corner, centre))
+    return where8(equal8(untied, splat8(0)), where8(at_least8(rise, splat8(1)), splat8(bit)))
+
+
+cdef inline void compare_squares(
+    const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits, uint8_t* doubts,
+    bint doubt_ties,
+) noexcept nogil:
     cdef Square s
-    cdef Corners c
-    cdef Py_ssize_t piece, i, pitch = run.pitch
-    cdef uint16_t corners
-    for piece in range(run.length // BLOCK):
-        row = run.levels + piece * BLOCK
-        for i in range(BLOCK):
-            s = square_at(row + i, pitch)
-            c = corner_sums(s)
-            corners = corners_reach(c, limits.corner)
-            sure[i] = (corners | reaches(s.east, limits.side, 1) | reaches(s.north, limits.side, 4)
-                       | reaches(s.west, limits.side, 16) | reaches(s.south, limits.side, 64))
-            if kind == TIES:
-                doubt[i] = (uneven_tie(c.ne, s.east, 2) | uneven_tie(c.nw, s.west, 8)
-                            | uneven_tie(c.sw, s.west, 32) | uneven_tie(c.se, s.east, 128))
-            elif kind == NEAR_THRESHOLD:
-                doubt[i] = corners ^ corners_reach(c, limits.doubtful_corner)
-        for i in range(BLOCK):
-            bits[piece * BLOCK + i] = sure[i]
-        if kind != NO_DOUBTS:
-            for i in range(BLOCK):
-                doubts[piece * BLOCK + i] = doubt[i]
+    cdef Lanes octet
+    cdef Py_ssize_t i, x
+    for i in range(ceil_div(n, BYTES)):
+        x = min(i * BYTES, n - BYTES)
+        s = square_at(centres + x, pitch)
+        octet = in_even_bits(at_least8(s.east, s.centre), at_least8(s.north, s.centre),
+                             at_least8(s.west, s.centre), at_least8(s.south, s.centre))
+        octet = mark_low_corners(octet, widened(s, False), 1)
+        octet = mark_low_corners(octet, widened(s, True), 256)
+        store(bits + x, xor(octet, splat8(-0x56)))  # 0b10101010: a corner that is not low
+        if doubt_ties:
+            store(doubts + x, or_(
+                or_(uneven_tie(s.centre, s.east, s.north_east, s.north, 2),
+                    uneven_tie(s.centre, s.west, s.north_west, s.north, 8)),
+                or_(uneven_tie(s.centre, s.west, s.south_west, s.south, 32),
+                    uneven_tie(s.centre, s.east, s.south_east, s.south, -128)),
+            ))
 
 
-cdef bint pass_unit_circle(
-    const Run* run, Rule rule, double threshold, uint16_t* bits, uint16_t* doubts
+cdef void compare_unit_circle(
+    const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits, uint8_t* doubts
 ) noexcept nogil:
-    """A first pass on levels whose shift is 8. False means it was exact, and wrote no doubts."""
-    cdef double needed = threshold * 16 / (70711.0 * 29289)
-    cdef Limits limits = Limits(0, 0, 0)
-    if threshold != 0:  # a corner's sum is up to 1.05 too low, or 0.05 too high
-        limits.side = clamped(ceil(ceil(threshold) * 16 / 1e10))
-        limits.corner = clamped(ceil(needed + 0.05))
-        limits.doubtful_corner = clamped(floor(needed - 0.05))
-        pass_square(run, limits, NEAR_THRESHOLD, bits, doubts)
-    elif rule == Rule.SKIMAGE:
-        pass_square(run, limits, TIES, bits, doubts)
+    """Any n of at least BYTES will do. Only scikit-image's rule needs `doubts`."""
+    if doubts:
+        compare_squares(centres, pitch, n, bits, doubts, True)
     else:
-        pass_square(run, limits, NO_DOUBTS, bits, doubts)
-        return False
-    return True
+        compare_squares(centres, pitch, n, bits, NULL, False)
 
 
-cdef inline int16_t negated_if(int16_t value, int16_t negative) noexcept nogil:
-    return (value ^ (negative >> 15)) - (negative >> 15)
+cdef inline Mask8 side_exceeds(Lanes side, Lanes centre, Lanes least, Side where) noexcept nogil:
+    """`least` is at least 1."""
+    return at_least8(sub8(centre if where == Side.BELOW else max8(side, centre),
+                          centre if where == Side.ABOVE else min8(side, centre)), least)
 
 
-cdef void unit_circle_distance(const Run* run, double* out) noexcept nogil:
-    """What `distance` gives. With each corner's sign known, its u and d are added up apart."""
-    cdef int16_t sides[RUN]
-    cdef int16_t all_u[RUN]
-    cdef int16_t all_d[RUN]
+cdef struct Reached:
+    Lanes sure, maybe
+    Lanes sure_above, maybe_above
+
+
+cdef inline void mark_corner(
+    Reached* reached, Lanes d, Lanes u, int bit, Side where
+) noexcept nogil:
+    """In 64ths, d + u 29289 / 70711 is at most 0.27 below this sum, and under 1.27 above it."""
+    cdef Lanes total = add16(d, high16(u, splat16(27146)))
+    if where != Side.ABOVE:  # -1 - total is as far from the negated excess
+        total = xor(total, splat16(-1)) if where == Side.BELOW else max16(
+            total, xor(total, splat16(-1))
+        )
+    reached.sure = mark16(reached.sure, greater16(total, reached.sure_above), splat16(bit))
+    reached.maybe = mark16(reached.maybe, greater16(total, reached.maybe_above), splat16(bit))
+
+
+cdef inline void mark_corners(Reached* reached, Square s, int unit, Side where) noexcept nogil:
+    cdef Lanes centre = shift_left16(s.centre, 6), twice = add16(centre, centre)
+    cdef Lanes east = sub16(shift_left16(s.east, 6), twice), north = shift_left16(s.north, 6)
+    cdef Lanes west = sub16(shift_left16(s.west, 6), twice), south = shift_left16(s.south, 6)
+    mark_corner(reached, sub16(shift_left16(s.north_east, 6), centre), add16(east, north),
+                2 * unit, where)
+    mark_corner(reached, sub16(shift_left16(s.north_west, 6), centre), add16(west, north),
+                8 * unit, where)
+    mark_corner(reached, sub16(shift_left16(s.south_west, 6), centre), add16(west, south),
+                32 * unit, where)
+    mark_corner(reached, sub16(shift_left16(s.south_east, 6), centre), add16(east, south),
+                128 * unit, where)
+
+
+cdef inline void exceed_squares(
+    const uint8_t* centres, const Run* run, double threshold, Side where, uint8_t* bits,
+    uint8_t* doubts,
+) noexcept nogil:
+    # 27146 / 2^16 is 0.53 / 2^16 too high, which u of up to 510 x 64 makes 0.27 either way.
+    cdef double needed = min(threshold * 64 / (70711.0 * 70711), 32765)
+    cdef Lanes least = splat8(<int>ceil(ceil(threshold) / 1e10))
+    cdef Reached reached
     cdef Square s
-    cdef Corners c
-    cdef const uint16_t* levels = run.levels
-    cdef Py_ssize_t i, pitch = run.pitch, n = run.length
-    for i in range(n):
-        s = square_at(levels + i, pitch)
-        c = corner_sums(s)
-        sides[i] = (negated_if(s.east, s.east) + negated_if(s.north, s.north)
-                    + negated_if(s.west, s.west) + negated_if(s.south, s.south))
-        all_u[i] = (negated_if(s.east + s.north, c.ne) + negated_if(s.north + s.west, c.nw)
-                    + negated_if(s.west + s.south, c.sw) + negated_if(s.south + s.east, c.se))
-        all_d[i] = (negated_if(s.north_east, c.ne) + negated_if(s.north_west, c.nw)
-                    + negated_if(s.south_west, c.sw) + negated_if(s.south_east, c.se))
-    for i in range(n):
-        out[i] = (1e10 / 16 * sides[i]
-                  + 70711.0 / 16 * <int32_t>(29289 * all_u[i] + 70711 * all_d[i]))
+    cdef Py_ssize_t i
+    reached.sure_above = splat16(<int>ceil(needed + 0.27) - 1)
+    reached.maybe_above = splat16(<int>floor(needed - 1.27))
+    for i in range(run.length // BYTES):
+        s = square_at(centres + i * BYTES, run.pitch)
+        reached.sure = reached.maybe = in_even_bits(
+            side_exceeds(s.east, s.centre, least, where),
+            side_exceeds(s.north, s.centre, least, where),
+            side_exceeds(s.west, s.centre, least, where),
+            side_exceeds(s.south, s.centre, least, where),
+        )
+        mark_corners(&reached, widened(s, False), 1, where)
+        mark_corners(&reached, widened(s, True), 256, where)
+        store(bits + i * BYTES, reached.sure)
+        store(doubts + i * BYTES, xor(reached.sure, reached.maybe))
 
 
-table.pass_unit_circle = pass_unit_circle
-table.unit_circle_distance = unit_circle_distance
+cdef void exceed_unit_circle(
+    const uint8_t* centres, const Run* run, const Comparison* comparison, uint8_t* bits,
+    uint8_t* doubts,
+) noexcept nogil:
+    """A first pass for a threshold above 0, and of at most 255 grey values."""
+    if comparison.side == Side.ABOVE:
+        exceed_squares(centres, run, comparison.threshold, Side.ABOVE, bits, doubts)
+    elif comparison.side == Side.BELOW:
+        exceed_squares(centres, run, comparison.threshold, Side.BELOW, bits, doubts)
+    else:
+        exceed_squares(centres, run, comparison.threshold, Side.EITHER, bits, doubts)
+
+
+table.compare_bytes = compare_bytes
+table.compare_unit_circle = compare_unit_circle
+table.exceed_unit_circle = exceed_unit_circle

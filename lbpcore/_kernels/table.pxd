@@ -1,19 +1,27 @@
-"""What the engine and the row kernels agree on.
+"""What the engine and the kernels agree on.
 
-Kernels work on *runs*: consecutive positions of a tile's flat buffer, in which a neighbour lies at
-a constant distance from its centre. A run's length is a multiple of BLOCK, and every buffer is
-padded for it, so the hot loops have no remainder.
+Most kernels work on a *run*: consecutive positions of a tile's flat buffer, in which a neighbour
+lies at a constant distance from its centre. A run's length is a multiple of BLOCK, and every buffer
+is padded for it, so the hot loops have no remainder.
 """
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef enum:
-    BLOCK = 64
+    BLOCK = 128  # two of the widest vectors, in bytes
     RUN = 1024  # the longest run: its working set stays in the first-level cache
-    WORD = 16  # neighbours whose bits share a 16-bit lane
+    OCTET = RUN + BLOCK  # from one octet of a run to the next
+    GROUP = 32  # taps that are compared at a time
+    GROUP_BYTES = (GROUP >> 3) * OCTET
+    SHARED_REACH = 64  # columns across which taps can share a blend of two rows
+    BLEND = RUN + 2 * BLOCK  # room for one such blend
     FILTER_GROUP = 4  # filters whose sums share the registers
     LARGEST_FILTER = 255
+    QUICK_CUTS = 32  # the most cuts that the variance's first pass takes
+    LONGEST_TAIL = 12  # of a smoothing kernel, beyond its centre
+    LIMBS = 70
+    NETWORK_BYTES = 128  # of each value in a sorting network
 
 ctypedef fused item:
     uint8_t
@@ -21,24 +29,43 @@ ctypedef fused item:
     uint32_t
     uint64_t
 
-cdef enum PixelType:
+ctypedef fused code:
+    uint8_t
+    uint16_t
+    uint32_t
+
+cdef enum PixelType:  # planes.pyx names the dtype of each
     BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, FLOAT16, FLOAT32, FLOAT64
 
 cdef enum Rule:
     EXACT  # the sum of whole-number weight x (pixel - centre)
-    WHOLE  # EXACT on small integers, where nothing rounds and so fewer steps give the same sum
+    WHOLE  # EXACT on small integers, where nothing rounds and so fewer operations give the same sum
     SKIMAGE  # scikit-image's blend, whose rounding varies with the position
 
+cdef enum Side:  # where a sample must lie, by at least a threshold, to set its bit
+    ABOVE, BELOW, EITHER
+    SIZE_AND_SIGN  # two patterns from one sampling: EITHER, then ABOVE without the threshold
+
 cdef enum Norm:
-    L1, L2, HELLINGER
+    COUNTS, L1, L2, HELLINGER
 
 cdef enum Metric:
     CHI2, INTERSECTION
 
 
-cdef struct Scale:
-    # Whole-number pixels as 16-bit *levels*: level = (pixel - base) << shift.
-    int base, shift
+cdef struct Run:
+    Py_ssize_t length, pitch
+    Py_ssize_t first  # where its first centre lies in the tile's buffers
+    Py_ssize_t start  # the same, counted from the tile's first centre
+    Py_ssize_t top, left  # the place of that one in the image
+
+cdef struct Pixels:
+    # True pixel values from a run's first centre on: bytes if there are any, or else float64.
+    const uint8_t* bytes
+    const double* doubles
+
+cdef struct Extent:
+    double low, span  # no pixel is outside low to low + span; the span is NaN if one is not finite
 
 cdef struct Tap:
     # One neighbour, and the 2x2 block of pixels around it.
@@ -46,119 +73,228 @@ cdef struct Tap:
     Py_ssize_t top, left  # the block's first pixel
     Py_ssize_t down, right  # 1, or 0 along an axis where the offset is whole
     double weights[4]  # whole numbers that add up to 1e10, in row order
-    uint16_t coarse[4]  # the weights in 65536ths, rounded down
-    uint16_t slack  # the coarse sum is less than this many levels too low
     float shares[4]  # the weights, scaled to add up to 1
+    int16_t pull[2]  # along each axis: from the nearer pixel towards the other, in 65536ths
+    bint from_last[2]  # whether the nearer pixel is the second
+    int blend  # the tap of its group that makes the blend of its two rows
+    Py_ssize_t blend_left, blend_right  # in that tap: the columns that its users read
     bint outside  # never inside the image, so always 0
 
-cdef struct Run:
-    # The pointers are at the first centre, in whichever forms the tile was asked for.
-    const double* pixels
-    const float* singles
-    const float* across  # the step to the next pixel in the row
-    const float* down  # and in the column
-    const uint16_t* levels
-    const void* minima  # the lowest level, or single, of the 2x2 block at each position
-    Scale scale
-    bint small_integers  # the pixels are of up to 16 bits
-    bint lossless  # the singles equal the pixels
-    float largest  # no single is larger in magnitude
-    Py_ssize_t length, pitch
-    Py_ssize_t start, top, left  # the first centre's index in its tile; the tile's place
+cdef struct Fixed:
+    # A tile in 16-bit fixed point. Position i is item i // 2 of half i % 2.
+    const int16_t* halves[2]
+    const uint8_t* uneven  # -slack where the 2x2 block at a position is not flat, otherwise 0
+    int slack
+    bint faithful  # pixels are equal where their fixed-point values are
+
+cdef struct Comparison:
+    Side side
+    Rule rule
+    double threshold  # for 1e10 x (sample - centre)
 
 cdef struct Uniformity:
-    # What the uniform mappings need to know of the bits so far.
-    uint16_t ones[RUN]
-    uint16_t changes[RUN]
-    uint16_t start[RUN]  # where the ones begin
-    uint16_t last[RUN]
+    # What the uniform mappings need to know of a group of bits, then of all the groups so far.
+    uint8_t ones[RUN]
+    uint8_t changes[RUN]
+    uint8_t rise[RUN]  # 1 + the place where the ones begin, or 0
+    uint8_t last[RUN]
+    uint16_t all_ones[RUN]
+    uint16_t all_changes[RUN]
+    uint16_t all_rises[RUN]
 
 cdef struct Bank:
+    # The filter with index i gives bit i.
     int size, bits
-    const double* weights  # (bits, size * size)
+    int row_length  # the size, rounded up to whole vectors
+    const double* weights  # (bits, size, row_length)
+    const double* sizes  # the sum of each filter's |weights|
     const double* gains  # each filter's sum, or 0 if it is zero-sum
-    const float* coarse  # (group, size * size, FILTER_GROUP): the steps' weights, then the gain
     bint has_gain
+    const float* coarse  # (group, size * size, FILTER_GROUP): the slopes' weights, then the gain
+    const int32_t* paired  # (group, size * size // 2, FILTER_GROUP): the same as pairs of int16
+    float paired_error  # of a response from `paired`, for each unit of steepness
+
+cdef struct Slopes:
+    # The difference from each pixel to the next: float32, or that and the following as two int16.
+    const void* across
+    const void* down
+    const float* steepness  # of the 2x2 block at each position; 0 only if it is flat
+    bint are_paired
+    double span  # of the pixels, if the slopes are paired
 
 cdef struct Patch:
-    # A rectangle of codes, and which of them count (NULL: all).
-    const uint32_t* codes
+    # A rectangle of codes of `size` bytes, and which of them count (NULL: all).
+    const char* codes
     const uint8_t* keep
+    int size
     Py_ssize_t height, width, pitch
+
+cdef struct Total:
+    # A sum with no rounding, so that its order is free. Totals add up field by field.
+    int64_t count, infinities
+    int64_t limbs[LIMBS]  # limb k counts units of 2^(32 k - 1074)
+
+cdef struct ScaleSigns:
+    # How many pixels show each sign of their scale.
+    int64_t above_ceiling, outside_unit, fractions, unlike_next
+
+cdef struct Swap:
+    # One move of a sorting network: where its slots start. -1 is a result that is not needed.
+    int32_t a, b, lower, higher
+
+cdef struct Network:
+    int size, rows  # it takes the size x size medians of this many rows at once
+    int n_swaps
+    const Swap* swaps
+    const int32_t* results  # the slot of each row's median
+
+cdef struct Gaussian:
+    # From the centre outwards. `first` is odd, and the others even.
+    int tail
+    float smooth[LONGEST_TAIL + 1]
+    float first[LONGEST_TAIL + 1]
+    float second[LONGEST_TAIL + 1]
+
+cdef struct Bins:
+    # A row of counts: histograms side by side, each of which is normalised alone.
+    Py_ssize_t count, n_histograms
+    const Py_ssize_t* edges
+    Norm norm
 
 
 cdef struct Kernels:
-    # pixels.pyx
+    # copying.pxi
     void (*pick)(const char*, Py_ssize_t, int, Py_ssize_t, char*) noexcept nogil
     void (*transpose)(const char*, Py_ssize_t, int, Py_ssize_t, Py_ssize_t, char*,
                       Py_ssize_t) noexcept nogil
-    void (*to_doubles)(const void*, PixelType, Py_ssize_t, double*) noexcept nogil
-    bint (*to_singles)(const void*, PixelType, Py_ssize_t, float*) noexcept nogil
-    void (*to_steps)(const void*, PixelType, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-    bint (*to_levels)(const void*, PixelType, Py_ssize_t, uint16_t*, Scale*) noexcept nogil
-    void (*level_minima)(const uint16_t*, Py_ssize_t, Py_ssize_t, uint16_t*) noexcept nogil
-    float (*single_minima)(const float*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-    bint (*all_finite)(const void*, PixelType, Py_ssize_t) noexcept nogil
-    bint (*mark_missing)(const double*, const uint8_t*, Py_ssize_t, uint8_t*) noexcept nogil
     void (*swap_bytes)(void*, int, Py_ssize_t) noexcept nogil
-    void (*either)(const uint8_t*, const uint8_t*, Py_ssize_t, uint8_t*) noexcept nogil
+    void (*store_codes)(const Patch*, PixelType, char*, Py_ssize_t, Py_ssize_t) noexcept nogil
+    void (*luma)(const uint8_t*, int, Py_ssize_t, uint8_t*) noexcept nogil
 
-    # first_pass.pyx
-    void (*pass_levels)(const Tap*, int, const Run*, double, uint16_t*, uint16_t*) noexcept nogil
-    void (*pass_singles)(const Tap*, int, const Run*, double, uint16_t*, uint16_t*) noexcept nogil
-    Py_ssize_t (*count_doubtful)(const uint16_t*, Py_ssize_t, uint16_t) noexcept nogil
-    unsigned (*take_crowded)(uint16_t*, Py_ssize_t, int) noexcept nogil
+    # flags.pxi
+    void (*to_flags)(uint8_t*, Py_ssize_t) noexcept nogil
+    void (*merge_flags)(const uint8_t*, const uint8_t*, Py_ssize_t, uint8_t*) noexcept nogil
+    Py_ssize_t (*count_flags)(const uint8_t*, Py_ssize_t) noexcept nogil
+    bint (*find_unusable)(const void*, PixelType, Py_ssize_t, uint8_t*) noexcept nogil
+    void (*clear_flagged)(void*, int, const uint8_t*, Py_ssize_t) noexcept nogil
 
-    # unit_circle.pyx
-    bint (*pass_unit_circle)(const Run*, Rule, double, uint16_t*, uint16_t*) noexcept nogil
-    void (*unit_circle_distance)(const Run*, double*) noexcept nogil
+    # pixels.pxi
+    void (*to_doubles)(const void*, PixelType, Py_ssize_t, double*) noexcept nogil
+    void (*to_floats)(const void*, PixelType, double, Py_ssize_t, float*) noexcept nogil
+    int (*to_wholes)(const void*, PixelType, Py_ssize_t, void*, Extent*) noexcept nogil
+    Extent (*find_extent)(const double*, Py_ssize_t) noexcept nogil
+    void (*round_to_wholes)(const double*, double, double, Py_ssize_t, uint16_t*) noexcept nogil
+    bint (*is_faithful)(const double*, const uint16_t*, Py_ssize_t, double*) noexcept nogil
 
-    # sampling.pyx
-    void (*second_look)(const Tap*, const Run*, Rule, double, const uint16_t*,
-                        uint16_t*) noexcept nogil
-    void (*compare)(const Tap*, unsigned, const Run*, Rule, double, uint16_t*) noexcept nogil
-    void (*variance)(const Tap*, int, const Run*, Rule, double*) noexcept nogil
-    void (*distance)(const Tap*, int, const Run*, double*) noexcept nogil
+    # first_pass.pxi
+    void (*to_fixed)(const void*, int, int, Py_ssize_t, int16_t*, int16_t*) noexcept nogil
+    void (*mark_uneven)(const void*, int, Py_ssize_t, Py_ssize_t, int, uint8_t*) noexcept nogil
+    void (*compare_fixed)(const Tap*, int, const Fixed*, const Run*, Side, int, int16_t*, uint8_t*,
+                          uint8_t*) noexcept nogil
 
-    # labels.pyx
-    void (*merge_sides)(uint16_t*, const uint16_t*, uint16_t, Py_ssize_t) noexcept nogil
-    void (*place_word)(const uint16_t*, int, Py_ssize_t, uint32_t*) noexcept nogil
-    void (*look_up_word)(const uint16_t*, const uint32_t*, Py_ssize_t, uint32_t*) noexcept nogil
-    void (*look_up)(const uint32_t*, Py_ssize_t, uint32_t*) noexcept nogil
+    # square.pxi
+    void (*compare_bytes)(const Tap*, int, const uint8_t*, Py_ssize_t, Py_ssize_t,
+                          uint8_t*) noexcept nogil
+    void (*compare_unit_circle)(const uint8_t*, Py_ssize_t, Py_ssize_t, uint8_t*,
+                                uint8_t*) noexcept nogil
+    void (*exceed_unit_circle)(const uint8_t*, const Run*, const Comparison*, uint8_t*,
+                               uint8_t*) noexcept nogil
+
+    # sampling.pxi
+    void (*compare)(const Tap*, unsigned, Pixels, const Run*, const Comparison*,
+                    uint8_t*) noexcept nogil
+    void (*second_look)(const Tap*, Pixels, const Run*, const Comparison*, uint8_t*,
+                        uint8_t*) noexcept nogil
+    void (*sum_sizes)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
+
+    # variance.pxi
+    void (*variance)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
+    void (*bin_variance)(const Tap*, int, const float*, double, Pixels, const Run*, const double*,
+                         int, uint8_t*) noexcept nogil
+
+    # mappings.pxi
+    void (*merge_octets)(const uint8_t*, int, Py_ssize_t, void*) noexcept nogil
+    void (*look_up)(const void*, int, const uint32_t*, Py_ssize_t, void*, int) noexcept nogil
     void (*smallest_rotation)(int, Py_ssize_t, uint32_t*) noexcept nogil
-    void (*track_word)(const uint16_t*, int, int, bint, Py_ssize_t, Uniformity*) noexcept nogil
-    void (*uniform_labels)(const Uniformity*, int, bint, Py_ssize_t, uint32_t*) noexcept nogil
-    void (*riu2_of_word)(const uint16_t*, int, Py_ssize_t, uint32_t*) noexcept nogil
-    void (*quantise)(const double*, const double*, int, Py_ssize_t, uint32_t*) noexcept nogil
-    void (*leading_bits)(const double*, int, Py_ssize_t, uint32_t*) noexcept nogil
-    void (*join)(const uint32_t*, uint32_t, Py_ssize_t, uint32_t*) noexcept nogil
+    void (*map_uniform)(const uint8_t*, int, int, bint, Py_ssize_t, Uniformity*, void*,
+                        int) noexcept nogil
+    void (*quantise)(const double*, const double*, int, Py_ssize_t, void*, int) noexcept nogil
+    void (*leading_bits)(const double*, int, uint32_t, Py_ssize_t, uint32_t*) noexcept nogil
+    void (*bytes_reach)(const uint8_t*, int, Py_ssize_t, uint8_t*) noexcept nogil
+    void (*join)(const void*, int, uint32_t, Py_ssize_t, void*, int) noexcept nogil
 
-    # filters.pyx
-    bint (*filter_bank)(const Bank*, const Run*, uint32_t*, uint32_t*) noexcept nogil
-    void (*filter_again)(const Bank*, const Run*, const uint32_t*, uint32_t*) noexcept nogil
+    # filters.pxi
+    bint (*prefers_pairs)() noexcept nogil
+    void (*to_slopes)(const double*, Py_ssize_t, Py_ssize_t, float*, float*, float*) noexcept nogil
+    void (*whole_slopes)(const void*, int, Py_ssize_t, Py_ssize_t, bint, void*, void*,
+                         float*) noexcept nogil
+    void (*filter_bank)(const Bank*, const Slopes*, const double*, const Run*, uint8_t*,
+                        uint8_t*) noexcept nogil
 
-    # sinks.pyx
-    void (*store)(const uint32_t*, Py_ssize_t, PixelType, char*, Py_ssize_t) noexcept nogil
+    # responses.pxi
+    void (*filter_again)(const Bank*, int, Pixels, double, const Run*, uint8_t*,
+                         uint8_t*) noexcept nogil
+
+    # medians.pxi
+    void (*medians)(const Network*, const void*, PixelType, Py_ssize_t, Py_ssize_t, char*,
+                    void*) noexcept nogil
+    void (*compare_rings)(const Tap*, const double*, const Tap*, const double*, const Run*,
+                          uint8_t*) noexcept nogil
+
+    # gaussians.pxi
+    bint (*fourth_roots)(float*, Py_ssize_t) noexcept nogil
+    void (*subtract_gaussians)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t,
+                               float*) noexcept nogil
+    void (*differentiate)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t, float*, float*,
+                          uint8_t*) noexcept nogil
+    void (*structure_codes)(const float**, const uint8_t**, const double*, Py_ssize_t,
+                            uint8_t*) noexcept nogil
+    void (*ratio_codes)(const uint8_t**, Py_ssize_t, uint8_t*) noexcept nogil
+
+    # counting.pxi
     void (*count)(const Patch*, Py_ssize_t, int64_t*) noexcept nogil
-    void (*count_labelled)(const Patch*, const void*, int, Py_ssize_t, Py_ssize_t,
+    void (*count_labelled)(const Patch*, const void*, int, Py_ssize_t, Py_ssize_t, Py_ssize_t,
                            int64_t*) noexcept nogil
-    void (*summarise)(const double*, const uint8_t*, Py_ssize_t, double*) noexcept nogil
-    void (*normalise)(const int64_t*, Py_ssize_t, Norm, float*) noexcept nogil
 
-    # distances.pyx
-    double (*distance32)(const float*, const float*, Py_ssize_t, Metric) noexcept nogil
-    double (*distance64)(const double*, const double*, Py_ssize_t, Metric) noexcept nogil
+    # totals.pxi
+    void (*add_values)(double*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
+    void (*add_bytes)(const uint8_t*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
+    void (*add_sizes)(const Tap*, int, const uint8_t*, const uint8_t*, const uint8_t*, const Run*,
+                      Total*) noexcept nogil
+    void (*count_scale_signs)(const double*, const uint8_t*, double, const Run*,
+                              ScaleSigns*) noexcept nogil
+    double (*mean)(const Total*, int) noexcept nogil
 
-    # hamming.pyx
+    # windows.pxi
+    void (*normalise)(const int64_t*, Py_ssize_t, const Bins*, float*) noexcept nogil
+    void (*add_cells)(int64_t*, const int64_t*, Py_ssize_t, int64_t*) noexcept nogil
+    void (*slide)(const int64_t*, const int64_t*, const Py_ssize_t*, const Py_ssize_t*, Py_ssize_t,
+                  Py_ssize_t, int64_t*) noexcept nogil
+
+    # distances.pxi
+    double (*row_total)(const double*, Py_ssize_t) noexcept nogil
+    void (*to_shares)(const void*, bint, double, Py_ssize_t, void*) noexcept nogil
+    double (*distance)(const void*, const void*, const void*, bint, Py_ssize_t,
+                       Metric) noexcept nogil
+
+    # hamming.pxi
     void (*pack_row)(const void*, PixelType, Py_ssize_t, int, int, uint8_t*,
                      Py_ssize_t) noexcept nogil
     int64_t (*differing_bits)(const uint8_t*, const uint8_t*, int, Py_ssize_t, Py_ssize_t,
                               int64_t*) noexcept nogil
 
 
-cdef inline Py_ssize_t parts(Py_ssize_t whole, Py_ssize_t part) noexcept nogil:
-    return (whole + part - 1) // part
+cdef inline Py_ssize_t ceil_div(Py_ssize_t whole, Py_ssize_t piece) noexcept nogil:
+    return (whole + piece - 1) // piece
 
 
 cdef inline Py_ssize_t whole_blocks(Py_ssize_t n) noexcept nogil:
-    return parts(n, BLOCK) * BLOCK
+    return ceil_div(n, BLOCK) * BLOCK
+
+
+cdef inline int item_size(PixelType kind) noexcept nogil:
+    if kind in (BOOL, UINT8, INT8):
+        return 1
+    if kind in (UINT16, INT16, FLOAT16):
+        return 2
+    return 4 if kind in (UINT32, INT32, FLOAT32) else 8

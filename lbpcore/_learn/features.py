@@ -6,21 +6,27 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from lbpcore._batch.extract import Extractor, as_sources, extract
-from lbpcore._descriptors.base import Descriptor
+from lbpcore._batch import fitting
+from lbpcore._batch.describing import Describer, Settings
+from lbpcore._batch.extract import matrix, refuse
+from lbpcore._batch.scheduling import Schedule
+from lbpcore._batch.sources import Sources, snapshot
+from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.lbp import LBP
-from lbpcore._util import threads as _workers
-from lbpcore._util.types import Array, Pair
+from lbpcore._util import threads
+from lbpcore._util.public import public
+from lbpcore._util.types import Array
 
 
+@public
 class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turn a stack, or a list of images or paths, into one row of histograms each.
 
     Parameters
     ----------
     descriptor : Descriptor, optional
-        Defaults to ``LBP()``.
-    grid, norm, channel_axis
+        Defaults to ``LBP()``. `set_params` reaches into it, as in ``descriptor__R``.
+    grid, norm, channel_axis : optional
         As for `extract`.
     workers : int, optional
         Threads. None is one, and -1 is all.
@@ -34,8 +40,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Examples
     --------
-    >>> import numpy as np
-    >>> TextureFeatures(grid=2).fit_transform(np.zeros((5, 32, 32))).shape
+    >>> lc.TextureFeatures(grid=2).fit_transform(np.zeros((5, 32, 32))).shape
     (5, 40)
     """
 
@@ -43,7 +48,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self,
         descriptor: Descriptor | None = None,
         *,
-        grid: Pair | None = None,
+        grid: int | tuple[int, ...] | None = None,
         norm: str | None = "l1",
         channel_axis: int | None = None,
         workers: int | None = None,
@@ -54,42 +59,135 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.channel_axis = channel_axis
         self.workers = workers
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, or those of the descriptor.
+
+        Parameters
+        ----------
+        **params
+            A name such as ``descriptor__R`` goes to `Descriptor.replace`.
+
+        Returns
+        -------
+        TextureFeatures
+            Itself.
+
+        Raises
+        ------
+        ValueError
+            If a name is unknown, or the descriptor refuses a value.
+        """
+        inner = [name for name in params if name.startswith("descriptor__")]
+        if inner:
+            changes = {name.removeprefix("descriptor__"): params.pop(name) for name in inner}
+            descriptor = _or_default(params.get("descriptor", self.descriptor))
+            params["descriptor"] = descriptor.replace(**changes)
+        return super().set_params(**params)
+
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the descriptor on the images in X. y is ignored."""
-        extractor = self._extractor(LBP() if self.descriptor is None else self.descriptor)
-        sources = list(as_sources(X))
-        if not sources:
+        """Fit the descriptor, which then refuses images on another scale if that matters to it.
+
+        Parameters
+        ----------
+        X : array_like or iterable of array_like or path
+            The training images.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        TextureFeatures
+            Itself.
+
+        Raises
+        ------
+        ValueError, TypeError, OSError
+            For a bad source, which the message names.
+        """
+        describer = self._describer(_or_default(self.descriptor))
+        sources = Sources(X, channel_axis=self.channel_axis)
+        first = sources.peek()
+        if first is None:
             raise ValueError("X holds no images")
-        n_channels = 1 if self.channel_axis is None else extractor.n_channels(sources[0])
-        self.descriptor_ = extractor.fitted(sources, _workers.resolve(self.workers)).descriptor
-        self.n_channels_ = n_channels
+        n_channels = 1 if self.channel_axis is None else describer.n_channels(first)
+        fitted = fitting.fitted(describer, sources, self._schedule(), skips_bad=False)
+        self.descriptor_, self.n_channels_ = fitted.descriptor, n_channels
         return self
 
     def transform(self, X: Any) -> Array:
-        """The ``(len(X), features)`` matrix."""
+        """Describe images.
+
+        Parameters
+        ----------
+        X : array_like or iterable of array_like or path
+            Images of any sizes.
+
+        Returns
+        -------
+        (n, n_features) ndarray
+
+        Raises
+        ------
+        ValueError, TypeError, OSError
+            For a bad source, or one whose channels or scale are not the training images'.
+        """
         check_is_fitted(self)
-        settings = {"grid": self.grid, "norm": self.norm, "channel_axis": self.channel_axis}
-        features = extract(self.descriptor_, X, workers=self.workers, **settings)  # type: ignore[arg-type]
-        n_channels = features.shape[1] // self._extractor(self.descriptor_).n_features(1)
+        describer = self._describer(self.descriptor_)
+        sources = Sources(X, channel_axis=self.channel_axis)
+        features = matrix(describer, sources, self._schedule(), refuse, describer.dtype)
+        n_channels = features.shape[1] // describer.width
         if len(features) and n_channels != self.n_channels_:
             raise ValueError(f"X has {n_channels} channels, but fit saw {self.n_channels_}")
         return features
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        """`fit`, then `transform`."""
-        images = list(X) if isinstance(X, Iterator) else X
-        return self.fit(images, y).transform(images)
+        """Call `fit`, then `transform`.
+
+        Parameters
+        ----------
+        X, y : optional
+            As for `fit`. An iterator's images are kept in memory if the descriptor learns.
+
+        Returns
+        -------
+        (n, n_features) ndarray
+        """
+        if not isinstance(X, Iterator):
+            return self.fit(X, y).transform(X)
+        if _or_default(self.descriptor)._can_learn(True):
+            return self.fit_transform([snapshot(image, self.channel_axis) for image in X], y)
+        sources = Sources(X, channel_axis=self.channel_axis)
+        first = sources.peek()
+        return self.fit([first.image] if first else [], y).transform(sources.images)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """A name for each column, from its channel, its cell and its bin."""
-        check_is_fitted(self)
-        return self._extractor(self.descriptor_).names(self.n_channels_).astype(object)
+        """Name each column, by its channel, its cell and its bin.
 
-    def _extractor(self, descriptor: Descriptor) -> Extractor:
-        return Extractor(descriptor, grid=self.grid, norm=self.norm, channel_axis=self.channel_axis)
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of object
+        """
+        check_is_fitted(self)
+        return self._describer(self.descriptor_).names(self.n_channels_).astype(object)
+
+    def _describer(self, descriptor: Descriptor) -> Describer:
+        settings = Settings(grid=self.grid, norm=self.norm, channel_axis=self.channel_axis)
+        return Describer(descriptor, settings)
+
+    def _schedule(self) -> Schedule:
+        return Schedule(threads.resolve(self.workers))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _or_default(descriptor: Descriptor | None) -> Descriptor:
+    return LBP() if descriptor is None else check_descriptor("descriptor", descriptor)

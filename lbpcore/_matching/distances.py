@@ -1,34 +1,47 @@
 """Distances between histograms."""
 
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from lbpcore._engine import pairs
-from lbpcore._engine.tile import aligned
-from lbpcore._execution import inputs as _images
-from lbpcore._util import checks as _checks
-from lbpcore._util import threads as _workers
+from lbpcore._execution import inputs
+from lbpcore._util import checks, machine, threads
+from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
 METRICS = ("chi2", "log_likelihood", "intersection")
-_BINS_PER_TASK = 1 << 25
+_BINS_PER_TASK = 1 << 24
+_BINS_AT_ONCE = 1 << 19  # in a temporary array
 
 
+@public
 def pairwise_distances(
-    A: ArrayLike, B: ArrayLike | None = None, metric: str = "chi2", *, workers: int | None = None
+    A: ArrayLike,
+    B: ArrayLike | None = None,
+    metric: str = "chi2",
+    *,
+    weights: ArrayLike | None = None,
+    workers: int | None = None,
 ) -> Array:
-    """The distance from each row of A to each row of B, after scaling every row to sum 1.
+    """Give the distance from each row of A to each row of B, after scaling every row to sum 1.
 
     Parameters
     ----------
     A : (n, bins) array_like
+        The samples.
     B : (m, bins) array_like, optional
-        Defaults to A.
+        The models, which are not copied. Defaults to A.
     metric : {"chi2", "log_likelihood", "intersection"}
-        ``sum((a - b)**2 / (a + b))``, ``-sum(a * log(b))`` or ``1 - sum(minimum(a, b))``.
-        The log-likelihood ranks the models in B for one sample, and is not 0 for equal rows. An
-        empty model bin first takes one count: in float input, the smallest positive value in B.
+        The sum of ``(a - b)**2 / (a + b)``, of ``-a * log(b)``, or of ``abs(a - b) / 2``, which is
+        ``1 - sum(minimum(a, b))``. The log-likelihood ranks the models for one sample, and is not 0
+        for equal rows. For it, an empty model bin first takes the median, over the models, of their
+        smallest share above 0.
+    weights : array_like, optional
+        What each column's term is multiplied by: one for each column, or for each of equal runs of
+        columns, such as a grid's cells.
     workers : int, optional
         Threads. None is one, and -1 is all. The log-likelihood uses NumPy's BLAS and its threads.
 
@@ -37,81 +50,152 @@ def pairwise_distances(
     (n, m) ndarray
         float32 if both inputs are, otherwise float64. An all-zero row gives NaN.
 
+    Raises
+    ------
+    ValueError
+        If an entry or a weight is negative or not finite, or the lengths do not fit.
+
     Examples
     --------
-    >>> pairwise_distances([[1, 1], [4, 0]], [[0, 2]], "intersection")
+    >>> lc.pairwise_distances([[1, 1], [4, 0]], [[0, 2]], "intersection")
     array([[0.5],
            [1. ]])
     """
-    metric = _checks.choice("metric", metric, METRICS)
+    metric, n_threads = checks.choice("metric", metric, METRICS), threads.resolve(workers)
     samples = _histograms("A", A)
-    models = samples if B is None else _histograms("B", B)
-    if samples.shape[1] != models.shape[1]:
-        raise ValueError(f"A has {samples.shape[1]} bins, but B has {models.shape[1]}")
-    return Models(models, metric, samples.dtype).distances(samples, _workers.resolve(workers))
+    rows = samples if B is None else _histograms("B", B)
+    if samples.shape[1] != rows.shape[1]:
+        raise ValueError(f"A has {samples.shape[1]} bins, but B has {rows.shape[1]}")
+    factors, totals = column_weights(weights, samples.shape[1]), checked_totals("A", samples)
+    dtype = np.float32 if samples.dtype == rows.dtype == np.float32 else np.float64
+    out = machine.allocate((len(samples), len(rows)), dtype, "compare fewer rows at a time")
+    if metric == "log_likelihood" or not len(samples):
+        likelihoods = Surprisals([rows], checked_totals("B", rows))
+        likelihoods.compare(samples, totals, factors, out)
+    else:  # B is read once: its totals are taken on the way
+        compare(samples, totals, rows, None, metric, factors, out, n_threads)
+    return out
 
 
 def _histograms(name: str, value: Any) -> Array:
-    rows = np.atleast_2d(_images.numbers(name, value))
+    if inputs.is_masked(value := inputs.computed(value)):
+        raise ValueError(f"{name} is a masked array: fill it, or give those columns a weight of 0")
+    rows = np.atleast_2d(inputs.numbers(name, value))
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise ValueError(f"{name} must have one histogram to a row, but its shape is {rows.shape}")
-    if not np.isfinite([lowest := rows.min(initial=0), rows.max(initial=0)]).all():
-        raise ValueError(f"{name} holds NaN or infinity")
-    if lowest < 0:
-        raise ValueError(f"{name} holds a negative entry, which no histogram has")
     return rows
 
 
-class Models:
-    """Checked histograms, made ready to be compared with many blocks of samples."""
+def checked_totals(name: str, rows: Array) -> Array:
+    return _checked(name, pairs.row_totals(rows))
 
-    def __init__(self, histograms: Array, metric: str, sample_dtype: np.dtype[Any]) -> None:
-        self.metric, self.are_empty = metric, ~histograms.any(axis=1)
-        self.dtype = np.float32 if histograms.dtype == sample_dtype == np.float32 else np.float64
-        if metric == "log_likelihood":
-            self.rows = _surprisals(histograms)
-        else:
-            self.rows = self._kernel_rows(histograms)
 
-    def distances(self, samples: Array, workers: int) -> Array:
-        shape = len(samples), len(self.rows)
-        out = _checks.allocate(shape, self.dtype, "compare fewer rows at a time")
-        if self.metric == "log_likelihood":
-            for first, stop in _workers.blocks(len(samples), (1 << 22) // max(self.rows.shape)):
-                out[first:stop] = _shares(samples[first:stop], np.float64) @ self.rows.T
-            return out
+def _checked(name: str, totals: Array) -> Array:
+    if not totals.min(initial=0) >= 0:
+        if np.isnan(totals).any():
+            raise ValueError(f"{name} holds NaN or infinity")
+        raise ValueError(f"{name} holds a negative entry, which no histogram has")
+    return totals
 
-        rows, n_bins = self._kernel_rows(samples), self.rows.shape[1]
-        height = max(1, min(len(rows), 128))
-        tasks = [
-            (slice(*down), slice(*across))
-            for down in _workers.blocks(len(rows), height)
-            for across in _workers.blocks(len(self.rows), _BINS_PER_TASK // (height * n_bins))
-        ]
-        _workers.run(
-            lambda task: pairs.distances(rows[task[0]], self.rows[task[1]], self.metric, out[task]),
-            tasks,
-            workers,
+
+def column_weights(weights: Any, n_bins: int) -> Array | None:
+    """A weight for each column."""
+    if weights is None:
+        return None
+    given = inputs.numbers("weights", weights).astype(np.float64).ravel()
+    if np.ndim(weights) == 0 or not given.size or n_bins % given.size:
+        raise ValueError(
+            f"weights must have an entry for each of the {n_bins} columns, or for each of equal "
+            f"runs of them, but its shape is {np.shape(weights)}"
         )
-        return out
-
-    def _kernel_rows(self, histograms: Array) -> Array:
-        """Padded shares, lifted so that chi-squared never divides by 0, even two bins at once."""
-        n_bins = histograms.shape[1]
-        rows = aligned(len(histograms) * (n_bins + -n_bins % 32), self.dtype)
-        rows = rows.reshape(-1, n_bins + -n_bins % 32)
-        _shares(histograms, self.dtype, rows[:, :n_bins])
-        rows += 1e-18 if self.dtype is np.float32 else 1e-150
-        return rows
+    if not (given.min() >= 0 and 0 < given.max() < np.inf):
+        raise ValueError("weights must be finite and not negative, and one must be above 0")
+    return given.repeat(n_bins // given.size)
 
 
-def _shares(histograms: Array, dtype: type, out: Array | None = None) -> Array:
-    totals = histograms.sum(axis=1, keepdims=True, dtype=np.float64)
-    return np.divide(histograms, np.where(totals, totals, np.nan), dtype=dtype, out=out)
+def compare(
+    samples: Array,
+    sample_totals: Array,
+    models: Array,
+    model_totals: Array | None,
+    metric: str,
+    weights: Array | None,
+    out: Array,
+    workers: int,
+) -> None:
+    """Fill `out` with chi-squared or intersection distances."""
+    totals = np.empty(len(models)) if model_totals is None else model_totals
+    # The kernel's products have little range to spare, so the weights' own scale comes after.
+    heaviest = 1.0 if weights is None else float(weights.max())
+    factors = None if weights is None else weights / heaviest
+    n_bins = samples.shape[1]
+    height = min(len(samples), max(1, min(256, 4 * _BINS_AT_ONCE // n_bins)))
+    workers = threads.worthwhile(workers, 0.05 * out.size * n_bins)
+    width = min(_BINS_PER_TASK // (height * n_bins) + 32, -(-len(models) // workers))
+
+    def work(task: tuple[slice, slice]) -> None:
+        down, across = task
+        some = samples[down], sample_totals[down], models[across], totals[across]
+        pairs.distances(*some, model_totals is None, factors, metric, out[task])
+
+    tasks = [
+        (slice(*down), slice(*across))
+        for down in threads.blocks(len(samples), height)
+        for across in threads.blocks(len(models), width)
+    ]
+    threads.run(work, tasks, workers)
+    if model_totals is None:
+        _checked("B", totals)
+    if heaviest != 1:
+        out *= heaviest
 
 
-def _surprisals(models: Array) -> Array:
-    filled, used = models.astype(np.float64), models > 0
-    one_count = filled.min(where=used, initial=np.inf) if models.dtype.kind == "f" else 1
-    np.copyto(filled, one_count, where=~used & used.any(axis=1, keepdims=True))
-    return -np.log(_shares(filled, np.float64, filled))
+def shares(rows: Array, totals: Array) -> Array:
+    return rows / np.where(totals, totals, np.nan)[:, None]
+
+
+class Surprisals:
+    """Minus the logarithms of the models' shares, made a block at a time unless they are kept.
+
+    An empty bin takes the median of the models' smallest shares. A tiny epsilon would let one
+    unseen code outweigh the rest, and the smallest of all would let one large image take over.
+    """
+
+    def __init__(self, pieces: list[Array], totals: Array, kept_as: type | None = None) -> None:
+        """The models are the rows of all the pieces."""
+        self.pieces, self.totals, self.kept = pieces, totals, None
+        smallest = np.empty(len(totals))
+        for place, rows in self._blocks():
+            smallest[place] = np.where(rows > 0, rows, rows.max()).min(axis=1)
+        self.fill = np.median(smallest[totals > 0] / totals[totals > 0]) if totals.any() else 1
+        if kept_as:
+            kept = np.empty((len(totals), pieces[0].shape[1]), kept_as)
+            for place, surprisals in self._made():
+                kept[place] = surprisals
+            self.kept = kept
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        starts = pairwise(accumulate(map(len, self.pieces), initial=0))
+        for (start, _), piece in zip(starts, self.pieces, strict=True):
+            for first, stop in threads.blocks(len(piece), _BINS_AT_ONCE // piece.shape[1]):
+                yield slice(start + first, start + stop), piece[first:stop]
+
+    def _made(self) -> Iterator[tuple[slice, Array]]:
+        for place, rows in self._blocks():
+            filled = shares(rows, self.totals[place])
+            np.copyto(filled, self.fill, where=filled == 0)
+            total = filled.sum(axis=1, keepdims=True)
+            yield place, np.subtract(np.log(total), np.log(filled, out=filled), out=filled)
+
+    def compare(self, samples: Array, totals: Array, weights: Array | None, out: Array) -> None:
+        """Fill `out` with minus the sum of a log b."""
+        for first, stop in threads.blocks(len(samples), 8 * _BINS_AT_ONCE // samples.shape[1]):
+            weighted = shares(samples[first:stop], totals[first:stop])
+            if weights is not None:
+                weighted *= weights
+            if self.kept is not None:
+                out[first:stop] = weighted.astype(self.kept.dtype, copy=False) @ self.kept.T
+                continue
+            for place, surprisals in self._made():
+                for low, high in threads.blocks(stop - first, 8 * _BINS_AT_ONCE // len(surprisals)):
+                    out[first + low : first + high, place] = weighted[low:high] @ surprisals.T

@@ -1,15 +1,9 @@
 """Checks on scalar arguments. Each error names the argument."""
 
 import math
-import os
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
-
-import numpy as np
-
-from lbpcore._engine.planes import BORDERS
-from lbpcore._util.types import Array, Border
 
 
 def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
@@ -21,7 +15,7 @@ def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf) 
     return float(value)
 
 
-def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+def integer(name: str, value: Any, low: float, high: float = math.inf) -> int:
     if type(value) is int and low <= value <= high:  # most are, and small images feel the rest
         return value
     if not real(name, value, low, high).is_integer():
@@ -47,28 +41,3 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
     return str(value)
-
-
-def border(value: Any) -> Border:
-    """One name if rows and columns agree, otherwise a pair."""
-    if not isinstance(value, tuple | list) or len(value) != 2:
-        return choice("border", value, BORDERS)
-    rows, cols = (choice("border", name, BORDERS) for name in value)
-    return rows if rows == cols else (rows, cols)
-
-
-def check_fits(shape: tuple[int, ...], dtype: Any, advice: str) -> None:
-    """Refuse an array that could never fit: the system may grant it, then kill the process."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size > 1 << 28 and hasattr(os, "sysconf"):
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if size > memory:
-            raise MemoryError(
-                f"a result of shape {shape} needs {size / 1e9:,.1f} GB, and there are "
-                f"{memory / 1e9:,.1f} GB of memory: {advice}"
-            )
-
-
-def allocate(shape: tuple[int, ...], dtype: Any, advice: str) -> Array:
-    check_fits(shape, dtype, advice)
-    return np.zeros(shape, dtype)

@@ -1,18 +1,15 @@
 """Threads."""
 
-import os
+import math
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TypeVar
 
-from lbpcore._util import checks as _checks
+from lbpcore._util import checks, machine
 from lbpcore._util.interrupts import Stopped, checkpoint, stop_events
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 # Starting a thread pays only if it has about this much to do, in nanoseconds.
 LEAST_WORK = 300_000
@@ -22,17 +19,10 @@ def resolve(workers: int | None) -> int:
     """The number of threads: None is 1, -1 is all that we may use, -2 is all but one."""
     if workers is None:
         return 1
-    cpus = _usable_cpus() if _checks.real("workers", workers) < 0 else 0
-    if workers == 0:
+    count = checks.integer("workers", workers, -math.inf)
+    if count == 0:
         raise ValueError("workers must not be 0: use None for one thread, or -1 for all")
-    count = _checks.integer("workers", workers, -cpus)
-    return count if count > 0 else cpus + 1 + count
-
-
-def _usable_cpus() -> int:
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cpus, int(limit) or cpus) if limit.isdecimal() else cpus
+    return count if count > 0 else max(1, machine.usable_cpus() + 1 + count)
 
 
 def worthwhile(workers: int, nanoseconds: float) -> int:
@@ -90,35 +80,3 @@ def run(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> 
         stop.set()  # Ctrl-C may have come while we waited
     if errors:
         raise min(errors, key=lambda error: isinstance(error, Stopped))
-
-
-def imap(
-    work: Callable[[Task], Result],
-    tasks: Iterable[Task],
-    workers: int,
-    is_light: Callable[[Task], bool],
-) -> Generator[Result, None, None]:
-    """Results in order, with a bounded number of tasks in flight.
-
-    The tasks are drawn on this thread, which also does those too light to be worth handing over.
-    """
-    if workers == 1:
-        yield from map(work, tasks)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    stop = threading.Event()
-    pool = ThreadPoolExecutor(workers, initializer=stop_events.set, initargs=((stop,),))
-    in_flight: deque[Callable[[], Result]] = deque()
-    try:
-        for task in tasks:
-            in_flight.append(
-                partial(work, task) if is_light(task) else pool.submit(work, task).result
-            )
-            if len(in_flight) > 4 * workers:
-                yield in_flight.popleft()()
-        while in_flight:
-            yield in_flight.popleft()()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)

@@ -8,6 +8,9 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Border: TypeAlias = str | tuple[str, str]
 Pair: TypeAlias = int | tuple[int, int]
+Radius: TypeAlias = float | tuple[float, float]
+Area: TypeAlias = tuple[int, int, int, int]  # top, bottom, left, right
+DType: TypeAlias = np.dtype[Any]
 FilePath: TypeAlias = str | os.PathLike[str]
 
 if TYPE_CHECKING:

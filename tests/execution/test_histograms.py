@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import lbpcore as lc
 import pictures
 import reference
-from lbpcore._execution import histograms as _histograms
+from lbpcore._execution.walks import Walk
 
 
 @st.composite
@@ -35,7 +35,7 @@ descriptors = (
 
 
 def expected_histograms(descriptor, image, regions, absent=None):
-    if isinstance(descriptor, lc.Concat):
+    if reference.is_bundle(descriptor):
         parts = [expected_histograms(part, image, regions, absent) for part in descriptor.parts]
         return np.concatenate(parts, axis=-1)
     codes = reference.codes(descriptor, image, absent)
@@ -85,7 +85,7 @@ def region_forms(draw, shape):
     descriptors, pictures.images(7), st.data(), pictures.workers, st.sampled_from([1, 9000, 2**21])
 )
 def test_regions_masks_and_no_data(isa, monkeypatch, descriptor, image, data, workers, block_bytes):
-    monkeypatch.setattr(_histograms, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(Walk, "block_bytes", block_bytes)
     arguments, axes, regions = data.draw(region_forms(image.shape))
     rng = np.random.default_rng(data.draw(st.integers(0, 99)))
     mask = data.draw(
@@ -202,7 +202,7 @@ def test_excluded_areas_are_not_computed():
         ({"mask": np.ones((5, 5))}, ValueError, r"mask has shape \(5, 5\)"),
         ({"mask": np.ones((2, 512, 512))}, ValueError, "mask has shape"),
         ({"labels": np.ones((510, 510), int)}, ValueError, "labels has shape"),
-        ({"labels": np.ones((512, 512))}, TypeError, "labels must be integers"),
+        ({"labels": np.full((512, 512), 0.5)}, TypeError, "labels must be whole"),
         ({"grid": 2, "window": 9}, ValueError, "not grid and window"),
         ({"labels": 0, "window": 9}, ValueError, "not window and labels"),
         ({"step": 2}, ValueError, "step needs a window"),

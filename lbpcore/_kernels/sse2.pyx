@@ -1,1 +1,2 @@
+include "lanes/sse2.pxi"
 include "everything.pxi"

@@ -1,0 +1,1 @@
+"""What `lbpcore.dask` stands on."""

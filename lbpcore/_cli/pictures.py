@@ -1,0 +1,70 @@
+"""`lbpcore learn-filters` and `lbpcore show`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing
+
+from lbpcore._batch import scheduling
+from lbpcore._batch.loading import Loaded
+from lbpcore._batch.sources import FAILURES, Batch
+from lbpcore._cli import runs
+from lbpcore._cli.folders import Search
+from lbpcore._cli.messages import say
+from lbpcore._cli.settings import DEFAULT_DESCRIPTOR
+from lbpcore._descriptors.bsif import BSIF
+from lbpcore._descriptors.ica import check_training_image
+from lbpcore._descriptors.naming import named
+from lbpcore._execution import inputs
+from lbpcore._io import archives, reading
+from lbpcore._io.picture import Request
+from lbpcore._util.types import Array
+
+
+def learn_filters(arguments: Namespace) -> int:
+    """Learn a BSIF filter bank from images."""
+    run, size = runs.Run(Search(arguments.paths), arguments), arguments.size
+    request = Request(max_pixels=arguments.max_pixels)
+
+    def load(batch: Batch) -> list[Array | Exception]:
+        results: list[Array | Exception] = []
+        for source in batch.sources():
+            try:
+                with Loaded(source, request) as loaded:
+                    results.append(check_training_image(loaded.image.whole(), size))
+            except FAILURES as error:
+                results.append(source.blame(error))
+        return results
+
+    def images() -> Iterator[Array]:
+        kind = None
+        for batch, _, results in batches:
+            for source, result in zip(batch.sources(), results, strict=True):
+                try:
+                    if isinstance(result, Exception):
+                        raise result
+                    kind = inputs.same_kind(kind, result.dtype)
+                except FAILURES as error:
+                    run.leave_out(source.blame(error))
+                else:
+                    yield result
+        run.check_most_are_good()
+
+    with (
+        runs.output(arguments.output, (".npz",)) as output,
+        closing(scheduling.run(load, run.sources, run.schedule, 1 << 18)) as batches,
+    ):
+        bank = BSIF.learn(
+            images(), size, arguments.bits, n_patches=arguments.patches, seed=arguments.seed
+        )
+        archives.write(output, "bank", filters=bank.filters)
+    say(f"wrote {bank.bits} filters of {size}x{size} to {arguments.output}")
+    return run.status()
+
+
+def show(arguments: Namespace) -> int:
+    """Draw an image, its codes and its histogram."""
+    descriptor = named(arguments.descriptor or DEFAULT_DESCRIPTOR).descriptor
+    with runs.drawing(arguments.output, arguments.image) as draw:
+        image = reading.read(arguments.image, Request(None, arguments.level, arguments.max_pixels))
+        draw("overview", descriptor.fitted([image], workers=arguments.workers), image)
+    return 0

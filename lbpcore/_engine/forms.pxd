@@ -1,0 +1,26 @@
+from lbpcore._kernels.table cimport Extent, Fixed, Pixels, Run
+
+from .tile cimport Tile
+
+
+cdef struct Wholes:
+    # The pixels less `extent.low`, if they are whole numbers within a 16-bit range.
+    const char* data
+    int size  # of each, in bytes; 0 if they are not
+    Extent extent
+
+cdef struct FixedPoint:
+    Fixed fixed
+    double gain  # fixed-point units in a grey value; 0 if the pixels have no such form
+    bint lossless
+
+
+cdef const double* doubles_of(Tile tile) noexcept nogil
+cdef const float* floats_of(Tile tile) noexcept nogil
+cdef const float* raised_floats_of(Tile tile) noexcept nogil
+cdef const Wholes* wholes_of(Tile tile) noexcept nogil
+cdef Extent extent_of(Tile tile) noexcept nogil
+cdef const FixedPoint* fixed_point_of(
+    Tile tile, double error, bint trusts_ties
+) noexcept nogil
+cdef Pixels pixels_of(Tile tile, const Run* run, bint up_to_a_constant) noexcept nogil

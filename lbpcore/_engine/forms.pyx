@@ -1,0 +1,179 @@
+"""The forms of a tile that several operators read."""
+
+cimport cython
+from libc.math cimport ceil, fabs
+from libc.stdint cimport int16_t, uint8_t, uint16_t
+from libc.string cimport memset
+
+from lbpcore._kernels.dispatch cimport kernels
+from lbpcore._kernels.table cimport PixelType, whole_blocks
+
+from .tile cimport DOUBLES, FIXED_POINT, FLOATS, RAISED_FLOATS, WHOLES, Form
+
+
+@cython.final
+cdef class DoublesForm(Form):
+    cdef double* values
+
+    def __init__(self, Py_ssize_t capacity):
+        self.values = <double*>self.allocate(8 * capacity)
+
+    cdef void make(self, Tile tile) noexcept nogil:
+        kernels.to_doubles(tile.pixels, tile.kind, tile.size, self.values)
+
+
+cdef const double* doubles_of(Tile tile) noexcept nogil:
+    if tile.kind == PixelType.FLOAT64:
+        return <const double*>tile.pixels
+    return (<DoublesForm>tile.form(DOUBLES)).values
+
+
+cdef class FloatsForm(Form):
+    cdef float* values
+
+    def __init__(self, Py_ssize_t capacity):
+        self.values = <float*>self.allocate(4 * capacity)
+
+    cdef void make(self, Tile tile) noexcept nogil:
+        kernels.to_floats(tile.pixels, tile.kind, 0, tile.size, self.values)
+
+
+cdef const float* floats_of(Tile tile) noexcept nogil:
+    if tile.kind == PixelType.FLOAT32:
+        return <const float*>tile.pixels
+    return (<FloatsForm>tile.form(FLOATS)).values
+
+
+cdef class RaisedFloatsForm(FloatsForm):
+    """The pixels less the lowest, so that an offset costs no precision."""
+
+    cdef void make(self, Tile tile) noexcept nogil:
+        kernels.to_floats(tile.pixels, tile.kind, extent_of(tile).low, tile.size, self.values)
+
+
+cdef const float* raised_floats_of(Tile tile) noexcept nogil:
+    return (<FloatsForm>tile.form(RAISED_FLOATS)).values
+
+
+@cython.final
+cdef class WholesForm(Form):
+    cdef Wholes wholes
+    cdef char* room
+    cdef bint has_extent
+
+    def __init__(self, Py_ssize_t capacity):
+        self.room = <char*>self.allocate(2 * capacity)
+
+    cdef void make(self, Tile tile) noexcept nogil:
+        if tile.kind == PixelType.UINT8 or tile.kind == PixelType.BOOL:
+            self.wholes = Wholes(tile.pixels, 1, Extent(0, 255))
+        else:
+            self.wholes.data = self.room
+            self.wholes.size = kernels.to_wholes(
+                tile.pixels, tile.kind, tile.size, self.room, &self.wholes.extent
+            )
+        self.has_extent = self.wholes.size != 0
+
+
+cdef const Wholes* wholes_of(Tile tile) noexcept nogil:
+    return &(<WholesForm>tile.form(WHOLES)).wholes
+
+
+cdef Extent extent_of(Tile tile) noexcept nogil:
+    cdef void* form = tile.form(WHOLES)
+    if not (<WholesForm>form).has_extent:
+        (<WholesForm>form).wholes.extent = kernels.find_extent(doubles_of(tile), tile.size)
+        (<WholesForm>form).has_extent = True
+    return (<WholesForm>form).wholes.extent
+
+
+cdef enum Answer:
+    UNKNOWN, YES, NO
+
+
+@cython.final
+cdef class FixedPointForm(Form):
+    """Whole numbers are shifted up to fill 16 bits, and any others are rounded to fit."""
+
+    cdef FixedPoint point
+    cdef Wholes source
+    cdef Answer is_faithful
+    cdef int16_t* halves[2]
+    cdef uint16_t* rounded
+    cdef uint8_t* uneven
+    cdef double* seen
+
+    def __init__(self, Py_ssize_t capacity):
+        for half in range(2):
+            self.point.fixed.halves[half] = self.halves[half] = <int16_t*>self.allocate(capacity)
+        self.point.fixed.uneven = self.uneven = <uint8_t*>self.allocate(capacity)
+        self.rounded = <uint16_t*>self.allocate(2 * capacity)
+        self.seen = <double*>self.allocate(8 << 16)
+
+    cdef void make(self, Tile tile) noexcept nogil:
+        cdef Extent extent = extent_of(tile)
+        cdef int shift = 0
+        self.source = wholes_of(tile)[0]
+        self.point.lossless, self.point.fixed.slack = self.source.size != 0, 0
+        self.is_faithful = YES if self.point.lossless else UNKNOWN
+        if self.point.lossless:
+            while shift < 8 and extent.span * (2 << shift) < 65536:
+                shift += 1
+            self.point.gain = 1 << shift
+        # Beyond these limits, float64's own rounding would show in the fixed point.
+        elif 1e-280 + 1e-9 * fabs(extent.low) < (extent.span or 1 + fabs(extent.low)) < 1e280:
+            self.point.gain = 65535 / (extent.span or 1 + fabs(extent.low))
+            kernels.round_to_wholes(
+                doubles_of(tile), extent.low, self.point.gain, tile.size, self.rounded
+            )
+            self.source.data, self.source.size = <const char*>self.rounded, 2
+        else:
+            self.point.gain = 0
+            return
+        kernels.to_fixed(self.source.data, self.source.size, shift, tile.size, self.halves[0],
+                         self.halves[1])
+
+    cdef void mark_uneven(self, Tile tile, double error, bint trusts_ties) noexcept nogil:
+        cdef int slack = <int>ceil(error + (not self.point.lossless))
+        if trusts_ties and self.is_faithful == UNKNOWN:
+            self.is_faithful = YES if kernels.is_faithful(
+                doubles_of(tile), self.rounded, tile.size, self.seen
+            ) else NO
+        cdef bint faithful = self.point.lossless or trusts_ties and self.is_faithful == YES
+        if slack <= self.point.fixed.slack and faithful == self.point.fixed.faithful:
+            return
+        self.point.fixed.slack, self.point.fixed.faithful = slack, faithful
+        if faithful:
+            kernels.mark_uneven(self.source.data, self.source.size, tile.pitch,
+                                whole_blocks(tile.size), slack, self.uneven)
+        else:
+            memset(self.uneven, -slack, whole_blocks(tile.size))
+
+
+cdef const FixedPoint* fixed_point_of(
+    Tile tile, double error, bint trusts_ties
+) noexcept nogil:
+    """For taps whose samples are off by less than `error`, apart from any rounding of the pixels.
+
+    `trusts_ties` says that a flat block which equals its centre is known to set its bit.
+    """
+    cdef void* form = tile.form(FIXED_POINT)
+    if (<FixedPointForm>form).point.gain:
+        (<FixedPointForm>form).mark_uneven(tile, error, trusts_ties)
+    return &(<FixedPointForm>form).point
+
+
+cdef Pixels pixels_of(Tile tile, const Run* run, bint up_to_a_constant) noexcept nogil:
+    """For a second look. Bytes are read as they are: a few do not repay converting the tile."""
+    if tile.kind == PixelType.UINT8 or tile.kind == PixelType.BOOL:
+        return Pixels(<const uint8_t*>tile.pixels + run.first, NULL)
+    if up_to_a_constant and wholes_of(tile).size == 1:
+        return Pixels(<const uint8_t*>wholes_of(tile).data + run.first, NULL)
+    return Pixels(NULL, doubles_of(tile) + run.first)
+
+
+# For an operator's `forms`.
+PIXELS = {DOUBLES: DoublesForm, WHOLES: WholesForm}
+AS_FLOATS = {FLOATS: FloatsForm}
+AS_RAISED_FLOATS = {RAISED_FLOATS: RaisedFloatsForm}
+AS_FIXED_POINT = {FIXED_POINT: FixedPointForm}

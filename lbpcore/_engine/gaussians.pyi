@@ -1,0 +1,13 @@
+from .operators import Operator, _Window
+from .prefilter import Prefilter
+
+SIGMAS: tuple[int, ...]
+
+class RootContrast(Prefilter):
+    def __init__(self) -> None: ...
+
+class Structure(Operator):
+    def __init__(self, window: _Window, scale: int) -> None: ...
+
+class Ratios(Operator):
+    def __init__(self, window: _Window) -> None: ...

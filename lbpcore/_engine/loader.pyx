@@ -1,0 +1,213 @@
+"""Filling a tile with pixels: through any prefilters, and with note taken of no-data."""
+
+cimport cython
+from libc.string cimport memchr, memset
+
+from lbpcore._kernels.dispatch cimport kernels
+from lbpcore._kernels.table cimport BLOCK, item_size
+
+from .planes cimport Plane, contains, gather, grown, source_index, whole_of
+from .prefilter cimport Prefilter, Sheet
+from .tile cimport SPARE_ROWS
+
+cdef Border[2] REFLECTED = [Border.REFLECT, Border.REFLECT]
+cdef Py_ssize_t STRIP = 8192  # pixels searched for no-data at a time; no tile is wider
+
+cdef struct Segment:
+    # Part of an area along one axis, and the range of the image that its pixels come from.
+    Py_ssize_t start, stop, low, high
+
+
+@cython.final
+cdef class Loader(Buffers):
+    def __init__(self, Py_ssize_t capacity):
+        self.capacity, self.pixels = capacity, <char*>self.allocate(8 * capacity)
+        self.flags[0] = <uint8_t*>self.allocate(capacity)
+        self.flags[1] = <uint8_t*>self.allocate(capacity)
+        self.missing = <uint8_t*>self.allocate(capacity)
+
+    cdef int deepen(self, int depth) except -1:
+        """Make room for this many prefilters."""
+        if depth and not self.spare:
+            self.spare = <char*>self.allocate(8 * self.capacity)
+        while self.depth < depth:
+            self.inputs[self.depth] = <char*>self.allocate(8 * self.capacity)
+            self.outputs[self.depth] = <char*>self.allocate(8 * self.capacity)
+            self.depth += 1
+        return 0
+
+    cdef Outcome load(
+        self, Tile tile, const Job* job, const Source* source, const Py_ssize_t* reach,
+        bint is_strict,
+    ) noexcept nogil:
+        """`reach` is the furthest that the plan reads. Unless `is_strict`, any value is a pixel."""
+        if self.suits(tile, job, source):
+            return Outcome.DONE
+        self.loaded, self.has_missing = source, False
+        self.watched = grown(tile.area, reach[0], reach[1])
+        tile.pixels, tile.kind = self.pixels, kind_after(source, source.depth, job.image.kind)
+        tile.loading += 1
+        if not source.depth and can_lend(&job.image, tile) and not job.nodata.data:
+            tile.pixels = job.image.data + tile.padded.top * job.image.row_stride
+        elif not is_strict:
+            gather(&job.image, tile.padded, source.border, self.pixels, tile.pitch)
+        elif not self.fill(job, source, source.depth, tile.padded, source.border, tile.scratch,
+                           self.pixels):
+            return Outcome.NEGATIVE
+        if self.has_missing and not self.find_missing(job, source.border):
+            return Outcome.UNUSABLE
+        return Outcome.DONE
+
+    cdef bint suits(self, Tile tile, const Job* job, const Source* source) noexcept nogil:
+        """Whether the loaded pixels will do. Inside the image, borders make no difference."""
+        cdef const Source* loaded = self.loaded
+        if not loaded or loaded.number != source.number:
+            return False
+        cdef bint rows_inside = self.watched.top >= 0 and self.watched.bottom <= job.image.height
+        cdef bint cols_inside = self.watched.left >= 0 and self.watched.right <= job.image.width
+        return ((rows_inside or source.border[0] in (Border.VALID, loaded.border[0]))
+                and (cols_inside or source.border[1] in (Border.VALID, loaded.border[1])))
+
+    cdef void read(
+        self, const Job* job, Rect area, const Border* border, char* out
+    ) noexcept nogil:
+        """The image's own pixels. No-data becomes 0, which keeps every kernel on its quick path."""
+        cdef Py_ssize_t pitch = area.right - area.left, n = (area.bottom - area.top) * pitch
+        cdef uint8_t* flags = self.flags[0]
+        gather(&job.image, area, border, out, pitch)
+        if job.nodata.data:
+            gather(&job.nodata, area, border, flags, pitch)
+            if memchr(flags, 1, n):
+                kernels.clear_flagged(out, item_size(job.image.kind), flags, n)
+                self.has_missing = True
+        if kernels.find_unusable(out, job.image.kind, n, flags):
+            kernels.clear_flagged(out, item_size(job.image.kind), flags, n)
+            self.has_missing = True
+
+    cdef bint fill(
+        self, const Job* job, const Source* source, int depth, Rect area, const Border* border,
+        Scratch* scratch, char* out,
+    ) noexcept nogil:
+        """An area of the image after the first `depth` prefilters, as if all of it were filtered."""
+        if depth == 0:
+            self.read(job, area, border, out)
+            return True
+        cdef void* prefilter = source.prefilters[depth - 1]
+        cdef Py_ssize_t halo = (<Prefilter>prefilter).halo, pitch = area.right - area.left
+        cdef Segment rows[3]
+        cdef Segment cols[3]
+        cdef int n_rows = cut(area.top, area.bottom, job.image.height, border[0], rows)
+        cdef int i, j, n_cols = cut(area.left, area.right, job.image.width, border[1], cols)
+        cdef Sheet sheet = Sheet(self.inputs[depth - 1], self.spare,
+                                 kind_after(source, depth - 1, job.image.kind), 0, 0)
+        cdef Plane filtered = job.image  # only the part that was made may be read
+        cdef Rect needed
+        filtered.kind, filtered.swapped = kind_after(source, depth, job.image.kind), False
+        filtered.col_stride = item_size(filtered.kind)
+        for i in range(n_rows):
+            for j in range(n_cols):
+                needed = grown(Rect(rows[i].low, rows[i].high, cols[j].low, cols[j].high), halo,
+                               halo)
+                sheet.height, sheet.pitch = needed.bottom - needed.top, needed.right - needed.left
+                if not (self.fill(job, source, depth - 1, needed, REFLECTED, scratch, sheet.pixels)
+                        and (<Prefilter>prefilter).apply(&sheet, scratch, self.outputs[depth - 1])):
+                    return False
+                filtered.row_stride = sheet.pitch * filtered.col_stride
+                filtered.data = self.outputs[depth - 1] - (
+                    rows[i].low * filtered.row_stride + cols[j].low * filtered.col_stride
+                )
+                gather(&filtered, Rect(rows[i].start, rows[i].stop, cols[j].start, cols[j].stop),
+                       border, out + filtered.col_stride * (
+                           (rows[i].start - area.top) * pitch + cols[j].start - area.left
+                       ), pitch)
+        return True
+
+    cdef bint find_missing(self, const Job* job, const Border* border) noexcept nogil:
+        """Flag the no-data. False means that an unusable pixel is not no-data."""
+        cdef Rect strip = self.watched
+        cdef Py_ssize_t i, n, pitch = strip.right - strip.left
+        cdef uint8_t* missing = self.missing
+        cdef uint8_t* unusable = self.flags[0]
+        cdef uint8_t* chosen = self.flags[1]
+        cdef uint8_t stray = 0
+        cdef double pixels[8192]
+        if job.nodata.data:
+            gather(&job.nodata, strip, border, missing, pitch)
+        else:
+            memset(missing, 0, (strip.bottom - strip.top) * pitch)
+        while strip.top < self.watched.bottom and may_be_unusable(job.image.kind):
+            strip.bottom = min(strip.top + STRIP // pitch, self.watched.bottom)
+            n = (strip.bottom - strip.top) * pitch
+            gather(&job.image, strip, border, pixels, pitch)
+            if kernels.find_unusable(pixels, job.image.kind, n, unusable):
+                if job.mask.data:
+                    gather(&job.mask, strip, border, chosen, pitch)
+                else:
+                    memset(chosen, 1, n)
+                for i in range(n):
+                    stray |= unusable[i] & chosen[i] & ~missing[i]
+                kernels.merge_flags(missing, unusable, n, missing)
+            strip.top, missing = strip.bottom, missing + n
+        return not stray
+
+    cdef void drop_near_missing(
+        self, Tile tile, const Py_ssize_t* reach, uint8_t* keep
+    ) noexcept nogil:
+        """Clear `keep` at the centres that have no-data within `reach`."""
+        cdef Py_ssize_t pitch = self.watched.right - self.watched.left
+        cdef Py_ssize_t n = (self.watched.bottom - self.watched.top) * pitch, covered, more, unit, _y
+        cdef const uint8_t* near = self.missing
+        cdef int axis, turn = 0
+        for axis in range(2):
+            covered, unit = 1, 1 if axis else pitch
+            while covered <= 2 * reach[axis]:  # each merge doubles the window
+                more = min(covered, 2 * reach[axis] + 1 - covered)
+                covered, n = covered + more, n - more * unit
+                kernels.merge_flags(near, near + more * unit, n, self.flags[turn])
+                near, turn = self.flags[turn], 1 - turn
+        near += ((tile.area.top - self.watched.top - reach[0]) * pitch
+                 + tile.area.left - self.watched.left - reach[1])
+        for _y in range(tile.area.top, tile.area.bottom):
+            kernels.clear_flagged(keep, 1, near, tile.area.right - tile.area.left)
+            keep, near = keep + tile.pitch, near + pitch
+
+
+cdef inline bint may_be_unusable(PixelType kind) noexcept nogil:
+    return kind >= PixelType.FLOAT16 or item_size(kind) == 8
+
+
+cdef inline bint can_lend(const Plane* image, Tile tile) noexcept nogil:
+    """Whether the caller's own bytes are laid out as the tile, with room to read on past it."""
+    cdef Rect read = tile.padded
+    read.bottom += SPARE_ROWS + 4 * BLOCK // tile.pitch + 1
+    return (image.kind == PixelType.UINT8 and image.col_stride == 1
+            and image.row_stride == image.width == tile.pitch and contains(whole_of(image), read))
+
+
+cdef PixelType kind_after(const Source* source, int depth, PixelType kind) noexcept nogil:
+    cdef int i
+    for i in range(depth):
+        kind = (<Prefilter>source.prefilters[i]).result_kind(kind)
+    return kind
+
+
+cdef int cut(
+    Py_ssize_t start, Py_ssize_t stop, Py_ssize_t size, Border border, Segment* segments
+) noexcept nogil:
+    """Cut a range that overlaps an axis into segments, each of which comes from one short range."""
+    cdef Py_ssize_t index, source, low = max(start, 0), high = min(stop, size)
+    cdef int n = 1
+    segments[0] = Segment(start, stop, low, high)
+    if border == Border.WRAP and stop - start < size:
+        segments[0] = Segment(low, high, low, high)
+        if start < 0:
+            segments[n], n = Segment(start, 0, size + start, size), n + 1
+        if stop > size:
+            segments[n], n = Segment(size, stop, 0, stop - size), n + 1
+        return n
+    for index in range(start - low, stop - high):
+        source = source_index(index if index < 0 else size + index, size, border)
+        if source >= 0:
+            segments[0].low = min(segments[0].low, source)
+            segments[0].high = max(segments[0].high, source + 1)
+    return 1

@@ -1,0 +1,10 @@
+from .operators import Centre, Operator, _Window
+from .prefilter import Prefilter
+
+class MedianFilter(Prefilter):
+    def __init__(self, size: int) -> None: ...
+
+class CentreMedian(Centre): ...
+
+class Rings(Operator):
+    def __init__(self, radius: int, window: _Window) -> None: ...

@@ -1,0 +1,20 @@
+from lbpcore._kernels.table cimport PixelType
+
+from .tile cimport Scratch
+
+
+cdef struct Sheet:
+    # Pixels in a flat buffer, which has room to spare for a conversion to float64.
+    char* pixels
+    char* spare
+    PixelType kind
+    Py_ssize_t height, pitch
+
+
+cdef class Prefilter:
+    cdef readonly Py_ssize_t halo
+    cdef double cost
+    cdef object key
+
+    cdef PixelType result_kind(self, PixelType kind) noexcept nogil
+    cdef bint apply(self, const Sheet* sheet, Scratch* scratch, char* out) noexcept nogil

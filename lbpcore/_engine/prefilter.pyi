@@ -1,0 +1,6 @@
+from lbpcore._util.types import DType
+
+class Prefilter:
+    @property
+    def halo(self) -> int: ...
+    def result_dtype(self, dtype: DType) -> DType: ...

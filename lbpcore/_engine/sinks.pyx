@@ -1,0 +1,81 @@
+"""What becomes of a patch of codes that covers an area of the image."""
+
+from libc.stdint cimport uint32_t
+
+from lbpcore._kernels.dispatch cimport kernels
+from lbpcore._kernels.table cimport PixelType, item_size
+
+from .job cimport Axis, Sink, edge
+from .planes cimport Border, gather, overlap, place_in
+
+cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
+cdef Py_ssize_t SMALL_CELL = 600  # pixels; a smaller cell does not repay a call of its own
+
+
+cdef void store(const Job* job, Rect area, const Patch* patch) noexcept nogil:
+    cdef char* out = place_in(&job.out, area.top - job.out_top, area.left - job.out_left)
+    cdef Py_ssize_t y
+    if job.sink != Sink.FILTERED:
+        kernels.store_codes(patch, job.out.kind, out, job.out.row_stride, job.out.col_stride)
+        return
+    for y in range(patch.height):
+        kernels.pick(patch.codes + y * patch.pitch * patch.size, patch.size, patch.size,
+                     patch.width, out + y * job.out.row_stride)
+
+
+cdef inline Py_ssize_t cell_of(Py_ssize_t index, const Axis* axis) noexcept nogil:
+    cdef Py_ssize_t low = 0, high = axis.number, middle
+    while high - low > 1:
+        middle = (low + high) // 2
+        if edge(axis, middle) <= index:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+cdef void count_cells(
+    const Job* job, Rect area, const Patch* patch, Counts counts, void* spare
+) noexcept nogil:
+    cdef Py_ssize_t first_row = cell_of(area.top, &job.rows)
+    cdef Py_ssize_t first_col = cell_of(area.left, &job.cols)
+    cdef Py_ssize_t i, j, x, n_rows = cell_of(area.bottom - 1, &job.rows) + 1 - first_row
+    cdef Py_ssize_t n_cols = cell_of(area.right - 1, &job.cols) + 1 - first_col
+    cdef bint are_small = n_cols > 1 and patch.height * patch.width < SMALL_CELL * n_rows * n_cols
+    cdef uint32_t* cell_at = <uint32_t*>spare
+    cdef int64_t* in_row
+    cdef Patch piece
+    cdef Rect cell
+    if are_small:  # a row of them is counted as labels would be
+        for j in range(n_cols):
+            for x in range(max(edge(&job.cols, first_col + j), area.left),
+                           min(edge(&job.cols, first_col + j + 1), area.right)):
+                cell_at[x - area.left] = j
+    for i in range(first_row, first_row + n_rows):
+        in_row = counts.first + (i * job.cols.number + first_col) * counts.stride
+        cell = Rect(edge(&job.rows, i), edge(&job.rows, i + 1), area.left, area.right)
+        if are_small:
+            piece = part_of(patch, area, overlap(area, cell))
+            kernels.count_labelled(&piece, cell_at, 4, 0, n_cols, counts.stride, in_row)
+            continue
+        for j in range(n_cols):
+            cell.left, cell.right = edge(&job.cols, first_col + j), edge(&job.cols, first_col + j + 1)
+            piece = part_of(patch, area, overlap(area, cell))
+            kernels.count(&piece, counts.n_bins, in_row + j * counts.stride)
+
+
+cdef void count_labelled(
+    const Job* job, Rect area, const Patch* patch, Counts counts, void* spare
+) noexcept nogil:
+    cdef int size = item_size(job.labels.kind)
+    cdef const void* labels = place_in(&job.labels, area.top, area.left)
+    cdef Py_ssize_t pitch = job.labels.row_stride // size
+    if (job.labels.col_stride != size or job.labels.swapped or size == 1
+            or (<size_t>labels | job.labels.row_stride) % size):
+        gather(&job.labels, area, NO_BORDER, spare, patch.pitch)
+        labels, pitch = spare, patch.pitch
+    # Read as unsigned, a negative label of a narrow type must not pass for a high one.
+    cdef Py_ssize_t n_labels = job.n_labels
+    if job.labels.kind >= PixelType.INT8 and size < 8:
+        n_labels = min(n_labels, 1LL << (8 * size - 1))
+    kernels.count_labelled(patch, labels, size, pitch, n_labels, counts.stride, counts.first)

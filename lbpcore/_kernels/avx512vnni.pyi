@@ -1,0 +1,3 @@
+capsule: object
+
+def try_operation(name: str, a: bytes, b: bytes, c: bytes) -> bytes: ...

@@ -1,0 +1,2 @@
+include "lanes/avx512vnni.pxi"
+include "everything.pxi"

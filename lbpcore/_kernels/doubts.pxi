@@ -1,0 +1,103 @@
+"""Going through the bits that a first pass left in doubt.
+
+Bits come in *octets*: a byte for each pixel of a run, which holds eight taps' or filters' bits.
+Doubts have the same layout. A second look settles one tap for a whole vector of pixels, which takes
+no longer than for one. Few branches depend on the doubts, since those would be mispredicted.
+"""
+
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
+from libc.string cimport memcpy
+
+from .compiler cimport lowest_bit
+from .table cimport RUN
+
+cdef enum:
+    QUEUE = RUN >> 2  # twice the words in an octet
+
+cdef struct Doubts:
+    # The words of 8 pixels that hold a doubt, in a ring.
+    uint8_t* octet
+    uint16_t words[QUEUE]
+    Py_ssize_t head, tail
+
+cdef struct Doubt:
+    Py_ssize_t x
+    int bit
+
+cdef uint64_t SPREAD[256]  # the bits of a byte, each in a byte of its own
+for _byte in range(256):
+    SPREAD[_byte] = sum([(_byte >> _bit & 1) << 8 * _bit for _bit in range(8)])
+
+
+cdef inline uint64_t word_at(const uint8_t* place) noexcept nogil:
+    cdef uint64_t word
+    memcpy(&word, place, 8)
+    return word
+
+
+cdef inline uint64_t in_each_byte(int bit, int n_bytes) noexcept nogil:
+    return 0x0101010101010101ULL >> 8 * (8 - n_bytes) << bit
+
+
+cdef inline void set_bits(uint8_t* octet, int bit, unsigned truths, int n) noexcept nogil:
+    """Set one bit of n pixels, up to 8, from the bits of `truths`."""
+    cdef uint64_t word = 0
+    memcpy(&word, octet, n)
+    word = word & ~in_each_byte(bit, n) | SPREAD[truths] << bit
+    memcpy(octet, &word, n)
+
+
+cdef inline void list_doubts(Doubts* doubts, uint8_t* octet, Py_ssize_t n) noexcept nogil:
+    cdef uint16_t vectors[RUN >> 4]
+    cdef Py_ssize_t i, k, n_vectors = 0, tail = 0
+    for i in range(n // BYTES):
+        vectors[n_vectors] = i * BYTES
+        n_vectors += any8(load(octet + i * BYTES)) != 0
+    for i in range(n_vectors):
+        for k in range(BYTES // 8):
+            doubts.words[tail] = vectors[i] + 8 * k
+            tail += word_at(octet + vectors[i] + 8 * k) != 0
+    doubts.octet, doubts.head, doubts.tail = octet, 0, tail
+
+
+cdef inline Doubt next_doubt(const Doubts* doubts) noexcept nogil:
+    cdef Py_ssize_t x = doubts.words[<size_t>doubts.head % QUEUE]
+    cdef int place = lowest_bit(word_at(doubts.octet + x))
+    return Doubt(x + (place >> 3), place & 7)
+
+
+cdef inline Doubt take_doubt(Doubts* doubts, int n_pixels) noexcept nogil:
+    """The next, and those of its tap in the same n pixels. The rest of its word queues again."""
+    cdef Doubt doubt = next_doubt(doubts)
+    cdef Py_ssize_t x = doubt.x & -8
+    doubt.x &= -n_pixels
+    cdef uint64_t word = word_at(doubts.octet + x)
+    word &= ~(in_each_byte(doubt.bit, n_pixels) << 8 * (doubt.x - x))
+    memcpy(doubts.octet + x, &word, 8)
+    doubts.words[<size_t>doubts.tail % QUEUE] = x
+    doubts.head, doubts.tail = doubts.head + 1, doubts.tail + (word != 0)
+    return doubt
+
+
+cdef inline unsigned take_crowded(Doubts* doubts, Py_ssize_t n, int one_in) noexcept nogil:
+    """Remove and return the bits that are in doubt in one word in so many.
+
+    They are quicker to settle for the whole run.
+    """
+    cdef uint64_t word, counts = 0
+    cdef unsigned crowded = 0
+    cdef Py_ssize_t i, least = n // 8 // one_in
+    if doubts.tail < least:
+        return 0
+    for i in range(doubts.tail):
+        word = word_at(doubts.octet + doubts.words[i])
+        word |= word >> 32
+        word |= word >> 16
+        counts += SPREAD[(word | word >> 8) & 255]
+    for i in range(8):
+        crowded |= <unsigned>(<Py_ssize_t>(counts >> 8 * i & 255) >= least) << i
+    if crowded:
+        for i in range(n // BYTES):
+            store(doubts.octet + i * BYTES, and_(load(doubts.octet + i * BYTES), splat8(~crowded)))
+        list_doubts(doubts, doubts.octet, n)
+    return crowded

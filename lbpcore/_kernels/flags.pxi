@@ -1,0 +1,84 @@
+"""Arrays with a byte of 0 or 1 for each pixel."""
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from .table cimport PixelType, item
+
+
+cdef void to_flags(uint8_t* truths, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        truths[i] = truths[i] != 0
+
+
+cdef void merge_flags(
+    const uint8_t* a, const uint8_t* b, Py_ssize_t n, uint8_t* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = a[i] | b[i]
+
+
+cdef Py_ssize_t count_flags(const uint8_t* flags, Py_ssize_t n) noexcept nogil:
+    """n is a multiple of BLOCK."""
+    cdef Lanes sums = splat8(0)
+    cdef Py_ssize_t i
+    for i in range(n // BYTES):
+        sums = add_eights(sums, load(flags + i * BYTES))
+    return total64(sums)
+
+
+cdef inline bint flag_above(
+    const item* pixels, item offset, item kept_bits, item highest, Py_ssize_t n, uint8_t* flags
+) noexcept nogil:
+    cdef item largest = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        largest = max(largest, <item>(<item>(pixels[i] + offset) & kept_bits))
+    if largest > highest:
+        for i in range(n):
+            flags[i] = <item>(<item>(pixels[i] + offset) & kept_bits) > highest
+    return largest > highest
+
+
+cdef bint find_unusable(
+    const void* pixels, PixelType kind, Py_ssize_t n, uint8_t* flags
+) noexcept nogil:
+    """Whether a pixel is NaN, infinite, or an integer that float64 may round. If so, flag them."""
+    cdef uint64_t every_bit = <uint64_t><int64_t>-1, exact = 1ULL << 53
+    cdef const uint64_t* wide = <const uint64_t*>pixels
+    if kind == PixelType.FLOAT16:
+        return flag_above[uint16_t](<const uint16_t*>pixels, 0, 0x7FFF, 0x7BFF, n, flags)
+    if kind == PixelType.FLOAT32:
+        return flag_above[uint32_t](<const uint32_t*>pixels, 0, 0x7FFFFFFF, 0x7F7FFFFF, n, flags)
+    if kind == PixelType.FLOAT64:
+        return flag_above[uint64_t](wide, 0, every_bit >> 1, 0x7FEFFFFFFFFFFFFFULL, n, flags)
+    if kind == PixelType.UINT64:
+        return flag_above[uint64_t](wide, 0, every_bit, exact, n, flags)
+    if kind == PixelType.INT64:
+        return flag_above[uint64_t](wide, exact, every_bit, 2 * exact, n, flags)
+    return False
+
+
+cdef inline void clear_items(item* pixels, const uint8_t* flags, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        pixels[i] &= <item>flags[i] - 1
+
+
+cdef void clear_flagged(void* pixels, int size, const uint8_t* flags, Py_ssize_t n) noexcept nogil:
+    if size == 1:
+        clear_items(<uint8_t*>pixels, flags, n)
+    elif size == 2:
+        clear_items(<uint16_t*>pixels, flags, n)
+    elif size == 4:
+        clear_items(<uint32_t*>pixels, flags, n)
+    else:
+        clear_items(<uint64_t*>pixels, flags, n)
+
+
+table.to_flags = to_flags
+table.merge_flags = merge_flags
+table.count_flags = count_flags
+table.find_unusable = find_unusable
+table.clear_flagged = clear_flagged

@@ -1,0 +1,2 @@
+include "lanes/neon.pxi"
+include "everything.pxi"

@@ -1,0 +1,2 @@
+include "lanes/plain.pxi"
+include "everything.pxi"

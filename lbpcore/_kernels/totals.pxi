@@ -1,0 +1,198 @@
+"""Sums with no rounding, so that a mean is the same however an image is cut up."""
+
+from libc.math cimport NAN, fabs, frexp, isfinite, ldexp
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+
+from .table cimport LIMBS, OCTET, Run, ScaleSigns, Tap, Total
+
+
+cdef void add_value(double value, Total* total) noexcept nogil:
+    if not isfinite(value):
+        total.infinities += 1
+        return
+    cdef uint64_t word
+    memcpy(&word, &value, 8)
+    cdef int exponent = word >> 52 & 0x7FF, place = max(exponent - 1, 0), shift = place % 32
+    cdef uint64_t digits = word & 0xFFFFFFFFFFFFFULL | <uint64_t>(exponent != 0) << 52
+    cdef int64_t sign = -1 if value < 0 else 1
+    cdef int64_t* limbs = &total.limbs[place // 32]
+    limbs[0] += sign * <int64_t>(digits << shift & 0xFFFFFFFFULL)
+    limbs[1] += sign * <int64_t>(digits >> (32 - shift) & 0xFFFFFFFFULL)
+    limbs[2] += sign * <int64_t>(digits >> (32 - shift) >> 32)
+
+
+cdef inline double sum_of_lanes(Doubles a) noexcept nogil:
+    cdef double lanes[DOUBLES]
+    cdef double total = 0
+    cdef int i
+    store_d(lanes, a)
+    for i in range(DOUBLES):
+        total += lanes[i]
+    return total
+
+
+cdef void add_values(
+    double* values, const uint8_t* keep, Py_ssize_t n, Total* total
+) noexcept nogil:
+    """Add the kept values of a run, and spoil them.
+
+    Each round takes from every value its multiple of one power of two, which is so large that those
+    multiples add up exactly. That leaves at least 38 bits less for the next round.
+    """
+    cdef Doubles value, rounded, magnet, sums, sizes = splat_d(0)
+    cdef Py_ssize_t i
+    cdef int exponent
+    for i in range(n // DOUBLES):
+        value = where_d(at_least_d(load_bytes_d(keep + i * DOUBLES), splat_d(1)),
+                        load_d(values + i * DOUBLES))
+        store_d(values + i * DOUBLES, value)
+        sizes = add_d(sizes, abs_d(value))
+    cdef double size = sum_of_lanes(sizes)
+    if not size < 1e300:
+        for i in range(n):
+            add_value(values[i], total)
+        return
+    while size:
+        frexp(size, &exponent)
+        magnet, sums, sizes = splat_d(ldexp(6, exponent)), splat_d(0), splat_d(0)
+        for i in range(n // DOUBLES):
+            value = load_d(values + i * DOUBLES)
+            rounded = sub_d(add_d(value, magnet), magnet)
+            value = sub_d(value, rounded)
+            store_d(values + i * DOUBLES, value)
+            sums, sizes = add_d(sums, rounded), add_d(sizes, abs_d(value))
+        add_value(sum_of_lanes(sums), total)
+        size = sum_of_lanes(sizes)
+
+
+cdef inline Lanes add_kept(Lanes sums, Lanes pixels, Lanes kept) noexcept nogil:
+    return add_eights(sums, and_(pixels, kept))
+
+
+cdef inline Lanes kept_at(const uint8_t* keep) noexcept nogil:
+    return sub8(splat8(0), load(keep))
+
+
+cdef void add_bytes(
+    const uint8_t* pixels, const uint8_t* keep, Py_ssize_t n, Total* total
+) noexcept nogil:
+    cdef Lanes sums = splat8(0)
+    cdef Py_ssize_t i
+    for i in range(n // BYTES):
+        sums = add_kept(sums, load(pixels + i * BYTES), kept_at(keep + i * BYTES))
+    add_value(total64(sums), total)
+
+
+cdef inline int64_t sizes_on_pixel(
+    const uint8_t* pixels, const uint8_t* centres, const uint8_t* keep, Py_ssize_t n
+) noexcept nogil:
+    cdef Lanes pixel, centre, sums = splat8(0)
+    cdef Py_ssize_t i
+    for i in range(n // BYTES):
+        pixel, centre = load(pixels + i * BYTES), load(centres + i * BYTES)
+        sums = add_kept(sums, sub8(max8(pixel, centre), min8(pixel, centre)),
+                        kept_at(keep + i * BYTES))
+    return 10_000_000_000LL * total64(sums)
+
+
+cdef inline int64_t sizes_between_pixels(
+    const Tap* tap, const uint8_t* centres, const uint8_t* octet, int bit, const uint8_t* keep,
+    const Run* run,
+) noexcept nogil:
+    """Given its sign, |excess| is linear in the pixels. So they are added up, then weighted.
+
+    Where the sign is negative a pixel is taken from 255, and so is the centre.
+    """
+    cdef const uint8_t* upper = centres + tap.top * run.pitch + tap.left
+    cdef const uint8_t* lower = upper + tap.down * run.pitch
+    cdef const uint8_t* places[5]
+    cdef Lanes sums[5]
+    cdef Lanes flip, kept
+    cdef int64_t total = 0
+    cdef Py_ssize_t i, k, x
+    places[:] = [upper, upper + tap.right, lower, lower + tap.right, centres]
+    for k in range(5):
+        sums[k] = splat8(0)
+    for i in range(run.length // BYTES):
+        x = i * BYTES
+        flip = where8(equal8(and_(load(octet + x), splat8(1 << bit)), splat8(0)), splat8(-1))
+        kept = kept_at(keep + x)
+        for k in range(5):
+            sums[k] = add_kept(sums[k], xor(load(places[k] + x), flip), kept)
+    for k in range(4):
+        total += <int64_t>tap.weights[k] * total64(sums[k])
+    return total - 10_000_000_000LL * total64(sums[4])
+
+
+cdef void add_sizes(
+    const Tap* taps, int count, const uint8_t* centres, const uint8_t* bits, const uint8_t* keep,
+    const Run* run, Total* total,
+) noexcept nogil:
+    """Add 1e10 x |sample - centre| for a group of taps on bytes, given their exact bits."""
+    cdef int64_t size = 0
+    cdef int p
+    for p in range(count):
+        if taps[p].down | taps[p].right:
+            size += sizes_between_pixels(&taps[p], centres, bits + p // 8 * OCTET, p % 8, keep, run)
+        else:
+            size += sizes_on_pixel(centres + taps[p].top * run.pitch + taps[p].left, centres, keep,
+                                   run.length)
+    add_value(size & 0xFFFFFFF, total)  # it may have more digits than a float64
+    add_value(size - (size & 0xFFFFFFF), total)
+
+
+cdef void count_scale_signs(
+    const double* pixels, const uint8_t* keep, double ceiling, const Run* run, ScaleSigns* signs
+) noexcept nogil:
+    cdef const double* below = pixels + run.pitch
+    cdef int64_t kept, above_ceiling = 0, outside_unit = 0, fractions = 0, unlike_next = 0
+    cdef Py_ssize_t i, n = run.length
+    for i in range(n):
+        kept = keep[i]
+        above_ceiling += kept & (fabs(pixels[i]) > ceiling)
+        outside_unit += kept & (fabs(pixels[i]) > 1)
+        fractions += kept & (fabs(pixels[i]) > 0) & (fabs(pixels[i]) < 1)
+        unlike_next += kept & ((pixels[i] != pixels[i + 1]) | (pixels[i] != below[i]))
+    signs.above_ceiling += above_ceiling
+    signs.outside_unit += outside_unit
+    signs.fractions += fractions
+    signs.unlike_next += unlike_next
+
+
+cdef double mean(const Total* total, int terms) noexcept nogil:
+    """The sum over `terms` x its count, rounded once. NaN if a value was not finite."""
+    cdef uint64_t digits[LIMBS]
+    cdef uint64_t divisor = total.count * terms, quotient = 0, rest = 0
+    cdef int64_t carry, sign = 1
+    cdef int i, place
+    if total.infinities or not divisor:
+        return NAN if total.infinities else 0
+    for sign in range(1, -2, -2):  # whichever makes the sum positive
+        carry = 0
+        for i in range(LIMBS):
+            carry += sign * total.limbs[i]
+            digits[i], carry = carry & 0xFFFFFFFFULL, carry >> 32
+        if carry == 0:
+            break
+    place = 32 * LIMBS
+    while place and not digits[place // 32 - 1]:
+        place -= 32
+    if not place:
+        return 0
+    while quotient < 1ULL << 62:  # long division, a bit at a time
+        place -= 1
+        rest = 2 * rest + (digits[place >> 5] >> (place & 31) & 1 if place >= 0 else 0)
+        quotient, rest = 2 * quotient + (rest >= divisor), rest - divisor * (rest >= divisor)
+    if place > 0:
+        rest |= digits[place >> 5] & (1ULL << (place & 31)) - 1
+        for i in range(place >> 5):
+            rest |= digits[i]
+    return sign * ldexp(<double><int64_t>(quotient | (rest != 0)), place - 1074)
+
+
+table.add_values = add_values
+table.add_bytes = add_bytes
+table.add_sizes = add_sizes
+table.count_scale_signs = count_scale_signs
+table.mean = mean

@@ -1,0 +1,201 @@
+"""The variance of a circle's samples: its definition in float64, and a float32 first pass for bins.
+
+The first pass's error bound, with u = 2^-24, on pixels from 0 to `span`:
+
+- A sample less the first has eight roundings behind it (the pixel, the weight, the product, four
+  sums and the first sample's own share), each of at most u span. The standard deviation moves by no
+  more than its samples do: 8 u span.
+- The variance is Q / P - (S / P)^2, from the sum S and the sum of squares Q of those differences.
+  Its roundings add up to less than 3 (P + 3) u Q / P. The first sample is one of the P, so Q / P is
+  at most P times the variance: a relative error of 3 (P + 3) P u.
+
+A value is in doubt if both errors together could take it across a cut.
+"""
+
+from libc.math cimport INFINITY, NAN, sqrt
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcpy
+
+from .table cimport QUICK_CUTS, RUN, Pixels, Rule, Run, Tap
+
+
+cdef inline void variances(
+    const Tap* taps, int count, const source* pixels, const Run* run, Py_ssize_t x, int n_vectors,
+    Rule rule, double* out,
+) noexcept nogil:
+    cdef Centre centres[SPAN]
+    cdef Doubles values[SPAN]
+    cdef Doubles origins[SPAN]
+    cdef Doubles sums[SPAN]
+    cdef Doubles squares[SPAN]
+    cdef Doubles value, P = splat_d(count)
+    cdef int k, p
+    for k in range(n_vectors):
+        centres[k] = centre_at(pixels, run, x + k * DOUBLES, rule)
+        sums[k] = squares[k] = origins[k] = splat_d(0)
+    if rule != Rule.SKIMAGE:
+        # Measured from the first sample, equal samples give exactly 0 and little cancels.
+        sample(&taps[0], pixels + x, run.pitch, centres, n_vectors, rule, origins)
+        for k in range(n_vectors):
+            centres[k].start = sub_d(centres[k].start, origins[k])
+    for p in range(rule != Rule.SKIMAGE, count):
+        sample(&taps[p], pixels + x, run.pitch, centres, n_vectors, rule, values)
+        for k in range(n_vectors):
+            value = sub_d(values[k], origins[k]) if rule == Rule.EXACT else values[k]
+            sums[k], squares[k] = add_d(sums[k], value), add_d(squares[k], mul_d(value, value))
+    for k in range(n_vectors):
+        value = mul_d(sums[k], sums[k])
+        if rule == Rule.SKIMAGE:
+            value = div_d(sub_d(squares[k], div_d(value, P)), P)
+        else:
+            value = div_d(sub_d(mul_d(squares[k], P), value), splat_d(1e20 * count * count))
+        store_d(out + k * DOUBLES, value)
+
+
+cdef inline double tidy(double value) noexcept nogil:
+    value = value if value > -INFINITY else INFINITY  # it overflowed
+    return value if value > 0 else 0
+
+
+cdef void variance(
+    const Tap* taps, int count, const double* pixels, const Run* run, Rule rule, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i, x, n = run.length
+    for i in range(n // (SPAN * DOUBLES)):
+        x = i * SPAN * DOUBLES
+        if rule == Rule.SKIMAGE:
+            variances(taps, count, pixels, run, x, SPAN, Rule.SKIMAGE, out + x)
+        elif rule == Rule.WHOLE:
+            variances(taps, count, pixels, run, x, SPAN, Rule.WHOLE, out + x)
+        else:
+            variances(taps, count, pixels, run, x, SPAN, Rule.EXACT, out + x)
+    if rule == Rule.SKIMAGE:
+        for i in range(n):
+            out[i] = out[i] if out[i] != 0 else NAN
+    else:
+        for i in range(n):
+            out[i] = tidy(out[i])
+
+
+cdef inline void rough_samples(
+    const Tap* tap, const float* pixels, Py_ssize_t pitch, const Floats* starts, Floats* out
+) noexcept nogil:
+    cdef const float* upper = pixels + tap.top * pitch + tap.left
+    cdef const float* lower = upper + tap.down * pitch
+    cdef const float* w = &tap.shares[0]
+    cdef int k, x
+    if not (tap.down | tap.right):
+        for k in range(SPAN):
+            out[k] = add_f(load_f(upper + k * FLOATS), starts[k])
+        return
+    for k in range(SPAN):
+        x = k * FLOATS
+        out[k] = muladd_f(splat_f(w[0]), load_f(upper + x), starts[k])
+        out[k] = muladd_f(splat_f(w[1]), load_f(upper + tap.right + x), out[k])
+        out[k] = muladd_f(splat_f(w[2]), load_f(lower + x), out[k])
+        out[k] = muladd_f(splat_f(w[3]), load_f(lower + tap.right + x), out[k])
+
+
+cdef inline void rough_variances(
+    const Tap* taps, int count, const float* pixels, Py_ssize_t pitch, Floats* out
+) noexcept nogil:
+    """P^2 times the variance."""
+    cdef Floats starts[SPAN]
+    cdef Floats values[SPAN]
+    cdef Floats sums[SPAN]
+    cdef int k, p
+    for k in range(SPAN):
+        starts[k] = sums[k] = out[k] = splat_f(0)
+    rough_samples(&taps[0], pixels, pitch, starts, values)
+    for k in range(SPAN):
+        starts[k] = sub_f(starts[k], values[k])
+    for p in range(1, count):
+        rough_samples(&taps[p], pixels, pitch, starts, values)
+        for k in range(SPAN):
+            sums[k], out[k] = add_f(sums[k], values[k]), muladd_f(values[k], values[k], out[k])
+    for k in range(SPAN):
+        out[k] = sub_f(mul_f(out[k], splat_f(count)), mul_f(sums[k], sums[k]))
+
+
+cdef void bin_variance(
+    const Tap* taps, int count, const float* floats, double span, Pixels pixels, const Run* run,
+    const double* cuts, int n_cuts, uint8_t* codes,
+) noexcept nogil:
+    """The number of cuts at or below each variance."""
+    # A cut is in doubt from its `lower` to its `upper` end. The upper end's lowest bits are given
+    # up to hold the cut's number, so that one selection finds both.
+    cdef float lower[QUICK_CUTS]
+    cdef float upper[QUICK_CUTS]
+    cdef float found[RUN]
+    cdef uint8_t octet[RUN]
+    cdef double exact[DOUBLES]
+    cdef double drift = 8.1 * span / 2**24, spread = (3.1 * (count + 3) * count + 4) / 2**24
+    cdef Floats values[SPAN]
+    cdef Floats reached[SPAN]
+    cdef float none_reached = with_number(-1, 0)
+    cdef Doubts doubts
+    cdef Py_ssize_t i, x, n = run.length
+    cdef int32_t bits
+    cdef int k, cut
+    for cut in range(n_cuts):
+        lower[cut], upper[cut] = -INFINITY, with_number(-1, cut + 1)
+        if cuts[cut] > 0:
+            if sqrt(cuts[cut]) > drift:
+                lower[cut] = min(((sqrt(cuts[cut]) - drift) * count) ** 2 * (1 - spread), 1e38)
+            upper[cut] = with_number(
+                min(((sqrt(cuts[cut]) + drift) * count) ** 2 * (1 + spread), 1e38), cut + 1
+            )
+
+    for i in range(n // (SPAN * FLOATS)):
+        x = i * SPAN * FLOATS
+        rough_variances(taps, count, floats + x, run.pitch, values)
+        for k in range(SPAN):
+            values[k], reached[k] = max_f(values[k], splat_f(0)), splat_f(none_reached)
+        for cut in range(n_cuts):
+            for k in range(SPAN):
+                reached[k] = select_f(
+                    at_least_f(values[k], splat_f(lower[cut])), splat_f(upper[cut]), reached[k]
+                )
+        for k in range(SPAN):
+            store_f(found + x + k * FLOATS,
+                    select_f(greater_f(values[k], reached[k]), reached[k],
+                             splat_f(with_number(-1, 63))))
+    for i in range(n):
+        memcpy(&bits, &found[i], 4)
+        codes[i] = bits & 63
+    for i in range(n // BYTES):
+        store(octet + i * BYTES, where8(equal8(load(codes + i * BYTES), splat8(63)), splat8(1)))
+
+    list_doubts(&doubts, octet, n)
+    while doubts.head < doubts.tail:
+        x = take_doubt(&doubts, DOUBLES).x
+        if pixels.bytes:
+            variances(taps, count, pixels.bytes, run, x, 1, Rule.WHOLE, exact)
+        else:
+            variances(taps, count, pixels.doubles, run, x, 1, Rule.EXACT, exact)
+        count_cuts(exact, cuts, n_cuts, codes + x)
+
+
+cdef inline float with_number(float value, int number) noexcept nogil:
+    """A float of slightly more magnitude, whose lowest six bits are the number."""
+    cdef int32_t bits
+    memcpy(&bits, &value, 4)
+    bits = (bits | 63) + 1 + number
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef inline void count_cuts(
+    double* values, const double* cuts, int n_cuts, uint8_t* codes
+) noexcept nogil:
+    cdef Doubles below = splat_d(0), value = max_d(load_d(values), splat_d(0))
+    cdef int i
+    for i in range(n_cuts):
+        below = add_d(below, where_d(at_least_d(value, splat_d(cuts[i])), splat_d(1)))
+    store_d(values, below)
+    for i in range(DOUBLES):
+        codes[i] = <uint8_t>values[i]
+
+
+table.variance = variance
+table.bin_variance = bin_variance

@@ -1,0 +1,1 @@
+"""What the native interface and numba stand on."""
