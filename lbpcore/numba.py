@@ -280,7 +280,8 @@ def add_histogram(
     chosen, result = _mask(mask), _counts(_result(counts))
     if counts.ndim == 2:
         return _BAD_SIZE
-    if status := _refusal(image, chosen, result):
+    status = _refusal(image, chosen, result)
+    if status:
         return status
     slot = _take_slot(*_words(plan))
     status = _lbp_grid(*(_source(slot, image, first_row, stop_row) + chosen[:3] + result[:4]))
@@ -325,7 +326,8 @@ def add_labels(
     chosen, result, by = _mask(mask), _counts(_result(counts)), _plane(labels)
     if counts.ndim != 2 or labels.shape != image.shape:
         return _BAD_SIZE
-    if status := _refusal(image, chosen, result):
+    status = _refusal(image, chosen, result)
+    if status:
         return status
     rest, slot = chosen[:3] + by[:2] + by[4:] + result[:1] + result[2:4], _take_slot(*_words(plan))
     status = _lbp_labels(*(_source(slot, image, first_row, stop_row) + rest))

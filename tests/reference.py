@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 from hypothesis import reject
+from scipy import ndimage
 
 import lbpcore as lc
 
@@ -21,22 +22,30 @@ PAD_MODES = {
 UNIT = 10**5
 
 
-def pair(border):
-    return (border, border) if isinstance(border, str) else border
+def pair(value):
+    return value if isinstance(value, tuple) else (value, value)
+
+
+def halos(descriptor):
+    """For rows, and for columns."""
+    return tuple(map(math.ceil, pair(getattr(descriptor, "R", descriptor.halo))))
+
+
+def is_bundle(descriptor):
+    if isinstance(descriptor, lc.Prefiltered):
+        return is_bundle(descriptor.descriptor)
+    return isinstance(descriptor, lc.Concat | lc.LTP | lc.LETRIST | lc.MRELBP)
 
 
 def shifter(image, halo, border):
     """A function from (dy, dx) to each pixel's neighbour there."""
-    rows, cols = pair(border)
-    padded = np.pad(image, ((halo, halo), (0, 0)), PAD_MODES[rows])
-    padded = np.pad(padded, ((0, 0), (halo, halo)), PAD_MODES[cols])
-    height, width = image.shape
-    return lambda dy, dx: padded[halo + dy : halo + dy + height, halo + dx : halo + dx + width]
+    wide, (height, width) = padded(image, halo, border), image.shape
+    return lambda dy, dx: wide[halo + dy : halo + dy + height, halo + dx : halo + dx + width]
 
 
 def has_code(shape, halo, border):
     inside = np.zeros(shape, bool)
-    rows, cols = (halo if name == "valid" else 0 for name in pair(border))
+    rows, cols = (h * (name == "valid") for h, name in zip(pair(halo), pair(border), strict=True))
     inside[rows : max(shape[0] - rows, 0), cols : max(shape[1] - cols, 0)] = True
     return inside
 
@@ -46,20 +55,20 @@ def trimmed(codes):
     return codes[np.ix_((codes >= 0).any(axis=1), (codes >= 0).any(axis=0))]
 
 
-def offsets(P, R, col_radius=None):
-    angles = 2 * np.pi * np.arange(P) / P
-    rows, cols = -R * np.sin(angles), (col_radius or R) * np.cos(angles)
+def offsets(P, R):
+    angles, (down, across) = 2 * np.pi * np.arange(P) / P, pair(R)
+    rows, cols = -down * np.sin(angles), across * np.cos(angles)
     return list(zip(np.round(rows, 5), np.round(cols, 5), strict=True))
 
 
-def excesses(image, P, R, border, sampling="bilinear", col_radius=None):
+def excesses(image, P, R, border, sampling="bilinear"):
     """1e10 x (sample - centre) for each neighbour: in integers if the pixels are small ones."""
     whole = image.dtype.kind != "f" and np.abs(image.astype(float)).max() < 2**16
     image = image.astype(np.int64 if whole else np.float64)
-    at = shifter(image, math.ceil(max(R, col_radius or R)) + 1, border)
+    at = shifter(image, math.ceil(max(pair(R))) + 1, border)
     result = []
-    circle = offsets(P, R, col_radius)
-    if P % 4 == 0 and col_radius is None:  # each quarter is the one before, turned
+    circle = offsets(P, R)
+    if P % 4 == 0 and pair(R)[0] == pair(R)[1]:  # each quarter is the one before, turned
         for p in range(P // 4, P):
             circle[p] = -circle[p - P // 4][1], circle[p - P // 4][0]
     for row, col in circle:
@@ -104,8 +113,8 @@ def labels(bits, mapping):
     return np.searchsorted(necklaces, smallest)
 
 
-def variance(image, P, R, border):
-    samples = excesses(image, P, R, border)
+def variance(image, P, R, border, sampling="bilinear"):
+    samples = excesses(image, P, R, border, sampling)
     return ((samples - samples[0]) / 1e10).var(axis=0)
 
 
@@ -123,21 +132,102 @@ def responses(image, filters, border):
     return np.array(result)
 
 
-def codes(descriptor, image, absent=None):
-    """`absent` marks no-data, which takes away every code whose window holds some."""
+def padded(image, halo, border):
+    rows, cols = pair(border)
+    taller = np.pad(image, ((halo, halo), (0, 0)), PAD_MODES[rows])
+    return np.pad(taller, ((0, 0), (halo, halo)), PAD_MODES[cols])
+
+
+def median(image, size):
+    squares = np.lib.stride_tricks.sliding_window_view(
+        padded(image, size // 2, "reflect"), (size,) * 2
+    )
+    return np.sort(squares.reshape(*image.shape, -1))[..., size * size // 2]
+
+
+def gaussians(sigma):
+    """The kernels that smooth, and that take the first and the second derivative."""
+    t = np.arange(-3 * sigma, 3 * sigma + 1) / sigma
+    smooth = np.exp(-t * t / 2) / np.exp(-t * t / 2).sum()
+    return smooth, -t * smooth, (t * t - (t * t * smooth).sum()) * smooth
+
+
+def separably(image, down, across):
+    return ndimage.correlate1d(ndimage.correlate1d(image, down, 0), across, 1)
+
+
+def tan_triggs(image):
+    root = image.astype(np.float64) ** 0.25
+    fine, coarse = (separably(root, *[gaussians(sigma)[0]] * 2) for sigma in (1, 2))
+    return fine - coarse
+
+
+def letrist(image, border, present):
+    """The three parts' codes in float64, and where float32 is sure to agree."""
+    wide, clear = padded(image.astype(np.float64), 12, border), np.ones(image.shape, bool)
+    noise, found = 3e-6 * np.abs(wide).max(), {}
+
+    def reaches(a, b):
+        clear[np.abs(a - b) <= noise] = False
+        return (a >= b).astype(int)
+
+    for sigma in (1, 2, 4):
+        smooth, first, second = gaussians(sigma)
+        pairs = (smooth, first), (first, smooth), (smooth, second), (second, smooth), (first, first)
+        x, y, xx, yy, xy = (separably(wide, *each)[12:-12, 12:-12] for each in pairs)
+        g, d, L = np.hypot(x, y), np.hypot(xx - yy, 2 * xy), xx + yy
+        found[sigma] = (
+            reaches(g, 2 * g[present].mean()),
+            reaches(d, 2 * d[present].mean()),
+            reaches(L, -d / math.sqrt(3)) + reaches(L, d / math.sqrt(3)),
+            sum(reaches(d, g * math.tan(j * math.pi / 10)) for j in range(1, 5)),
+        )
+    G, D, S, T = zip(*found.values(), strict=True)
+    structures = [
+        9 * (8 * G[k] + 4 * G[k + 1] + 2 * D[k] + D[k + 1]) + 3 * S[k] + S[k + 1] for k in (0, 1)
+    ]
+    return [*structures, 25 * T[0] + 5 * T[1] + T[2]], clear
+
+
+def mrelbp(image, index, border, present):
+    """Exact, on whole numbers of up to 16 bits."""
+    wide, inside = padded(image.astype(np.int64), 12, border), np.s_[..., 12:-12, 12:-12]
+
+    def samples(radius):
+        medians = median(wide, radius + 1)
+        return (excesses(medians, 8, radius, "nearest") + UNIT**2 * medians)[inside]
+
+    centre, outer = median(wide, 3)[inside], samples(2 * index + 2)
+    inner = samples(2 * index) if index else UNIT**2 * centre
+    around, radial = labels(8 * outer >= outer.sum(axis=0), "riu2"), labels(outer >= inner, "riu2")
+    return (10 * around + radial) * 2 + (centre * present.sum() >= centre[present].sum())
+
+
+def codes(descriptor, image, absent=None, further=0):
+    """`absent` marks no-data, which takes away every code whose window holds some.
+
+    A prefilter makes that window reach `further`.
+    """
     d = descriptor
     if isinstance(d, lc.Joint):
         joint, present = 0, True
         for part in d.parts:
-            own = codes(part, image, absent)
+            own = codes(part, image, absent, further)
             joint, present = joint * part.n_bins + own, present & (own >= 0)
         return np.where(present, joint, -1)
+    if absent is not None and not further:
+        image = np.where(absent, image.dtype.type(0), image)
+    if isinstance(d, lc.Prefiltered):
+        is_median = isinstance(d.prefilter, lc.Median)
+        # float32 is not defined to the bit, so `tan_triggs` checks that filter on its own.
+        filtered = median(image, d.prefilter.size) if is_median else d.prefilter(image)
+        return codes(d.descriptor, filtered, absent, further + d.prefilter.halo)
 
-    present = has_code(image.shape, d.halo, d.border)
+    present = has_code(image.shape, halos(d), d.border)
     if absent is not None:
-        image, at = np.where(absent, image.dtype.type(0), image), shifter(absent, d.halo, d.border)
-        for dy, dx in np.ndindex(2 * d.halo + 1, 2 * d.halo + 1):
-            present &= ~at(dy - d.halo, dx - d.halo)
+        (rows, cols), at = np.add(halos(d), further), shifter(absent, d.halo + further, d.border)
+        for dy, dx in np.ndindex(2 * rows + 1, 2 * cols + 1):
+            present &= ~at(dy - rows, dx - cols)
     return np.where(present, _unbounded_codes(d, image, present), -1)
 
 
@@ -145,9 +235,11 @@ def _unbounded_codes(d, image, present):
     if hasattr(d, "filters"):
         bits = responses(image, d.filters, d.border) > 0
         return labels(bits[::-1], "raw")
+    if hasattr(d, "index"):  # part of an MRELBP
+        return mrelbp(image, d.index, d.border, present)
     if isinstance(d, lc.VAR):
-        return np.searchsorted(d.cuts, variance(image, d.P, d.R, d.border), "right")
-    excess = excesses(image, d.P, d.R, d.border, getattr(d, "sampling", "bilinear"))
+        return np.searchsorted(d.cuts, variance(image, d.P, d.R, d.border, d.sampling), "right")
+    excess = excesses(image, d.P, d.R, d.border, d.sampling)
     if isinstance(d, lc.LBP):
         return labels(excess >= 0, d.mapping)
     if hasattr(d, "side"):  # half of an LTP
@@ -171,7 +263,7 @@ def mean(values):
 
 def histogram(descriptor, image, region=True, absent=None):
     """The counts over a region, given as a mask."""
-    if isinstance(descriptor, lc.Concat):
+    if is_bundle(descriptor):
         return np.concatenate([histogram(part, image, region, absent) for part in descriptor.parts])
     found = codes(descriptor, image, absent)
     return np.bincount(found[(found >= 0) & region], minlength=descriptor.n_bins)
@@ -181,10 +273,10 @@ def skimage_lbp(image, P, R, method):
     """scikit-image's arithmetic on x86-64, for machines where scikit-image rounds otherwise."""
     image = image.astype(np.float64)
     height, width = image.shape
-    padded = np.pad(image, 1)
+    wide = np.pad(image, 1)
 
     def pixels(rows, cols):
-        return padded[rows.clip(-1, height).astype(int) + 1, cols.clip(-1, width).astype(int) + 1]
+        return wide[rows.clip(-1, height).astype(int) + 1, cols.clip(-1, width).astype(int) + 1]
 
     samples = []
     with np.errstate(all="ignore"):

@@ -15,7 +15,7 @@ NORMS = {"l1": Norm.L1, "l2": Norm.L2, "hellinger": Norm.HELLINGER}
 
 
 cdef Bins bins_of(Plan plan, norm):
-    return Bins(plan.n_bins, plan.n_outputs, plan.edges, Norm.COUNTS if norm is None else NORMS[norm])
+    return Bins(plan.n_bins, plan.n_outputs, plan.edges, NORMS.get(norm, Norm.COUNTS))
 
 
 def normalise(Plan plan, counts, norm, out):
@@ -42,7 +42,7 @@ cdef class Slider:
     cdef Py_ssize_t n_fed, n_done
 
     def __init__(self, Plan plan, rows, cols, norm):
-        """`rows` and `cols` have the `starts` and `stops` of the windows, and the cells' `edges`."""
+        """`rows` and `cols` have the windows' `starts` and `stops`, and the cells' `edges`."""
         self.plan, self.bins = plan, bins_of(plan, norm)
         self.row_starts, self.row_stops = rows.starts, rows.stops
         self.col_starts, self.col_stops = cols.starts, cols.stops

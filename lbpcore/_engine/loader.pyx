@@ -54,6 +54,9 @@ cdef class Loader(Buffers):
         elif not self.fill(job, source, source.depth, tile.padded, source.border, tile.scratch,
                            self.pixels):
             return Outcome.NEGATIVE
+        # No-data counts within the whole reach, which wraps further than a prefilter has read.
+        if source.depth and (source.border[0] == Border.WRAP or source.border[1] == Border.WRAP):
+            self.has_missing |= job.nodata.data != NULL or job.mask.data != NULL
         if self.has_missing and not self.find_missing(job, source.border):
             return Outcome.UNUSABLE
         return Outcome.DONE
@@ -65,8 +68,10 @@ cdef class Loader(Buffers):
             return False
         cdef bint rows_inside = self.watched.top >= 0 and self.watched.bottom <= job.image.height
         cdef bint cols_inside = self.watched.left >= 0 and self.watched.right <= job.image.width
-        return ((rows_inside or source.border[0] in (Border.VALID, loaded.border[0]))
-                and (cols_inside or source.border[1] in (Border.VALID, loaded.border[1])))
+        # Only behind a prefilter does "valid" look beyond the image, for no-data.
+        cdef int unread = -1 if source.depth and self.has_missing else Border.VALID
+        return ((rows_inside or <int>source.border[0] in (unread, <int>loaded.border[0]))
+                and (cols_inside or <int>source.border[1] in (unread, <int>loaded.border[1])))
 
     cdef void read(
         self, const Job* job, Rect area, const Border* border, char* out
@@ -88,7 +93,7 @@ cdef class Loader(Buffers):
         self, const Job* job, const Source* source, int depth, Rect area, const Border* border,
         Scratch* scratch, char* out,
     ) noexcept nogil:
-        """An area of the image after the first `depth` prefilters, as if all of it were filtered."""
+        """An area of the image after the first `depth` prefilters, as if it were all filtered."""
         if depth == 0:
             self.read(job, area, border, out)
             return True
@@ -155,7 +160,8 @@ cdef class Loader(Buffers):
     ) noexcept nogil:
         """Clear `keep` at the centres that have no-data within `reach`."""
         cdef Py_ssize_t pitch = self.watched.right - self.watched.left
-        cdef Py_ssize_t n = (self.watched.bottom - self.watched.top) * pitch, covered, more, unit, _y
+        cdef Py_ssize_t n = (self.watched.bottom - self.watched.top) * pitch
+        cdef Py_ssize_t covered, more, unit, _y
         cdef const uint8_t* near = self.missing
         cdef int axis, turn = 0
         for axis in range(2):

@@ -113,7 +113,7 @@ cdef class CentreMedian(Centre):
 
 
 cdef class Rings(Operator):
-    """10 NI + RD: the riu2 codes of a ring of medians against its mean, and against the ring inside.
+    """10 NI + RD: the riu2 codes of a ring of medians against its mean and the ring inside.
 
     Each ring's medians are one wider than its radius. Inside the first is the centre's median.
     """

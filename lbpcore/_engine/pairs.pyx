@@ -104,7 +104,8 @@ def distances(
             for i in range(out.shape[0]):
                 for j in range(first, min(first + cached, out.shape[1])):
                     out[i, j] = <floating>kernels.distance(
-                        sample_shares + i * n, model_shares + (j - first) * n, factors, wide, n, kind
+                        sample_shares + i * n, model_shares + (j - first) * n, factors, wide, n,
+                        kind,
                     )
 
 

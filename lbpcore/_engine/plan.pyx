@@ -28,7 +28,7 @@ cdef class Plan(Buffers):
 
     `margins` are the rows and columns at each edge where some output has no code, `reaches` how far
     it reads, and `wraps` whether it reads the opposite edge. `bin_edges` say where each output lies
-    in a histogram. `surveys` is the plan of the walk that goes before: `n_means` means, then guards.
+    in a histogram. `surveys` is the plan of the walk before: `n_means` means, then guards.
     """
 
     def __init__(self, outputs, *, guards=(), refusals=None, bint is_strict=True, n_unmasked=0):

@@ -19,7 +19,7 @@ kinds.update({dtype: (kind, False) for kind, dtype in enumerate(DTYPES)})
 
 
 cdef int describe(array, Py_buffer* view, bint writable, Plane* plane) except -1:
-    """Take a view, for the caller to release, of an array of 2 or more axes, and its first plane."""
+    """Take a view of an array of 2 or more axes, and its first plane. The caller releases it."""
     plane.kind, plane.swapped = kinds[array.dtype]
     PyObject_GetBuffer(array, view, PyBUF_STRIDED if writable else PyBUF_STRIDED_RO)
     cdef int rows = view.ndim - 2

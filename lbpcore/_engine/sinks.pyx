@@ -59,7 +59,8 @@ cdef void count_cells(
             kernels.count_labelled(&piece, cell_at, 4, 0, n_cols, counts.stride, in_row)
             continue
         for j in range(n_cols):
-            cell.left, cell.right = edge(&job.cols, first_col + j), edge(&job.cols, first_col + j + 1)
+            cell.left = edge(&job.cols, first_col + j)
+            cell.right = edge(&job.cols, first_col + j + 1)
             piece = part_of(patch, area, overlap(area, cell))
             kernels.count(&piece, counts.n_bins, in_row + j * counts.stride)
 

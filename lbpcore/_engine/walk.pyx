@@ -145,7 +145,8 @@ cdef Outcome visit(Plan plan, Workspace workspace, const Job* job) noexcept nogi
     workspace.loader.loaded = NULL
     for i in range(plan.n_outputs):
         output, keep = &plan.outputs[i], NULL
-        area = overlap(workspace.tile.area, within(output.margin, job.image.height, job.image.width))
+        area = within(output.margin, job.image.height, job.image.width)
+        area = overlap(workspace.tile.area, area)
         if is_empty(area):
             continue
         if job.sink == Sink.TOTALS or job.sink == Sink.KEPT or job.mask.data:

@@ -32,8 +32,8 @@ cdef class Walker:
     """A plan applied to a stack. Each method walks images `first` to `stop`, and threads may call
     them at once on separate outputs. The caller has checked every shape.
 
-    Without `means`, each call surveys each whole image that it walks. An area is (top, bottom, left,
-    right).
+    Without `means`, each call surveys each whole image that it walks. An area is (top, bottom,
+    left, right).
     """
 
     cdef readonly Plan plan
@@ -146,8 +146,8 @@ cdef str explain(Outcome outcome, Plan plan, const double* means, PixelType kind
         return ("image holds a pixel that is negative, or beyond float32's range, and TanTriggs "
                 "takes its root: shift or scale the image, or mask that pixel")
     if kind < PixelType.FLOAT16:
-        return ("image holds an integer beyond 2^53, which would be rounded: subtract an offset or, "
-                "for a histogram, exclude it with `mask` or a masked array")
+        return ("image holds an integer beyond 2^53, which would be rounded: subtract an offset "
+                "or, for a histogram, exclude it with `mask` or a masked array")
     return ("image holds NaN or infinity: replace it or, for a histogram, exclude it with `mask` "
             "or a masked array")
 

@@ -5,6 +5,7 @@ deep picture, which Pillow would cut to 8 or stretch to 16.
 """
 
 import io
+import logging
 import re
 from contextlib import suppress
 from typing import Any
@@ -35,6 +36,9 @@ _SIGNS = re.compile(
 )
 _ORIENTATION_TAG = 274
 _JPEG_START, _JPEG_END, _JPEG_METADATA = b"\xff\xd8", b"\xff\xd9", b"\xff\xe1"
+
+# libpng remarks on many a good file's colour profile, which Python would otherwise print.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def identify(start: bytes) -> None:

@@ -1,6 +1,8 @@
 """DICOM, NIfTI, NRRD and MetaImage files, through SimpleITK."""
 
+import gzip
 import math
+import os
 from typing import Any
 
 from lbpcore._io.picture import Picture, Request, Samples, arranged, without_alpha
@@ -25,6 +27,8 @@ def open_picture(name: str, is_dicom: bool, request: Request) -> Picture:
     request.check_size((*stack, height, width))
 
     def decode() -> Array:
+        if name.lower().endswith((".nii", ".nii.gz")):
+            _check_length(name, reader)
         pixels = itk.GetArrayFromImage(_briefly(reader.Execute))
         if pixels.dtype.kind == "c" or pixels.size != math.prod(reader.GetSize()) * n_samples:
             raise ValueError("its pixels are not real numbers")
@@ -36,6 +40,14 @@ def open_picture(name: str, is_dicom: bool, request: Request) -> Picture:
         return arranged(pixels, Samples.BANDS, request)
 
     return Picture(stack, (height, width), decode)
+
+
+def _check_length(name: str, reader: Any) -> None:
+    """ITK makes up the voxels that a NIfTI file lacks, or that fail gzip's checksum."""
+    start, bits = (int(float(reader.GetMetaData(key))) for key in ("vox_offset", "bitpix"))
+    with gzip.open(name) if name.lower().endswith(".gz") else open(name, "rb") as file:
+        if file.seek(0, os.SEEK_END) < start + math.prod(reader.GetSize()) * bits // 8:
+            raise ValueError("it is cut short")
 
 
 def _briefly(call: Any) -> Any:

@@ -122,7 +122,7 @@ cdef void filter_again(
     const Bank* bank, int first, Pixels pixels, double span, const Run* run, uint8_t* doubts,
     uint8_t* bits,
 ) noexcept nogil:
-    """Settle the octet that starts at bit `first`. The pixels' `span` is 0 unless they are paired."""
+    """Settle the octet from bit `first`. The pixels' `span` is 0 unless they are paired."""
     if pixels.bytes:
         refilter_doubts(bank, first, pixels.bytes, span, run, doubts, bits)
     else:

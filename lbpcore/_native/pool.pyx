@@ -1,8 +1,8 @@
 """Native plans and workspaces for numba, found by what they compute instead of by an address.
 
 A numba plan is an array of words that holds its whole description, so a copy of it is as good as
-the first, in any process. Its key finds a free slot here that is ready for it. Only if there is none
-is the GIL taken, to make one.
+the first, in any process. Its key finds a free slot here that is ready for it. Only if there is
+none is the GIL taken, to make one.
 """
 
 from cpython.object cimport PyObject

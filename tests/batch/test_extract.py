@@ -1,6 +1,9 @@
+import tracemalloc
+
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageSequence
 
 import lbpcore as lc
 
@@ -20,23 +23,65 @@ def test_order_is_kept_for_arrays_and_paths_of_any_size(photo, tmp_path, workers
         np.testing.assert_array_equal(found, expected, strict=True)
 
 
-def test_a_generator_may_reuse_its_buffer_and_is_not_run_far_ahead(photo, monkeypatch):
-    described, histogram = [], lc.LBP.histogram
-    monkeypatch.setattr(
-        lc.LBP, "histogram", lambda *a, **k: described.append(0) or histogram(*a, **k)
-    )
+@pytest.mark.parametrize("workers", [None, 2])
+def test_an_iterator_may_reuse_its_object(photo, tmp_path, workers):
+    images = np.array([photo[i : i + 200] for i in range(60)])
 
-    def frames():
-        buffer = np.empty((200, 512), np.uint8)
-        for i in range(60):
-            assert i - len(described) <= 9
-            buffer[:] = photo[i : i + 200]
+    def camera():
+        buffer = np.empty_like(images[0])
+        for buffer[:] in images:
             yield buffer
 
-    found = lc.extract(lc.LBP(), frames(), norm=None, workers=2)
-    np.testing.assert_array_equal(
-        found, [histogram(lc.LBP(), photo[i : i + 200]) for i in range(60)]
-    )
+    tifffile.imwrite(tmp_path / "frames.tif", images)
+    with Image.open(tmp_path / "frames.tif") as film:
+        for frames in (camera, lambda: ImageSequence.Iterator(film)):
+            found = lc.extract(lc.LBP(), frames(), norm=None, workers=workers)
+            np.testing.assert_array_equal(found, lc.LBP().histogram(images))
+            features, expected = (
+                lc.TextureFeatures(lc.VAR(), workers=workers),
+                lc.VAR().fitted(images),
+            )
+            assert features.fit(frames()).descriptor_ == expected
+            found = features.fit_transform(frames())
+            np.testing.assert_array_equal(found, expected.histogram(images, norm="l1"))
+
+
+def test_a_generator_is_not_run_far_ahead(photo):
+    tracemalloc.start()
+    lc.extract(lc.LBP(), (photo.copy() for _ in range(400)), workers=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 80 * photo.nbytes
+
+
+def test_one_image_is_not_taken_for_a_batch(photo):
+    for image in (photo, np.dstack([photo] * 3), np.dstack([photo] * 9)):
+        for settings in ({}, {"channel_axis": -1}):
+            with pytest.raises(ValueError, match="one image"):
+                lc.extract(lc.LBP(), image, **settings)
+
+
+def test_masks(photo, tmp_path):
+    masks = [photo > 100, None, (photo < 50) * 256, tmp_path / "mask.png"]
+    Image.fromarray(photo > 200).save(masks[3])
+    expected = [
+        lc.CLBP().histogram(photo, mask=mask, grid=2).ravel() for mask in (*masks[:3], photo > 200)
+    ]
+    for given in (masks, iter(masks)):
+        found = lc.extract(lc.CLBP(), [photo] * 4, masks=given, grid=2, norm=None)
+        np.testing.assert_array_equal(found, expected)
+    for sources, given, message in [
+        ([photo] * 3, masks, "3 sources, but 4 masks"),
+        ([photo] * 5, iter(masks), "fewer masks"),
+        ([photo[1:]], masks[3:], r"mask.png has shape \(512, 512\)"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            lc.extract(lc.LBP(), sources, masks=given)
+
+
+def test_a_result_that_cannot_fit_is_refused_before_the_work():
+    with pytest.raises(MemoryError, match=r"GB.*extract_to"):
+        lc.extract(lc.LBP(16, 1, "raw"), ["absent.png"] * 10**6, grid=8)
 
 
 def test_channels(rng, tmp_path):
@@ -63,7 +108,7 @@ def test_errors_name_the_source(photo, tmp_path):
         (thin, ValueError, "thin.png: .*too small"),
         (tmp_path / "absent.png", FileNotFoundError, "absent.png"),
         (photo[:2], ValueError, "source 1: .*too small"),
-        (photo[None], ValueError, "source 1: .*one image"),
+        (np.array([photo] * 2), ValueError, "source 1: .*extract_to"),
     ]:
         with pytest.raises(error, match=message):
             lc.extract(lc.LBP(), [photo, bad, photo])

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from skimage import data
 
 import lbpcore as lc
 from lbpcore._cli import main
-from lbpcore._descriptors import notation
+from lbpcore._descriptors.naming import named
+
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # the default font has no Chinese
 
 CLASSES = {"brick": data.brick(), "grass ü 草": data.grass()}
 
@@ -47,24 +50,6 @@ def load(path):
         return dict(file)
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("lbp:16,2", lc.LBP(16, 2)),
-        ("LBP: 8, 1.5, u2", lc.LBP(8, 1.5, "u2")),
-        ("lbp:8,1,border=wrap,sampling=nearest", lc.LBP(border="wrap", sampling="nearest")),
-        ("bsif:7,8", lc.BSIF(7, 8)),
-        ("lpq:5,decorrelate=false", lc.LPQ(5, decorrelate=False)),
-        ("clbp:16,2", lc.CLBP(16, 2)),
-        ("ltp:8,1", lc.LTP()),
-        ("ltp:8,1,u2,3", lc.LTP(8, 1, "u2", threshold=3)),
-        ("lbp:16,2/var:16,2+lbp", lc.Concat(lc.Joint(lc.LBP(16, 2), lc.VAR(16, 2)), lc.LBP())),
-    ],
-)
-def test_notation(text, expected):
-    assert notation.descriptor(text) == expected
-
-
 def test_demo(run):
     printed = run("demo").out
     assert float(re.search(r"Accuracy: (.*)%", printed)[1]) > 90
@@ -80,7 +65,7 @@ def test_extract(run):
     )
     assert saved["paths"][5] == os.path.join("set", "grass ü 草", "1 a.PNG")
     assert saved["names"][59] == "r0c1_lbp_8_1_00000000"
-    assert notation.descriptor("out.npz") == lbp
+    assert named("out.npz").descriptor == lbp
 
 
 def test_windows_of_colour_channels(run):
@@ -103,7 +88,7 @@ def test_csv(run):
         header, *rows = csv.reader(file)
     assert header[:4] == ["path", "row", "column", "var_8_1_bin0"]
     assert [row[0] for row in rows] == [f"./{name}" for name in names[:4]] + names[4:]
-    expected = notation.descriptor("out.csv").histogram(images()[0], window=80, norm="l1")
+    expected = named("out.csv").descriptor.histogram(images()[0], window=80, norm="l1")
     np.testing.assert_array_equal(np.array(rows[0][3:], np.float32), expected.ravel())
 
 
@@ -114,7 +99,6 @@ def test_var_is_fitted_only_on_request_and_can_be_reused(run):
     np.testing.assert_array_equal(load("some.npz")["features"], load("all.npz")["features"][:4])
 
 
-@pytest.mark.filterwarnings("ignore:Glyph")  # the default font has no Chinese
 def test_train_and_classify(run):
     printed = run(
         "train set -o model.npz -d lbp:8,1/var:8,1,4 --metric chi2 --models class --confusion c.png"
@@ -129,15 +113,127 @@ def test_train_and_classify(run):
     assert lines[8] == "tab\\t\\x1b.png\tbrick"
 
 
+@pytest.mark.parametrize("first", ["first.npz", "first.csv", "model.npz"])
+def test_a_file_brings_its_settings_unless_they_are_given(run, first):
+    command = "train" if first == "model.npz" else "extract"
+    run(f"{command} set -o {first} -d lbp:4,1 --grid 1x2 --norm l2 --channels")
+    colour = np.stack([images()] * 3, axis=-1)
+    for more, sources, settings in [
+        ("", colour, {"grid": (1, 2), "norm": "l2", "channel_axis": -1}),
+        ("--norm none --no-channels", images(), {"grid": (1, 2), "norm": None}),
+    ]:
+        run(f"extract set -o next.npz -d {first} {more}")
+        expected = lc.extract(lc.LBP(4, 1), sources, **settings)
+        np.testing.assert_array_equal(load("next.npz")["features"], expected)
+
+
+def test_masks_and_labels_lie_as_the_images_do(run):
+    masks = images() > 110
+    for path, mask in zip(sorted(Path("set").glob("*/[0-3]*")), masks, strict=True):
+        (own := Path("masks", *path.parts[1:])).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(mask * np.uint8(7)).save(own.with_suffix(".tiff"))
+    expected = lc.extract(lc.LBP(), images(), masks=masks)
+    for option in ("masks", "labels"):
+        run(f"extract set -o {option}.npz --{option} masks")
+        np.testing.assert_array_equal(load(f"{option}.npz")["features"], expected)
+    assert load("labels.npz")["labels"].tolist() == [7] * 8
+    run("extract -o one.npz --masks masks/brick", "set/brick/1 a.PNG")
+    np.testing.assert_array_equal(load("one.npz")["features"], expected[1:2])
+    run("train set -o model.npz --masks masks --metric chi2")
+    np.testing.assert_array_equal(lc.load_model("model.npz")[1].models_, expected)
+    assert run("classify model.npz set --masks masks --top 1").out.count("\t0\n") == 8
+    assert "100.0% of 8" in run("evaluate model.npz set --masks masks").out
+
+    Path("masks/brick/0 a.tiff").rename("masks/brick/1 a.png")
+    printed = run("extract set -o out.npz --masks masks", status=1).err
+    assert re.search("0 a.png: it has no mask.*\n.*1 a.PNG: its mask file is ambiguous", printed)
+    assert len(lc.load_features("out.npz").skipped) == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_list_as_windows_saves_it(run, encoding):
+    lines = ["set/grass ü 草/0 a.png", "", '"set/brick/2 a.tif"', " ", ""]
+    Path("list.txt").write_bytes("\r\n".join(lines).encode(encoding))
+    run("extract --list list.txt -o out.npz")
+    np.testing.assert_array_equal(
+        load("out.npz")["features"], lc.extract(lc.LBP(), images()[[4, 2]])
+    )
+
+
+def test_slides_and_volumes_are_found(run):
+    os.mkdir("scans")
+    for suffix in ("btf", "ndpi", "qptiff", "svs"):
+        tifffile.imwrite("scan", images(), tile=(32, 32))
+        os.rename("scan", f"scans/a.{suffix}")
+    run("extract scans -o pages.npz")
+    assert load("pages.npz")["pages"].tolist() == list(range(8)) * 4
+    run("extract scans -o volumes.npz -d lbptop:8 --grid 1x2x2")
+    expected = lc.lbp_top(images(), grid=(1, 2, 2), norm="l1").ravel()
+    np.testing.assert_array_equal(load("volumes.npz")["features"], [expected] * 4)
+    run("show scans/a.btf -d lbptop -o figure.png")
+
+
+def test_odd_things_in_a_folder(run):
+    assert "passed over 6 files" in run("extract set -o out.npz").err
+    if os.name == "posix":
+        os.mkfifo("set/pipe.png")
+        for link in ("set/loop", "set/loop.png"):
+            os.symlink(os.path.basename(link), link)
+        assert "2 of 10 files failed" in run("extract set -o out.npz", status=1).err
+    assert len(load("out.npz")["features"]) == 8
+
+
+def test_a_class_without_a_usable_file_is_named(run):
+    os.mkdir("set/sand")
+    Path("set/sand/a.png").touch()
+    assert "no usable image in class sand" in run("train set -o model.npz", status=1).err
+
+
+@pytest.mark.parametrize(
+    "line", ["train set -d var", "extract set -d var --fit", "learn-filters set"]
+)
+def test_a_stray_first_file_does_not_replace_a_good_output(run, line):
+    Path("out.npz").write_bytes(b"old")
+    Image.fromarray(images()[0] * np.uint16(257)).save("set/brick/0 0.png")
+    assert "more than half" in run(f"{line} -o out.npz", status=1).err
+    assert Path("out.npz").read_bytes() == b"old"
+    assert sorted(os.listdir()) == ["out.npz", "set"]
+
+
+def test_scores_strangers_and_a_gallery_that_grows(run):
+    Path("more/sky").mkdir(parents=True)
+    Image.fromarray(data.camera()[:80, :100]).save("more/sky/0.png")
+    run("train set -o model.npz --metric chi2")
+    model = lc.load_model("model.npz")
+    distances = model[1].class_distances(model[0].transform(["more/sky/0.png"]))[0]
+    lines = [line.split("\t") for line in run("classify model.npz more --top 5").out.splitlines()]
+    assert [line[1] for line in lines] == model[1].classes_[distances.argsort()].tolist()
+    np.testing.assert_allclose([float(line[2]) for line in lines], np.sort(distances), 1e-6)
+    assert run("classify model.npz more set --max-distance 0.001").out.count("\tunknown\n") == 1
+
+    os.rename("more/sky", "set/sky")
+    Path("set/brick/bad.png").touch()
+    assert run("evaluate model.npz set --confusion c.pdf", status=1).out.splitlines() == [
+        "accuracy: 88.9% of 9 images",
+        "brick: 100.0% of 4 images, 1 unreadable",
+        "grass ü 草: 100.0% of 4 images",
+        "sky: 0.0% of 1 images, not in the model",
+    ]
+    os.rename("set/sky", "more/sky")
+    run("train more --add-to model.npz -o model.npz")
+    assert run("classify model.npz more").out.endswith("\tsky\n")
+    assert len(lc.load_model("model.npz")[1].models_) == 9
+
+
 def test_learn_filters(run):
     run("learn-filters set --size 5 --bits 6 --patches 3000 --seed 2 -o bank.npz")
-    assert notation.descriptor("bank.npz") == lc.BSIF.learn(images(), 5, 6, n_patches=3000, seed=2)
+    assert named("bank.npz").descriptor == lc.BSIF.learn(images(), 5, 6, n_patches=3000, seed=2)
 
 
 def test_show(run):
-    run("show -d lbp:8,1/var:8,1+ltp:8,1 -o figure.png", "set/brick/0 a.png")
+    run("show -d lbp:8,1/var:8,1+letrist@median -o figure.png", "set/brick/0 a.png")
     with Image.open("figure.png") as figure:
-        assert figure.size == pytest.approx((1300, 3 * 340), abs=1)
+        assert figure.size == pytest.approx((1300, 4 * 340), abs=1)
 
 
 @pytest.mark.parametrize(
@@ -178,6 +274,9 @@ def test_bad_files_do_not_lose_the_run(run, line):
         ("extract set -o out.npz --workers 0", "workers"),
         ("extract set -o bank.npz -d bank.npz", "both an input and the output"),
         ("extract set/brick/README -o out.npz", "README"),
+        ("extract set -o out.npz -d lbp:24,3,raw --grid 90", "GB"),
+        ("train set -o out.npz -d lbp:24,3,raw --grid 90", "GB"),
+        ("train set -o out.npz --add-to bank.npz --grid 2", "takes no --grid"),
         ("train empty -o out.npz", "no images"),
         ("train set/brick -o out.npz", "two classes"),
         ("classify bank.npz set", "is a bank file"),

@@ -145,6 +145,27 @@ def test_saving_and_loading(tmp_path, rng):
     np.testing.assert_array_equal(lc.BSIF.from_file(tmp_path / "one.mat").filters, filters[:1])
 
 
+@pytest.mark.parametrize("packed", [False, True])
+def test_other_variables_in_a_mat_file_do_not_matter(tmp_path, packed):
+    filters = lc.BSIF(3, 5).filters
+    variables = {
+        "ICAtextureFilters_notes": "ICAtextureFilters",
+        "ICAtextureFilters": filters.transpose(1, 2, 0),
+        "oldICAtextureFilters": {"gain": 1j},
+    }
+    savemat(tmp_path / "bank.mat", variables, do_compression=packed)
+    np.testing.assert_array_equal(lc.BSIF.from_file(tmp_path / "bank.mat").filters, filters)
+
+
+@pytest.mark.parametrize("name", ["bank.mat", "bank.txt"])
+def test_a_bank_saved_as_text(tmp_path, name):
+    np.savetxt(
+        tmp_path / name, lc.BSIF(3, 5).filters.reshape(5, 9), header="name: ICAtextureFilters"
+    )
+    with pytest.raises(ValueError, match=r"\btext\b"):
+        lc.BSIF.from_file(tmp_path / name)
+
+
 @pytest.mark.parametrize(
     ("variables", "cause"),
     [

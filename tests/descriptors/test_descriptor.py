@@ -1,5 +1,6 @@
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import lbpcore as lc
 from lbpcore._descriptors import stored as _stored
 
 
-def one_of_each():
+def of_release_0_1():
     return [
         lc.LBP(),
         lc.LBP(8, 1.5, "u2", border=("valid", "wrap"), sampling="nearest"),
@@ -26,6 +27,20 @@ def one_of_each():
         lc.Joint(lc.LBP(), lc.LBP()),
         lc.Concat(lc.LBP(), lc.LBP()),
         lc.Concat(lc.Joint(lc.LBP(), lc.LPQ()), lc.LTP()),
+    ]
+
+
+def one_of_each():
+    return [
+        *of_release_0_1(),
+        lc.LBP(8, (1, 2.5)),
+        lc.LTP(threshold=2.5, sampling="nearest", pixel_kind="8-bit", pixel_limit=300),
+        lc.LETRIST(border="wrap"),
+        lc.LETRIST().parts[2],
+        lc.MRELBP(),
+        lc.MRELBP().parts[1],
+        lc.Prefiltered(lc.LTP(), lc.Median(5)),
+        lc.Prefiltered(lc.LPQ(), lc.TanTriggs()),
     ]
 
 
@@ -48,6 +63,36 @@ def test_copies_are_the_same(descriptor, photo):
     for same in (pickle.loads(pickle.dumps(descriptor)), copy.deepcopy(descriptor), stored):
         assert same == descriptor
         np.testing.assert_array_equal(same.histogram(photo[:40, :40]), expected)
+
+
+@each
+def test_pickles_name_only_public_things(descriptor):
+    assert b"lbpcore." not in pickle.dumps(descriptor)
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_pickles_of_release_0_1_open(photo, protocol):
+    path = Path(__file__).parent.parent / "stored" / f"descriptors-0.1.0-protocol{protocol}.pickle"
+    expected = [*of_release_0_1(), lc.VAR(), lc.Joint(lc.LBP(), lc.LTP(threshold=2).parts[0])]
+    found = pickle.loads(path.read_bytes())
+    assert found == expected
+    for old, new in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(*(d.fitted(photo).histogram(photo) for d in (old, new)))
+
+
+def test_replace_reaches_every_part_that_has_the_setting(photo):
+    fitted = lc.Concat(lc.Joint(lc.LBP(), lc.VAR()), lc.LTP(), lc.BSIF()).fitted(photo)
+    assert fitted.replace() == fitted.replace(R=1) == fitted
+    expected = lc.Concat(lc.Joint(lc.LBP(8, 2), lc.VAR(8, 2)), lc.LTP(8, 2), lc.BSIF(9))
+    assert fitted.replace(R=2, size=9) == expected
+    kept = fitted.replace(mapping="u2", border="wrap").parts[0].parts[1]
+    np.testing.assert_array_equal(kept.cuts, fitted.parts[0].parts[1].cuts)
+    filtered = lc.Prefiltered(lc.VAR(), lc.Median()).fitted(photo)
+    assert filtered.replace(P=4) == lc.Prefiltered(lc.VAR(4), lc.Median())
+    assert filtered.replace(prefilter=lc.Median(5)) == lc.Prefiltered(lc.VAR(), lc.Median(5))
+    for changes, message in [({"radius": 2}, "no setting radius"), ({"R": 0}, "R must be")]:
+        with pytest.raises(ValueError, match=message):
+            fitted.replace(**changes)
 
 
 @each

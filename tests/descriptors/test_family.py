@@ -1,5 +1,7 @@
 """CLBP, LTP and LBP-TOP."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -77,9 +79,7 @@ def top_reference(volume, P, radii, grid, counted):
     for across in range(3):
         rows, cols = np.delete(radii, across)
         planes = [
-            reference.labels(
-                reference.excesses(plane, P, rows, "valid", col_radius=cols) >= 0, "u2"
-            )
+            reference.labels(reference.excesses(plane, P, (rows, cols), "valid") >= 0, "u2")
             for plane in np.moveaxis(volume, across, 0)
         ]
         codes = np.stack(planes, across)
@@ -100,6 +100,31 @@ def test_top_equals_the_reference(isa, rng, P, radii, dtype, order, workers):
     np.testing.assert_allclose(
         lc.lbp_top(volume, P, radii, mask=mask, norm="l1"), whole / whole[0].sum(), 2e-7
     )
+
+
+def test_top_as_a_descriptor(rng):
+    volumes, top = rng.integers(0, 6, (2, 7, 19, 37), np.uint8), lc.LBPTOP(4, (1, 2, 1))
+    labels = rng.integers(-1, 3, volumes.shape[1:])
+    found = top.histogram(volumes, labels=labels, norm="l1", workers=2)
+    for i, label in np.ndindex(2, 3):
+        expected = lc.lbp_top(volumes[i], 4, (1, 2, 1), mask=labels == label, norm="l1")
+        np.testing.assert_array_equal(found[i, label], expected.ravel(), strict=True)
+    both = lc.Concat(top, lc.LBPTOP())
+    by_channel = both.histogram(np.moveaxis(volumes, 0, -1), channel_axis=-1)
+    np.testing.assert_array_equal(by_channel[:, : top.n_bins], top.histogram(volumes))
+    assert len(set(both.bin_names())) == both.n_bins == by_channel.shape[-1]
+    assert pickle.loads(pickle.dumps(top)) == top
+    for call in (lambda: top.histogram(volumes, window=5), lambda: top.codes(volumes)):
+        with pytest.raises(ValueError, match="volume"):
+            call()
+
+
+def test_top_refuses_a_mask_without_codes(rng):
+    volume, mask = rng.random((5, 9, 9)), np.zeros((5, 9, 9), bool)
+    assert not lc.lbp_top(volume, mask=mask).any()
+    mask[0] = True
+    with pytest.raises(ValueError, match="no voxel with a code"):
+        lc.lbp_top(volume, mask=mask)
 
 
 def test_top_leaves_out_a_voxel_that_any_plane_loses(rng):

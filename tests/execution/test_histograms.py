@@ -11,15 +11,18 @@ from lbpcore._execution.walks import Walk
 
 @st.composite
 def singles(draw):
-    border, R = draw(pictures.borders), draw(st.sampled_from([1, 1.5, 3]))
+    border, R = draw(pictures.borders), draw(st.sampled_from([1, 1.5, 3, (1, 2.5), (3, 1)]))
+    sampling = draw(st.sampled_from(["bilinear", "bilinear", "nearest"]))
     return draw(
         st.sampled_from(
             [
                 lc.LBP(8, R, border=border),
                 lc.LBP(5, R, "raw", border=border),
-                lc.VAR(8, R, cuts=[0.0123, 0.4567, 89.123], border=border),
+                lc.VAR(8, R, cuts=[0.0123, 0.4567, 89.123], border=border, sampling=sampling),
                 lc.BSIF(5, 5, border=border),
-                lc.CLBP(4, R, border=border),
+                lc.CLBP(4, R, border=border, sampling=sampling),
+                lc.Prefiltered(lc.CLBP(4, R, border=border), lc.Median(3)),
+                lc.Prefiltered(lc.LBP(8, R, border=border), lc.Median(5)),
             ]
         )
     )
@@ -167,7 +170,7 @@ def test_masks_and_labels_of_other_types(photo):
         np.ma.masked_array(photo + 1.0, ~mask),
     ):
         np.testing.assert_array_equal(lbp.histogram(photo, mask=same), expected)
-    for labels in (mask, np.ma.masked_array(np.ones_like(photo), ~mask)):
+    for labels in (mask, mask * 1.0, np.ma.masked_array(np.ones_like(photo), ~mask)):
         np.testing.assert_array_equal(lbp.histogram(photo, labels=labels)[1], expected)
     assert lbp.histogram(photo, labels=-1).shape == (0, 10)
 

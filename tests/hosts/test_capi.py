@@ -1,7 +1,6 @@
-"""The native interface, called through ctypes, which lets go of the GIL, and through numba."""
+"""The native interface, called through ctypes, which lets go of the GIL."""
 
 import ctypes
-import gc
 import re
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_void_p
@@ -15,14 +14,18 @@ from hypothesis import strategies as st
 import lbpcore as lc
 import pictures
 from lbpcore import capi
+from lbpcore._descriptors.naming import named
 
 HEADER = Path(lc.get_include(), "capi.h").read_text()
 CONSTANTS = {name: int(value) for name, value in re.findall(r"^  LBP_(\w+) = (\d+)", HEADER, re.M)}
 STATUSES = ["OK", "NULL_POINTER", "BAD_PARAMETER", "BAD_SIZE", "BAD_STRIDE", "BAD_DTYPE"]
 STATUSES += ["WRONG_WORKSPACE", "BUSY", "OVERLAP", "UNSUPPORTED", "NOT_FINITE", "NO_MEMORY"]
+STATUSES += ["BAD_PIXELS", "NOT_IMPORTED"]
 DTYPES = ["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64"]
 DTYPES += ["FLOAT16", "FLOAT32", "FLOAT64"]
 IMAGE = "lbp_plan, lbp_workspace, void const *, int" + ", int64_t" * 6
+MASKED = f"{IMAGE}, uint8_t const *, int64_t, int64_t"
+LABELS = "void const *, int, int64_t, int64_t"
 
 # Compiled programs depend on every one of these. Add to them, and change none.
 SIGNATURES = {
@@ -42,6 +45,9 @@ SIGNATURES = {
     "lbp_output_shape": "int (lbp_plan, int64_t, int64_t, int64_t *, int64_t *)",
     "lbp_codes": f"int ({IMAGE}, void *, int, int64_t, int64_t, int64_t, int64_t)",
     "lbp_histogram": f"int ({IMAGE}, int64_t *, int64_t)",
+    "lbp_plan_named": "int (char const *, lbp_plan *)",
+    "lbp_histogram_grid": f"int ({MASKED}, int64_t *, int64_t, int64_t, int64_t)",
+    "lbp_histogram_labels": f"int ({MASKED}, {LABELS}, int64_t *, int64_t, int64_t)",
 }
 C_TYPES = {
     "void": None,
@@ -120,7 +126,7 @@ def test_the_exported_interface_is_unchanged():
     assert {name: capsule_name(c).decode() for name, c in capi.__pyx_capi__.items()} == SIGNATURES
     numbered = {name: value for names in (STATUSES, DTYPES) for value, name in enumerate(names)}
     assert numbered | {"VERSION": call("lbp_version")} == CONSTANTS
-    assert len({call("lbp_message", status) for status in range(-1, 12)}) == 13
+    assert len({call("lbp_message", status) for status in range(-1, 14)}) == 15
 
 
 @pytest.mark.filterwarnings("ignore:Applying `local_binary_pattern`")
@@ -162,6 +168,31 @@ def test_threads_share_a_plan_and_an_image(photo):
         list(pool.map(band, range(8)))
     np.testing.assert_array_equal(counts.sum(axis=0) - 8, concat.histogram(photo))
     np.testing.assert_array_equal(out, lbp.codes(photo))
+
+
+@pytest.mark.parametrize("name", ["lbp:8,1x2", "clbp", "letrist@median:3", "mrelbp+lpq@tantriggs"])
+def test_grids_labels_and_masks(photo, name):
+    native, descriptor = Native("named", name.encode()), named(name).descriptor
+    image, n_bins = photo[:100, :150], descriptor.n_bins
+    mask, labels = (
+        image.T.copy().T > 205,
+        np.indices(image.shape).sum(axis=0).astype("i2") // 50 - 1,
+    )
+    by_cell, by_label = np.zeros((3, 2, n_bins), np.int64), np.zeros((3, n_bins), np.int64)
+    for rows in [(0, 41), (41, 100)]:
+        start = native.plan, native.workspace, *layout("", image).values(), *rows
+        chosen = mask.ctypes.data, *mask.strides
+        assert call("lbp_histogram_grid", *start, *chosen, by_cell.ctypes.data, *by_cell.shape) == 0
+        by = labels.ctypes.data, DTYPES.index("INT16"), *labels.strides
+        assert (
+            call("lbp_histogram_labels", *start, None, 0, 0, *by, by_label.ctypes.data, 3, n_bins)
+            == 0
+        )
+    np.testing.assert_array_equal(by_cell, descriptor.histogram(image, grid=(3, 2), mask=mask))
+    np.testing.assert_array_equal(by_label, descriptor.histogram(image, labels=labels)[:3])
+    for grid in [(0, 2, n_bins), (3, -2, n_bins), (2**62, 2**62, n_bins), (3, 2, n_bins - 1)]:
+        status = call("lbp_histogram_grid", *start, *chosen, by_cell.ctypes.data, *grid)
+        assert STATUSES[status] == "BAD_SIZE"
 
 
 def test_a_shared_workspace_is_busy_not_corrupt(photo):
@@ -223,9 +254,12 @@ def test_what_a_plan_cannot_do(photo):
     assert of(lc.VAR()).status("histogram", photo, counts) == "UNSUPPORTED"
     assert of(lc.LTP()).status("histogram", photo / 255, counts) == "BAD_DTYPE"
     assert of(lc.LBP()).status("codes", photo * np.nan, out) == "NOT_FINITE"
-    clbp, unfitted = lc.CLBP(), lc.Joint(lc.LBP(), lc.VAR())
+    assert of(lc.VAR().fitted(photo / 255)).status("codes", photo * 1.0, out) == "BAD_PIXELS"
+    top, unfitted = lc.LBPTOP(), lc.Joint(lc.LBP(), lc.VAR())
     for expected, maker, arguments in [
-        ("UNSUPPORTED", "descriptor", [id(clbp)]),
+        ("UNSUPPORTED", "descriptor", [id(top)]),
+        ("BAD_PARAMETER", "named", [b"sift"]),
+        ("BAD_PARAMETER", "named", [b"absent.npz"]),
         ("BAD_PARAMETER", "descriptor", [id(unfitted)]),
         ("BAD_PARAMETER", "descriptor", [id(photo)]),
         ("BAD_PARAMETER", "lbp", [0, 1, b"u2", b"valid"]),
@@ -236,34 +270,3 @@ def test_what_a_plan_cannot_do(photo):
         assert STATUSES[call(f"lbp_plan_{maker}", *arguments, byref(plan))] == expected
     assert not plan
     assert call("lbp_bins", None) == -1
-
-
-def test_numba(photo):
-    numba = pytest.importorskip("numba")
-    from lbpcore import numba as lbn
-
-    @numba.njit(nogil=True, parallel=True)
-    def in_bands(plan, image, out):
-        failed = 0
-        for band in numba.prange(8):
-            failed += lbn.codes(plan, image, out, 64 * band, 64 * band + 64)
-        return failed
-
-    plan = lbn.dropin_plan(8, 1, "uniform", threads=1)  # the threads must take turns
-    gc.collect()
-    out = np.zeros(lbn.output_shape(plan, 512, 512))
-    assert in_bands(plan, photo.T, out) == 0
-    np.testing.assert_array_equal(out, lc.local_binary_pattern(photo.T, 8, 1, "uniform"))
-
-    plan, counts = lbn.plan(lc.BSIF(5, 5)), np.zeros(64, np.int64)
-    assert (lbn.n_bins(plan), lbn.halo(plan)) == (32, 2)
-    lbn.check(lbn.add_histogram(plan, photo, counts[:32]))
-    np.testing.assert_array_equal(counts[:32], lc.BSIF(5, 5).histogram(photo))
-    with pytest.raises(ValueError, match="stride"):
-        lbn.check([0, lbn.add_histogram(plan, photo, counts[::2])])
-    with pytest.raises(ValueError, match="dtype"):
-        lbn.check(lbn.codes(plan, photo, out))
-    with pytest.raises(numba.TypingError, match="int64"):
-        lbn.add_histogram(plan, photo, np.zeros(32))
-    with pytest.raises(numba.TypingError, match="read-only"):
-        lbn.codes(plan, photo, pictures.laid_out(photo, "plain"))

@@ -1,9 +1,9 @@
+import tracemalloc
+
 import dask
 import dask.array as da
 import numpy as np
 import pytest
-import zarr
-from dask.distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,7 +11,13 @@ import lbpcore as lc
 import lbpcore.dask as lcd
 import pictures
 
-singles = st.builds(lc.LBP, st.just(6), st.sampled_from([1, 2.5, 5]), border=pictures.borders)
+radii = st.sampled_from([1, 2.5, (5, 1)])
+circles = st.builds(lc.LBP, st.just(6), radii, border=pictures.borders) | st.builds(
+    lc.CLBP, st.just(2), radii, border=pictures.borders
+)
+singles = circles | st.builds(
+    lc.Prefiltered, circles, st.sampled_from([lc.Median(), lc.TanTriggs()])
+)
 joints = st.builds(lc.Joint, singles, singles)
 shapes = st.tuples(st.integers(11, 30), st.integers(11, 30))
 
@@ -91,7 +97,7 @@ def test_nothing_is_read_until_it_is_asked_for():
 def test_mistakes_are_found_at_once():
     image = da.zeros((20, 20), chunks=7)
     for descriptor, array, arguments, message in [
-        (lc.CLBP(), image, {}, "CLBP"),
+        (lc.LBPTOP(), image, {}, "LBPTOP"),
         (lc.VAR(), image, {}, "fitted"),
         (lc.LTP(), image, {}, "threshold"),
         (lc.LBP(8, 10), image, {}, "too small"),
@@ -103,16 +109,22 @@ def test_mistakes_are_found_at_once():
             lcd.histogram(descriptor, array, **arguments)
 
 
-def test_on_a_cluster_from_zarr(photo, tmp_path):
-    zarr.array(photo, chunks=(200, 150), store=str(tmp_path / "slide.zarr"))
-    slide = da.from_zarr(str(tmp_path / "slide.zarr"))
-    joint = lc.Joint(lc.LBP(16, 2, border="wrap"), lc.VAR(border="reflect")).fitted(photo)
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster):
-        check(lcd.codes(joint, slide), joint.codes(photo))
-        regions = {"window": 128, "step": 48, "mask": photo > 50, "norm": "l2"}
-        check(lcd.histogram(joint, slide, **regions), joint.histogram(photo, **regions))
+@pytest.mark.parametrize(
+    "descriptor", [lc.LETRIST(), lc.MRELBP(border="wrap"), lc.CLBP()], ids=repr
+)
+def test_means_are_the_whole_images_in_large_chunks_too(photo, descriptor):
+    image = np.tile(photo, (2, 3)) / 255
+    lazy = lcd.histogram(descriptor, da.from_array(image, (600, 700)), grid=3, workers=2)
+    check(lazy, descriptor.histogram(image, grid=3))
+
+
+def test_a_memory_map_is_not_copied(tmp_path):
+    mapped = np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint8, (8000, 8000))
+    lcd.histogram(lc.LBP(), mapped[:9, :9]).compute()
+    tracemalloc.start()
+    found = lcd.histogram(lc.LBP(), mapped, mask=mapped[::-1]).compute()
+    assert lcd.histogram(lc.LBP(), mapped).compute()[8] == 7998**2
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert not found.any()
+    assert peak < mapped.nbytes / 8

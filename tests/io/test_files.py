@@ -1,13 +1,20 @@
 """Image files as people save them."""
 
+import os
+import subprocess
+import sys
+
 import imagecodecs
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageOps
+from scipy import ndimage
 from skimage import data
 
-from lbpcore._io.reading import read_image
+from lbpcore import read_image
+from lbpcore._io import reading
+from lbpcore._io.picture import Request
 
 GREY = data.camera()[100:140, 200:250]
 COLOUR = data.astronaut()[100:140, 200:250]
@@ -61,6 +68,14 @@ SAVED = {
     "grey.bmp": (pillow(GREY), GREY),
     "grey.pgm": (pillow(GREY), GREY),
     "grey.webp": (pillow(GREY, lossless=True), GREY),
+    "grey.jp2": (pillow(GREY), GREY),
+    "grey.avif": (raw(imagecodecs.avif_encode(GREY, level=100)), GREY),
+    "colour.avif": (raw(imagecodecs.avif_encode(COLOUR, level=100)), COLOUR),
+    "deep.avif": (raw(imagecodecs.avif_encode(DEEP >> 4, level=100, bitspersample=12)), DEEP >> 4),
+    "deep.jp2": (raw(imagecodecs.jpeg2k_encode(stacked(DEEP, DEEP, DEEP), level=0)), DEEP),
+    "deep.jpg": (raw(imagecodecs.jpeg8_encode(DEEP, lossless=True, bitspersample=16)), DEEP),
+    "big.btf": (tiff(GREY, bigtiff=True), GREY),
+    "opaque.tif": (tiff(stacked(COLOUR, GREY | 255), extrasamples=["assocalpha"]), COLOUR),
     "grey.ras": (raw(SUN_HEADER + GREY.tobytes()), GREY),
     "really-png.jpg": (pillow(GREY, format="PNG"), GREY),
     "lzw.tif": (pillow(GREY, compression="tiff_lzw"), GREY),
@@ -103,9 +118,9 @@ def test_a_picture_is_the_same_however_it_was_saved(tmp_path, name):
     save(path := tmp_path / name)
     grey = picture if picture.ndim == 2 else np.asarray(Image.fromarray(picture).convert("L"))
     channels = picture if picture.ndim == 3 else stacked(picture, picture, picture)
-    np.testing.assert_array_equal(read_image(path, None), grey, strict=True)
-    np.testing.assert_array_equal(read_image(path, -1), channels, strict=True)
-    np.testing.assert_array_equal(read_image(path, -3), np.moveaxis(channels, -1, 0))
+    np.testing.assert_array_equal(read_image(path), grey, strict=True)
+    np.testing.assert_array_equal(read_image(path, channel_axis=-1), channels, strict=True)
+    np.testing.assert_array_equal(read_image(path, channel_axis=-3), np.moveaxis(channels, -1, 0))
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -115,14 +130,14 @@ def test_a_file_cut_short_is_named(tmp_path, name):
     for length in (0, 9, len(whole) * 2 // 3):
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match=f"cannot read .*{name}"):
-            read_image(path, None)
+            read_image(path)
 
 
 def test_one_rule_makes_colour_grey_at_any_depth(tmp_path):
     expected = np.asarray(Image.fromarray(COLOUR).convert("L"))
     for dtype in ("u1", "u2", "f8"):
         np.save(tmp_path / "colour.npy", COLOUR.astype(dtype))
-        grey = read_image(tmp_path / "colour.npy", None)
+        grey = read_image(tmp_path / "colour.npy")
         assert grey.dtype == dtype
         np.testing.assert_array_equal(np.floor(grey + 0.5), expected)
 
@@ -136,32 +151,83 @@ def test_orientation(tmp_path, suffix, orientation):
     with Image.open(path) as image:
         expected = np.asarray(ImageOps.exif_transpose(image).convert("L"))
     assert expected.shape == ((50, 40) if orientation > 4 else (40, 50))
-    np.testing.assert_array_equal(read_image(path, None), expected)
+    np.testing.assert_array_equal(read_image(path), expected)
 
 
 @pytest.mark.parametrize(("name", "mode"), [("a.tif", "YCbCr"), ("a.jpg", "CMYK"), ("a.jpg", "L")])
 def test_jpeg_colour_spaces(tmp_path, name, mode):
     Image.fromarray(GREY).convert(mode).save(tmp_path / name, compression="jpeg", quality=98)
-    np.testing.assert_allclose(read_image(tmp_path / name, None), GREY, atol=4)
+    np.testing.assert_allclose(read_image(tmp_path / name), GREY, atol=4)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "webp", "avif"])
+@pytest.mark.parametrize("side", [40, 500])
+@pytest.mark.parametrize("options", [{}, {"progressive": True, "subsampling": "4:2:2"}])
+def test_lossy_files_have_pillows_pixels(tmp_path, suffix, side, options):
+    for picture in (data.astronaut(), data.camera()):
+        Image.fromarray(picture[:side, : side + 5]).save(
+            path := tmp_path / f"a.{suffix}", **options
+        )
+        with Image.open(path) as image:
+            np.testing.assert_array_equal(read_image(path), image.convert("L"))
+            np.testing.assert_array_equal(read_image(path, channel_axis=-1), image.convert("RGB"))
+        path.write_bytes(path.read_bytes()[:-200])
+        with pytest.raises(ValueError, match="cannot read"):
+            read_image(path)
 
 
 @pytest.mark.parametrize("suffix", ["tif", "gif", "png", "webp"])
-def test_several_pages_are_never_cut_to_one(tmp_path, suffix):
-    path = tmp_path / f"pages.{suffix}"
-    Image.fromarray(GREY).save(path, save_all=True, append_images=[Image.fromarray(ALPHA)])
-    with pytest.raises(ValueError, match="holds 2"):
-        read_image(path, None)
+def test_several_pages_are_a_stack(tmp_path, suffix):
+    path, more = tmp_path / f"pages.{suffix}", [Image.fromarray(ALPHA)]
+    Image.fromarray(GREY).save(path, save_all=True, append_images=more, lossless=True)
+    np.testing.assert_array_equal(read_image(path), [GREY, ALPHA])
+    assert read_image(path, channel_axis=-1).shape == (2, 40, 50, 3)
 
 
-def test_stacks_in_other_forms(tmp_path):
-    tifffile.imwrite(tmp_path / "imagej.tif", np.array([GREY] * 5), imagej=True, truncate=True)
-    tifffile.imwrite(tmp_path / "shaped.tif", np.array([GREY] * 5), truncate=True)
-    tifffile.imwrite(tmp_path / "bands.tif", stacked(*[GREY] * 5), planarconfig="contig")
-    np.save(tmp_path / "stack.npy", np.array([GREY] * 5))
-    for name in ("imagej.tif", "shaped.tif", "bands.tif", "stack.npy"):
-        with pytest.raises(ValueError, match="5"):
-            read_image(tmp_path / name, None)
-    assert read_image(tmp_path / "bands.tif", -1).shape == (40, 50, 5)
+def test_a_pgm_with_several_images_is_not_cut_to_one(tmp_path):
+    (path := tmp_path / "two.pgm").write_bytes((b"P5 50 40 255\n" + GREY.tobytes()) * 2)
+    with pytest.raises(ValueError, match="several images"):
+        read_image(path)
+
+
+def test_npy_stacks_and_bands(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.array([[GREY] * 5]))
+    assert read_image(path).shape == (5, 40, 50)
+    np.save(path, stacked(GREY, ALPHA))
+    np.testing.assert_array_equal(read_image(path, channel_axis=-1), stacked(GREY, ALPHA))
+    with pytest.raises(ValueError, match="channel_axis=-1"):
+        read_image(path)
+
+
+def test_decoders_print_nothing(tmp_path, capfd):
+    Image.fromarray(COLOUR).save(path := tmp_path / "a.png", icc_profile=b"not a profile")
+    command = [sys.executable, "-c", f"import lbpcore; lbpcore.read_image({str(path)!r})"]
+    subprocess.run(command, check=True)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("name", ["palette.png", "palette.gif", "palette.bmp", "palette.tif"])
+def test_labels_are_a_palettes_indices(tmp_path, name):
+    with_palette(path := tmp_path / name, optimize=False)
+    np.testing.assert_array_equal(reading.read(path, Request(role="labels")), INDICES)
+
+
+def test_masks_and_labels_that_changed_their_values(tmp_path):
+    inside = ndimage.gaussian_filter(GREY, 4) > 100
+    Image.fromarray(inside * np.uint8(255)).save(jpeg := tmp_path / "mask.jpg")
+    np.testing.assert_array_equal(reading.read(jpeg, Request(role="mask")), inside)
+    Image.fromarray(inside[..., None] * np.uint8([0, 0, 1])).save(rgb := tmp_path / "mask.png")
+    np.testing.assert_array_equal(reading.read(rgb, Request(role="mask")), inside)
+    for path, cause in [(jpeg, "JPEG changes values"), (rgb, "RGB colours")]:
+        with pytest.raises(ValueError, match=cause):
+            reading.read(path, Request(role="labels"))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_not_waited_for(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe.png")
+    with pytest.raises(OSError, match="not an ordinary file"):
+        read_image(path)
 
 
 def test_a_phone_picture_with_a_preview_is_one_picture(tmp_path):
@@ -169,13 +235,13 @@ def test_a_phone_picture_with_a_preview_is_one_picture(tmp_path):
     Image.fromarray(COLOUR).save(
         tmp_path / "phone.jpg", "MPO", save_all=True, append_images=[preview]
     )
-    assert read_image(tmp_path / "phone.jpg", None).shape == (40, 50)
+    assert read_image(tmp_path / "phone.jpg").shape == (40, 50)
 
 
 def test_npy_never_unpickles(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([[print]]))
     with pytest.raises(ValueError, match=r"objects\.npy"):
-        read_image(tmp_path / "objects.npy", None)
+        read_image(tmp_path / "objects.npy")
 
 
 @pytest.mark.parametrize("name", ["grey.png", "grey.pgm", "float.tif", "deep-rgb.png"])
@@ -183,4 +249,4 @@ def test_the_size_limit_is_checked_before_decoding(tmp_path, name):
     SAVED[name][0](path := tmp_path / name)
     path.write_bytes(path.read_bytes()[:400])
     with pytest.raises(ValueError, match="40x50 pixels are over the limit of 1,999"):
-        read_image(path, None, 1999)
+        reading.read(path, Request(max_pixels=1999))

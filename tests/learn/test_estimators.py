@@ -72,6 +72,18 @@ def test_grid_search_clone_and_pickle(patches):
         clone(best)[0].transform(patches[0])
 
 
+def test_grid_search_reaches_into_the_descriptor(patches):
+    features = lc.TextureFeatures(lc.Joint(lc.LBP(), lc.VAR(bins=4)))
+    radii = {"texturefeatures__descriptor__R": [1, 25]}
+    search = GridSearchCV(make_pipeline(features, lc.HistogramClassifier()), radii, cv=2)
+    best = search.fit(*patches).best_estimator_[0]
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+    assert best.descriptor == features.descriptor.replace(
+        R=next(iter(search.best_params_.values()))
+    )
+    assert lc.TextureFeatures().set_params(descriptor__P=4).descriptor == lc.LBP(4)
+
+
 def test_any_form_of_input(patches, tmp_path):
     images, paths = patches[0][::9], [tmp_path / f"{i}.png" for i in range(8)]
     for image, path in zip(images, paths, strict=True):

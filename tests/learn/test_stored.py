@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
 import pictures
-from lbpcore._descriptors import notation
+from lbpcore._descriptors.naming import named
 
 # Written once by the release that introduced each format version, and never rewritten.
 RELEASED = Path(__file__).parent.parent / "stored"
@@ -41,7 +42,7 @@ def test_version_1_files_open():
     model = lc.load_model(RELEASED / "model-1.npz")
     assert (
         model[0].descriptor_
-        == notation.descriptor(str(RELEASED / "features-1.npz"))
+        == named(str(RELEASED / "features-1.npz")).descriptor
         == every_descriptor()
     )
     assert (
@@ -62,6 +63,42 @@ def test_a_model_comes_back_whole(tmp_path, labels, models):
     np.testing.assert_array_equal(loaded[1].models_, model[1].models_, strict=True)
     assert loaded.predict(images).tolist() == list(labels)
     assert os.listdir(tmp_path) == ["model"]
+
+
+def test_a_version_1_model_can_be_added_to(photo, tmp_path):
+    model = lc.load_model(RELEASED / "model-1.npz")
+    model[1].partial_fit(model[0].transform([photo]), ["photograph"])
+    lc.save_model(tmp_path / "model.npz", model)
+    images = [photo[9:], pictures.picture("noise", (30, 30))]
+    assert lc.load_model(tmp_path / "model.npz").predict(images).tolist() == ["photograph", "noise"]
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle")  # of another scikit-learn
+def test_pickles_of_release_0_1_open():
+    *fitted, unfitted = pickle.loads((RELEASED / "pipelines-0.1.0.pickle").read_bytes())
+    images = [pictures.picture(kind, (30, 30), seed=4) for kind in KINDS]
+    for model in (*fitted, unfitted.fit(images * 2, KINDS * 2)):
+        assert model.predict(images).tolist() == KINDS
+        assert model[1].class_distances(model[0].transform(images)).shape == (3, 3)
+        assert b"lbpcore." not in pickle.dumps(model)
+    names = pickle.loads((RELEASED / "names-0.1.0.pickle").read_bytes())
+    assert len(names) > 20
+    assert names == {name: getattr(lc, name) for name in names}
+
+
+def test_settings_and_changes_survive_and_what_is_forgotten_leaves_no_trace(tmp_path):
+    settings = {"weights": np.array([1, 2.5]), "max_distance": 0.1, "unknown": "?"}
+    model, images = trained(["a", "b", "a secret name"], metric="chi2", **settings)
+    secret = model[0].transform(images)[2]
+    model[1].forget("a secret name").partial_fit(model[0].transform([images[0].T]), ["c"])
+    lc.save_model(path := tmp_path / "model.npz", model)
+    loaded = lc.load_model(path)
+    assert loaded.predict([*images, images[0].T]).tolist() == ["a", "b", "?", "c"]
+    rows = model[0].transform(images)
+    np.testing.assert_array_equal(loaded[1].class_distances(rows), model[1].class_distances(rows))
+    for content in (path.read_bytes(), pickle.dumps(model)):
+        for trace in (secret.tobytes(), "secret".encode("utf-32-le"), b"secret", b"U13"):
+            assert trace not in content
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):
@@ -86,7 +123,7 @@ def test_saving_keeps_links_and_permissions(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "format version is 2"),
+        ({"format_version": 3}, "format version is 3"),
         ({"kind": "bank"}, "is a bank file"),
         ({"classes": np.array([print] * 3)}, "allow_pickle"),
         ({"descriptor": '{"type": "eval"}'}, "unknown"),

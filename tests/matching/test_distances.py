@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,19 +10,21 @@ import pictures
 from lbpcore._matching import distances as _distances
 
 
-def slow_distance(a, b, metric, one_count):
+def slow_distance(a, b, metric, fill, weights=1):
     if not a.any() or not b.any():
         return np.nan
-    b = np.where(b, b, one_count) if metric == "log_likelihood" else b
     a, b = a / a.sum(), b / b.sum()
-    if metric == "chi2":
-        return ((a - b) ** 2 / np.where(a + b, a + b, 1)).sum()
-    return 1 - np.minimum(a, b).sum() if metric == "intersection" else -(a * np.log(b)).sum()
+    if metric == "log_likelihood":
+        b = np.where(b, b, fill)
+        return (weights * -a * np.log(b / b.sum())).sum()
+    terms = (a - b) ** 2 / np.where(a + b, a + b, 1) if metric == "chi2" else abs(a - b) / 2
+    return (weights * terms).sum()
 
 
 @pytest.mark.parametrize("metric", _distances.METRICS)
 @pytest.mark.parametrize("dtype", ["i8", "u1", "f4", "f8"])
-def test_equals_the_formula(isa, rng, monkeypatch, metric, dtype):
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_equals_the_formula(isa, rng, monkeypatch, metric, dtype, is_weighted):
     monkeypatch.setattr(_distances, "_BINS_PER_TASK", 500)
     for n_bins in (1, 10, 32, 33, 4100):
         A, B = (
@@ -28,12 +32,16 @@ def test_equals_the_formula(isa, rng, monkeypatch, metric, dtype):
             for n in (5, 7)
         )
         A[1], B[2] = 0, 0
-        one_count = B[B > 0].min() if dtype[0] == "f" else 1
+        fill = np.median([b[b > 0].min() / b.sum() for b in B.astype(float) if b.any()])
+        weights = 1e20 * rng.random(n_bins) if is_weighted else None
         expected = [
-            [slow_distance(a, b, metric, one_count) for b in B.astype(float)]
+            [
+                slow_distance(a, b, metric, fill, weights if is_weighted else 1)
+                for b in B.astype(float)
+            ]
             for a in A.astype(float)
         ]
-        found = lc.pairwise_distances(np.asfortranarray(A), B, metric, workers=2)
+        found = lc.pairwise_distances(np.asfortranarray(A), B, metric, weights=weights, workers=2)
         assert found.dtype == (np.float32 if dtype == "f4" else np.float64)
         np.testing.assert_allclose(
             found, expected, rtol=2e-6 if dtype == "f4" else 1e-12, atol=1e-15
@@ -45,6 +53,25 @@ def test_a_set_against_itself(isa, rng, metric):
     found = lc.pairwise_distances(rng.random((300, 59), np.float32) ** 9, metric=metric)
     np.testing.assert_array_equal(found, found.T)
     assert not found.diagonal().any()
+
+
+def test_a_weight_for_each_cell(rng):
+    rows, weights = rng.random((4, 60)), np.array([[0, 1, 2], [3, 4, 5]])
+    expected = lc.pairwise_distances(rows, weights=weights.repeat(10))
+    np.testing.assert_array_equal(lc.pairwise_distances(rows, weights=weights), expected)
+    for bad in (2, [1] * 7, [1, -1], [0, 0], [1, np.nan], []):
+        with pytest.raises(ValueError, match=r"^weights"):
+            lc.pairwise_distances(rows, weights=bad)
+
+
+@pytest.mark.parametrize("metric", _distances.METRICS)
+def test_the_models_are_not_copied(rng, metric):
+    models = rng.random((4000, 4096), np.float32)
+    tracemalloc.start()
+    lc.pairwise_distances(models[:1], models, metric)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < models.nbytes / 4
 
 
 def test_bad_histograms():
@@ -102,6 +129,14 @@ def test_hamming_finds_a_turned_iris(rng):
     assert lc.hamming_distances(codes, np.roll(codes, -7, 2), 8, max_shift=7) == 0
     assert lc.hamming_distances(codes, np.roll(codes, -7, 2), 8, max_shift=6) > 0.49
     assert lc.hamming_distances(codes, ~codes, 8) == 1
+
+
+def test_hamming_gives_the_best_shifts(rng):
+    codes, turns = rng.integers(0, 256, (1, 16, 100), np.uint8), range(-5, 6)
+    turned = np.concatenate([np.roll(codes, -turn, 2) for turn in turns])
+    found, shifts = lc.hamming_distances(codes, turned, 8, max_shift=5, return_shift=True)
+    assert (found.tolist(), shifts.tolist()) == ([[0] * 11], [list(turns)])
+    assert lc.hamming_distances(0 * codes, 0 * codes, 8, max_shift=5, return_shift=True)[1] == 0
 
 
 def test_hamming_bad_arguments():

@@ -1,8 +1,11 @@
 """Importing, instruction sets, threads, forks and Ctrl-C."""
 
+import inspect
 import os
+import re
 import subprocess
 import sys
+import sysconfig
 import textwrap
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +15,7 @@ import pytest
 
 import lbpcore as lc
 from lbpcore._kernels import dispatch
-from lbpcore._util import threads as _workers
+from lbpcore._util import machine, threads
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -25,9 +28,11 @@ def python(code, **environment):
 
 
 def test_import_loads_nothing_heavy():
-    result = python("import sys, lbpcore; print(*sys.modules)")
+    result = python(
+        "import sys, lbpcore; lbpcore.LBP().histogram([[0] * 3] * 3); print(*sys.modules)"
+    )
     loaded = {name.partition(".")[0] for name in result.stdout.split()}
-    assert "numpy" in loaded
+    assert "lbpcore" in loaded
     assert not loaded & {"scipy", "sklearn", "PIL", "tifffile", "imagecodecs", "tqdm", "matplotlib"}
 
 
@@ -39,7 +44,7 @@ def test_every_public_name_exists():
 @pytest.mark.parametrize("name", ["baseline", "avx2", "avx512", "sse9"])
 def test_forcing_an_instruction_set(name):
     result = python("import lbpcore; lbpcore.show_config()", LBPCORE_ISA=name)
-    if name in dispatch.supported:
+    if name in ("baseline", *dispatch.supported):
         assert f"instruction set: {name}\n" in result.stdout
     else:
         problem = "unknown" if name == "sse9" else "not supported"
@@ -47,15 +52,49 @@ def test_forcing_an_instruction_set(name):
 
 
 def test_workers(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(6), raising=False)
+    monkeypatch.setattr(machine, "_cpus_within_quota", lambda affinity: 6)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    assert [_workers.resolve(w) for w in (None, 1, 9, -1, -2)] == [1, 1, 9, 6, 5]
+    assert [threads.resolve(w) for w in (None, 1, 9, -1, -2, -7)] == [1, 1, 9, 6, 5, 1]
     for limit, expected in [("4", 4), ("2,1", 2), ("99", 6), ("", 6), ("0", 6)]:
         monkeypatch.setenv("OMP_NUM_THREADS", limit)
-        assert _workers.resolve(-1) == expected
-    for bad in (0, -7, 1.5, "2"):
+        assert threads.resolve(-1) == expected
+    for bad in (0, 1.5, "2"):
         with pytest.raises((ValueError, TypeError), match=r"^workers"):
-            _workers.resolve(bad)
+            threads.resolve(bad)
+
+
+def test_workers_heed_the_limit_that_joblib_finds():
+    """That is how a container's quota gets here."""
+    code = "from lbpcore._util.threads import resolve; print(resolve(-1), resolve(-2))"
+    assert python(code, LOKY_MAX_CPU_COUNT="1").stdout == "1 1\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "1000000"}),
+        ("0::/", {"memory.max": "1000000"}),
+        ("4:memory:/docker/1", {"memory/memory.limit_in_bytes": "1000000"}),
+    ],
+)
+def test_memory_heeds_a_control_group(tmp_path, line, files):
+    assert machine.memory(tmp_path) > 10**8
+    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (texts | {"proc/self/cgroup": f"5:cpu:/other\n{line}"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert machine.memory(tmp_path) == 10**6
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")
+def test_the_gil_stays_off():
+    code = "import sys, lbpcore as lc; lc.LETRIST, lc.capi; print(sys._is_gil_enabled())"
+    assert python(code).stdout == "False\n"
+
+
+def test_type_checkers_see_every_public_name():
+    seen = re.findall(r"from lbpcore\.(\S+) import (\w+) as \2$", inspect.getsource(lc), re.M)
+    assert {name: module for module, name in seen} == lc._MODULES | {"__version__": "_util.version"}
 
 
 def test_one_descriptor_serves_many_threads(photo):

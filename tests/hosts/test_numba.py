@@ -1,0 +1,92 @@
+import copy
+import gc
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import lbpcore as lc
+import pictures
+
+numba = pytest.importorskip("numba")
+lbn = lc.numba
+
+
+def test_codes_and_histograms(photo):
+    @numba.njit(nogil=True, parallel=True)
+    def in_bands(plan, image, out):
+        failed = 0
+        for band in numba.prange(8):
+            failed += lbn.codes(plan, image, out, 64 * band, 64 * band + 64)
+        return failed
+
+    plan = lbn.dropin_plan(8, 1, "uniform", threads=1)  # the threads must take turns
+    gc.collect()
+    out = np.zeros(lbn.output_shape(plan, 512, 512))
+    assert in_bands(plan, photo.T, out) == 0
+    np.testing.assert_array_equal(out, lc.local_binary_pattern(photo.T, 8, 1, "uniform"))
+
+    plan, counts = lbn.plan(lc.BSIF(5, 5)), np.zeros(64, np.int64)
+    assert (lbn.n_bins(plan), lbn.halo(plan)) == (32, 2)
+    lbn.check(lbn.add_histogram(plan, photo, counts[:32]))
+    np.testing.assert_array_equal(counts[:32], lc.BSIF(5, 5).histogram(photo))
+    with pytest.raises(ValueError, match="stride"):
+        lbn.check([0, lbn.add_histogram(plan, photo, counts[::2])])
+    with pytest.raises(ValueError, match="dtype"):
+        lbn.check(lbn.codes(plan, photo, out))
+    with pytest.raises(numba.TypingError, match="int64"):
+        lbn.add_histogram(plan, photo, np.zeros(32))
+    with pytest.raises(numba.TypingError, match="read-only"):
+        lbn.codes(plan, photo, pictures.laid_out(photo, "plain"))
+
+
+def test_grids_labels_and_masks(photo):
+    descriptor, labels, mask = lc.Prefiltered(lc.CLBP(4), lc.Median()), photo // 100, photo.T > 99
+    plan, cells = lbn.plan(descriptor), np.zeros((2, 3, 72), np.int64)
+    lbn.check(lbn.add_histogram(plan, photo, cells, mask=mask))
+    np.testing.assert_array_equal(cells, descriptor.histogram(photo, grid=(2, 3), mask=mask))
+    counts = np.zeros((3, 72), np.int64)
+    lbn.check(lbn.add_labels(plan, photo, labels, counts, mask=mask))
+    np.testing.assert_array_equal(counts, descriptor.histogram(photo, labels=labels, mask=mask))
+    with pytest.raises(ValueError, match="size"):
+        lbn.check(lbn.add_histogram(plan, photo, cells, mask=mask[1:]))
+    with pytest.raises(ValueError, match="size"):
+        lbn.check(lbn.add_labels(plan, photo, labels[1:], counts, mask=mask))
+
+
+def test_a_copy_of_a_plan_outlives_it_and_a_damaged_one_is_refused(photo):
+    plan = lbn.plan(lc.LBP(7, 1.25))
+    copies = plan.copy(), copy.deepcopy(plan), pickle.loads(pickle.dumps(plan))
+    del plan
+    gc.collect()
+    for same in copies:
+        lbn.check(lbn.add_histogram(same, photo, counts := np.zeros(9, np.int64)))
+        np.testing.assert_array_equal(counts, lc.LBP(7, 1.25).histogram(photo))
+    for damaged in (same[:0], same[:3], same[::-1], np.zeros_like(same), np.roll(same, 1)):
+        assert lbn.add_histogram(damaged, photo, counts) != 0
+
+
+CACHED = """
+import numba, numpy as np, lbpcore as lc, lbpcore.numba as lbn
+PLAN = lbn.plan(lc.LBP(4, 1))
+
+@numba.njit(cache=True)
+def count(image):
+    counts = np.zeros(lbn.n_bins(PLAN), np.int64)
+    return lbn.add_histogram(PLAN, image, counts), counts[4]
+
+print(*count(np.ones((9, 9))))
+"""
+
+
+def test_a_frozen_plan_in_a_cached_function_and_without_compiling(tmp_path):
+    (script := tmp_path / "cached.py").write_text(CACHED)
+    for is_disabled in "001":
+        environment = os.environ | {"NUMBA_DISABLE_JIT": is_disabled}
+        assert subprocess.check_output([sys.executable, script], env=environment).split() == [
+            b"0",
+            b"49",
+        ]

@@ -1,0 +1,155 @@
+"""Scores, open sets, and galleries that change."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from skimage import data
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+
+import lbpcore as lc
+
+each_metric = pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection"])
+
+
+@pytest.fixture
+def gallery(rng):
+    """Models, their classes, and probes."""
+    rows = rng.integers(0, 99, (55, 12)) * (rng.random((55, 12)) < 0.9)
+    return rows[:30], rng.choice(["e", "bb", "d", "a", "ccc"], 30), rows[30:]
+
+
+@each_metric
+@pytest.mark.parametrize("weights", [None, [1, 0, 2.5]])
+def test_distances(gallery, metric, weights):
+    models, y, X = gallery
+    classifier = lc.HistogramClassifier(metric, weights=weights, workers=2).fit(models, y)
+    expected = lc.pairwise_distances(X, models, metric, weights=weights)
+    if metric == "log_likelihood":
+        shares = X / X.sum(axis=1, keepdims=True)
+        terms = shares * np.log(np.where(shares, shares, 1)) * np.repeat(weights or [1] * 3, 4)
+        expected += terms.sum(axis=1, keepdims=True)
+    nearest = np.transpose([expected[:, y == label].min(axis=1) for label in classifier.classes_])
+    np.testing.assert_allclose(classifier.class_distances(X), nearest)
+    np.testing.assert_allclose(classifier.decision_function(X), -nearest)
+    found, numbers = classifier.kneighbors(X, 7)
+    np.testing.assert_array_equal(numbers, expected.argsort(axis=1)[:, :7])
+    np.testing.assert_allclose(found, np.sort(expected)[:, :7])
+
+
+@pytest.mark.parametrize("k", [1, 2, 5])
+def test_the_highest_score_wins(gallery, k):
+    models, y, X = gallery
+    classifier = lc.HistogramClassifier(n_neighbors=k).fit(models, y)
+    winners = classifier.classes_[classifier.decision_function(X).argmax(axis=1)]
+    np.testing.assert_array_equal(winners, classifier.predict(X))
+    classifier.fit(models, y < "c")
+    np.testing.assert_array_equal(classifier.decision_function(X) > 0, classifier.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("labels", "unknown"), [(["a", "b"], "nobody"), ([3, 4], -1), ([3, 4], "?")]
+)
+def test_unknown(labels, unknown):
+    classifier = lc.HistogramClassifier("intersection", max_distance=0.25, unknown=unknown)
+    found = classifier.fit([[4, 0], [0, 4]], labels).predict([[3, 1], [2, 2], [0, 1]])
+    assert found.tolist() == [labels[0], unknown, labels[1]]
+
+
+@each_metric
+@pytest.mark.parametrize("models", ["sample", "class"])
+def test_adding_and_forgetting_equal_one_fit(gallery, metric, models):
+    rows, y, X = gallery
+    grown, whole = (lc.HistogramClassifier(metric, models=models) for _ in range(2))
+    for some in np.split(np.arange(30), [1, 2, 9, 20]):
+        grown.partial_fit(rows[some], y[some].tolist()).predict(X)
+    for kept in (y == y, (y != "bb") & (y != "e")):
+        whole.fit(rows[kept], y[kept])
+        for same in (grown.forget(set(y[~kept])), pickle.loads(pickle.dumps(grown))):
+            np.testing.assert_array_equal(same.classes_, whole.classes_)
+            np.testing.assert_array_equal(same.models_, whole.models_)
+            np.testing.assert_array_equal(same.kneighbors(X, 3), whole.kneighbors(X, 3))
+    with pytest.raises(NotFittedError):
+        grown.forget(["a", "ccc", "d"]).predict(X)
+
+
+def test_the_callers_rows_may_change_afterwards(gallery):
+    models, y, X = gallery
+    classifier = (
+        lc.HistogramClassifier("chi2").fit(models[:9], y[:9]).partial_fit(models[9:], y[9:])
+    )
+    expected, models[:] = classifier.class_distances(X), 1
+    np.testing.assert_array_equal(classifier.class_distances(X), expected)
+
+
+def test_mistakes_leave_the_model_as_it_was(gallery):
+    models, y, X = gallery
+    classifier = lc.HistogramClassifier().fit(models, y)
+    expected, good = classifier.class_distances(X), classifier.get_params()
+    for changes, call, message in [
+        ({}, lambda: classifier.forget(["a", "z"]), "'z'"),
+        ({}, lambda: classifier.partial_fit(models[:, :9], y), "9 features"),
+        ({}, lambda: classifier.partial_fit(-models, y), "Negative"),
+        ({}, lambda: classifier.partial_fit(models, range(30)), "text and numbers"),
+        ({"weights": [1] * 4}, lambda: classifier.fit(models[:, :9], y), "weights"),
+        ({"max_distance": 1}, lambda: classifier.fit(models[:3], y[:3]), "needs unknown"),
+        ({"max_distance": -1, "unknown": "?"}, lambda: classifier.predict(X), "max_distance"),
+    ]:
+        classifier.set_params(**changes)
+        with pytest.raises(ValueError, match=message):
+            call()
+        np.testing.assert_array_equal(classifier.set_params(**good).class_distances(X), expected)
+
+
+@pytest.fixture(scope="module")
+def textures():
+    """24 patches of each of three."""
+    stack = np.array([texture()[:128, :192] for texture in (data.brick, data.grass, data.gravel)])
+    return stack.reshape(3, 4, 32, 6, 32).swapaxes(2, 3).reshape(-1, 32, 32), np.repeat(
+        range(3), 24
+    )
+
+
+def test_probabilities_and_roc_curves(textures):
+    model = make_pipeline(lc.TextureFeatures(lc.CLBP(4)), lc.HistogramClassifier("chi2"))
+    images, y = textures
+    scores = cross_val_predict(model, images, y == 1, method="decision_function")
+    assert roc_auc_score(y == 1, scores) > 0.95
+    probabilities = CalibratedClassifierCV(model, cv=3).fit(images, y).predict_proba(images)
+    assert (probabilities.argmax(axis=1) == y).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "odd", [data.moon(), np.tile(data.camera(), (4, 4)), data.moon()[:6, :6]], ids=len
+)
+def test_an_image_of_another_size_does_no_harm(textures, odd):
+    (images, y), lbp = textures, lc.LBP(16, 2, "u2")
+
+    def predicted(training, labels, norm):
+        model = make_pipeline(lc.TextureFeatures(lbp, norm=norm), lc.HistogramClassifier())
+        return model.fit(training, labels).predict(images[1::2])
+
+    before = predicted(images[::2], y[::2], "l1")
+    counts, shares = (predicted([*images[::2], odd], [*y[::2], 3], norm) for norm in (None, "l1"))
+    np.testing.assert_array_equal(counts, shares)
+    assert (shares == y[1::2]).mean() >= (before == y[1::2]).mean() - 0.03
+
+
+@each_metric
+def test_a_model_takes_little_more_than_its_histograms(rng, tmp_path, metric):
+    rows = rng.random((2000, 4096), np.float32)
+    features = lc.TextureFeatures(lc.LBP(12, 2, "raw")).fit([np.eye(9)])
+    tracemalloc.start()
+    classifier = lc.HistogramClassifier(metric).fit(rows[:1500], np.arange(1500) % 7)
+    classifier.partial_fit(rows[1500:], np.arange(500)).predict(rows[:100])
+    lc.save_model(tmp_path / "model.npz", make_pipeline(features, classifier))
+    del classifier
+    lc.load_model(tmp_path / "model.npz")[1].predict(rows[:100])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2.5 * rows.nbytes
