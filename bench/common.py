@@ -5,8 +5,10 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from skimage import data
@@ -14,6 +16,9 @@ from skimage import data
 import lbpcore as lc
 
 LBP_SETS = [(8, 1), (16, 2), (24, 3)]
+
+# A table: its heading and its columns' names, then each row's name and its cells.
+Rows = Iterator[tuple[str, Sequence[object]]]
 
 
 def describe_machine() -> None:
@@ -27,6 +32,12 @@ def describe_machine() -> None:
 def megapixel() -> np.ndarray:
     """A photograph and three textures, 1024x1024."""
     return np.block([[data.camera(), data.brick()], [data.grass(), data.gravel()]])
+
+
+def four_photographs() -> np.ndarray:
+    """In colour, and 1021x1003, which suits no vector."""
+    lower = [[data.retina()[400:912, 400:912]], [data.hubble_deep_field()[:512, :512]]]
+    return np.block([[[data.astronaut()], [data.immunohistochemistry()]], lower])[:1021, :1003]
 
 
 def cut(image: np.ndarray, size: int) -> np.ndarray:
@@ -53,6 +64,42 @@ def best_times(*calls: Callable[[], object], rounds: int = 3, least: float = 0.0
                 call()
                 best[i] = min(best[i], time.perf_counter() - start)
     return best
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next(
+        ((s, u) for s, u in ((1e9, "ns"), (1e6, "µs")) if seconds * s < 999), (1e3, "ms")
+    )
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+class Ratio(NamedTuple):
+    times: float  # as fast
+    seconds: float  # ours, for a unit of the work
+
+    def __str__(self) -> str:
+        decimals = 0 if self.times >= 20 else 1 if self.times >= 3 else 2
+        return f"{self.times:.{decimals}f}x ({duration(self.seconds)})"
+
+
+def race(ours: Callable[[], object], peer: Callable[[], object], units: int) -> Ratio:
+    our_time, peer_time = best_times(ours, peer)
+    return Ratio(peer_time / our_time, our_time / units)
+
+
+def run_tables(*tables: Callable[[], Rows]) -> None:
+    """Print those that the command line names, or all. Other libraries get one thread."""
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    warnings.filterwarnings("ignore", "Applying `local_binary_pattern`")
+    cv2.setNumThreads(1)
+    describe_machine()
+    with threadpool_limits(1):
+        for table in tables:
+            if table.__name__ in (sys.argv[1:] or [table.__name__]):
+                rows = ([name, *cells] for name, cells in table())
+                print_table(next(rows), rows)
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

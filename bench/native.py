@@ -3,18 +3,16 @@
 A 3x3 image has one code, so its time is all overhead.
 """
 
-import sys
 import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyximport
-from sweep import native_histograms
 
 import lbpcore as lc
 import lbpcore.numba as lbn
 from common import best_times, cut, describe_machine, megapixel, print_table
+from sweep import native_histograms
 
 LBP = lc.LBP(8, 1)
 
@@ -41,7 +39,6 @@ def row(loops: object, side: int, number: int) -> list[str]:
 def main() -> None:
     describe_machine()
     with tempfile.TemporaryDirectory() as folder:
-        sys.path.append(str(Path(lc.__file__).parent.parent))  # an editable install hides the .pxd
         pyximport.install(build_dir=folder, language_level=3)
         import native_loops
 

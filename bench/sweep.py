@@ -14,20 +14,15 @@ import dask.array as da
 import numba
 import numpy as np
 from PIL import Image
-from skimage import color, data
+from skimage import color
 
 import lbpcore as lc
 import lbpcore.dask as lcd
 import lbpcore.numba as lbn
-from common import LBP_SETS, best_times, cut, describe_machine, print_table
+from common import LBP_SETS, best_times, cut, describe_machine, four_photographs, print_table
 from lbpcore._cli import main as command_line
 
-COLOUR = np.block(
-    [
-        [[data.astronaut()], [data.immunohistochemistry()]],
-        [[data.retina()[400:912, 400:912]], [data.hubble_deep_field()[:512, :512]]],
-    ]
-)[:1021, :1003]
+COLOUR = four_photographs()
 GREY = np.array(Image.fromarray(COLOUR).convert("L"))
 Y, X = np.indices(GREY.shape)
 
@@ -39,10 +34,7 @@ def inputs(P: int, R: int) -> Cases:
     lbp, holes = lc.LBP(P, R), (X % 200 < 9) & (Y % 200 < 9)
     arrays = {
         "uint8": GREY,
-        **{
-            name: GREY.astype(name)
-            for name in ("uint16", "int16", ">u2", "int32", "int64", "float32")
-        },
+        **{name: GREY.astype(name) for name in ("uint16", ">u2", "int64", "float32")},
         "bool": GREY > 99,
         "uint16, full range": GREY * np.uint16(257),
         "int32, 24 bits": GREY * np.int32(65793),
@@ -51,6 +43,9 @@ def inputs(P: int, R: int) -> Cases:
             for name in ("float16", "float32", "float64")
         },
         "float64 from colour": color.rgb2gray(COLOUR),
+        "noise": np.random.default_rng(0).integers(0, 256, GREY.shape, np.uint8),
+        "a diagonal ramp": (X + Y).astype(np.uint8),
+        "two levels": (GREY > 99) * np.uint8(255),
         "Fortran order": np.asfortranarray(GREY),
         "reversed": GREY[::-1, ::-1],
         "one interleaved channel": COLOUR[..., 1],
@@ -69,8 +64,7 @@ def inputs(P: int, R: int) -> Cases:
     cases["float32 with NaN"] = partial(
         lbp.histogram, np.where(holes, np.nan, GREY / np.float32(255)), mask=~holes
     )
-    for border in ("constant", "reflect", "wrap"):
-        cases[f"border {border}"] = partial(lc.LBP(P, R, border=border).histogram, GREY)
+    cases["border wrap"] = partial(lc.LBP(P, R, border="wrap").histogram, GREY)
     return cases
 
 
@@ -78,7 +72,6 @@ def regions(P: int, R: int) -> Cases:
     forms = {
         "whole image": {},
         "grid 8x8": {"grid": 8},
-        "grid 8x8, l1": {"grid": 8, "norm": "l1"},
         "grid 64x64": {"grid": 64},
         "mask, scattered": {"mask": GREY % 3 > 0},
         "mask, a disc": {"mask": np.hypot(Y - 500, X - 500) < 250},
@@ -97,6 +90,9 @@ def descriptors(P: int, R: int) -> Cases:
         "LBP, nearest": lc.LBP(P, R, sampling="nearest"),
         "LBP, P - 1 and R + 0.3": lc.LBP(P - 1, R + 0.3),
         "LBP, R = 100": lc.LBP(P, 100, border="reflect"),
+        "LBP, an ellipse": lc.LBP(P, (R, 2 * R)),
+        "LBP after Median(3)": lc.Prefiltered(lc.LBP(P, R), lc.Median(3)),
+        "LBP after TanTriggs": lc.Prefiltered(lc.LBP(P, R), lc.TanTriggs()),
         "LTP": lc.LTP(P, R),
         "CLBP": lc.CLBP(P, R),
         "VAR, 16 bins": lc.VAR(P, R).fitted(GREY),
@@ -120,41 +116,49 @@ def native_histograms(plan: np.ndarray, images: np.ndarray) -> np.ndarray:
     return counts
 
 
-def interfaces(P: int, R: int) -> Cases:
-    lbp, large, small = lc.LBP(P, R), np.tile(GREY, (4, 4)), cut(GREY, 64)
-    plan, folder = lbn.plan(lbp, 1), tempfile.TemporaryDirectory()
+def interfaces(descriptor: lc.Descriptor) -> Cases:
+    large, small = np.tile(GREY, (4, 4)), cut(GREY, 64)
+    plan, folder = lbn.plan(descriptor, 1), tempfile.TemporaryDirectory()
+    chunked = da.from_array(large, 2048, name=False)
     np.save(f"{folder.name}/large.npy", large)
+    lc.extract_to(f"{folder.name}/named.npz", descriptor, [GREY]).close()
 
     def from_command_line() -> None:
+        paths = [f"{folder.name}/{name}" for name in ("large.npy", "out.npz", "named.npz")]
         with contextlib.redirect_stderr(io.StringIO()):
-            command_line(
-                [
-                    "extract",
-                    f"{folder.name}/large.npy",
-                    f"-o{folder.name}/out.npz",
-                    f"-dlbp:{P},{R}",
-                    "--workers=1",
-                ]
-            )
+            command_line(["extract", paths[0], "-o", paths[1], "-d", paths[2], "--workers=1"])
 
     on_large = {
-        "histogram, 16 megapixels": partial(lbp.histogram, large),
+        "histogram, 16 megapixels": partial(descriptor.histogram, large),
         "numba, 16 megapixels": partial(native_histograms, plan, large[None]),
-        "Dask, chunks of 2048": lambda: lcd.histogram(
-            lbp, da.from_array(large, 2048, name=False)
-        ).compute(scheduler="sync"),
+        "Dask, chunks of 2048": lambda: lcd.histogram(descriptor, chunked).compute(
+            scheduler="sync"
+        ),
         "command line, in process": from_command_line,
     }
     on_small = {
-        "histogram, stack of 64x64": partial(lbp.histogram, small),
-        "histogram, a call for each": lambda: [lbp.histogram(image) for image in small],
+        "histogram, stack of 64x64": partial(descriptor.histogram, small),
+        "histogram, a call for each": lambda: [descriptor.histogram(image) for image in small],
         "numba, a call for each": partial(native_histograms, plan, small),
-        "extract, list of 64x64": partial(lc.extract, lbp, list(small), workers=1),
-        "TextureFeatures, stack of 64x64": partial(lc.TextureFeatures(lbp).fit_transform, small),
+        "extract, list of 64x64": partial(lc.extract, descriptor, list(small), workers=1),
+        "TextureFeatures, the stack": partial(lc.TextureFeatures(descriptor).fit_transform, small),
     }
-    return {n: (c, large.size) for n, c in on_large.items()} | {
-        n: (c, small.size) for n, c in on_small.items()
+    sized = {name: (call, large.size) for name, call in on_large.items()}
+    return sized | {name: (call, small.size) for name, call in on_small.items()}
+
+
+def depths(image: np.ndarray) -> Cases:
+    each = {
+        "LBP(8, 1)": lc.LBP(),
+        "after Median(3)": lc.Prefiltered(lc.LBP(), lc.Median(3)),
+        "after Median(9)": lc.Prefiltered(lc.LBP(), lc.Median(9)),
+        "CLBP(16, 2)": lc.CLBP(16, 2),
+        "VAR(16, 2)": lc.VAR(16, 2).fitted(image),
+        "BSIF(7, 8)": lc.BSIF(),
+        "LETRIST": lc.LETRIST(),
+        "MRELBP": lc.MRELBP(),
     }
+    return {name: partial(descriptor.histogram, image) for name, descriptor in each.items()}
 
 
 def column(cases: Cases) -> list[str]:
@@ -169,12 +173,19 @@ def column(cases: Cases) -> list[str]:
 
 def main() -> None:
     describe_machine()
-    for table in (inputs, regions, descriptors, interfaces):
+    circles = {circle: circle for circle in LBP_SETS}
+    deep = GREY * np.uint16(256) + GREY[::-1]
+    tables = {
+        inputs: circles,
+        regions: circles,
+        descriptors: circles,
+        depths: {"uint8": [GREY], "uint16": [deep], "float32": [deep / np.float32(65535)]},
+        interfaces: {"LBP(8, 1)": [lc.LBP()], "LETRIST": [lc.LETRIST()], "MRELBP": [lc.MRELBP()]},
+    }
+    for table, columns in tables.items():
         if table.__name__ in (sys.argv[1:] or [table.__name__]):
-            cases = [table(P, R) for P, R in LBP_SETS]
-            print_table(
-                [table.__name__, *LBP_SETS], zip(cases[0], *map(column, cases), strict=True)
-            )
+            cases = [table(*arguments) for arguments in columns.values()]
+            print_table([table.__name__, *columns], zip(cases[0], *map(column, cases), strict=True))
 
 
 if __name__ == "__main__":

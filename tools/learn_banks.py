@@ -10,10 +10,9 @@ import numpy as np
 from PIL import Image
 from skimage import data
 
-from lbpcore import BSIF
+from lbpcore import BSIF, read_image
 from lbpcore._descriptors.bsif import BUNDLED, BUNDLED_FILE
-from lbpcore._io import archives as _archive
-from lbpcore._io.reading import read_image
+from lbpcore._io import archives
 
 SEED = 0
 N_PATCHES = 100_000
@@ -34,7 +33,7 @@ WESATURATE = ["cvo9xd_keong_macan", "tmshre_riaphotographs", "u76c0g_bliznaca"]
 def photographs(testdata: Path) -> list[np.ndarray]:
     paths = [Path(data.data_dir, name) for name in SCIKIT_IMAGE]
     paths += [testdata / f"external/wesaturate/500px/{name}_srgb8.png" for name in WESATURATE]
-    pictures = [Image.fromarray(read_image(path, None)).convert("F") for path in paths]
+    pictures = [Image.fromarray(read_image(path)).convert("F") for path in paths]
     images = [
         np.asarray(
             p.resize((p.width // SHRINK, p.height // SHRINK), Image.Resampling.LANCZOS), float
@@ -53,8 +52,8 @@ def main() -> None:
         print(f"{size}x{size}, {bits} bits", flush=True)
         bank = BSIF.learn(images, size, bits, n_patches=N_PATCHES, seed=SEED)
         banks[f"{size}x{bits}"] = bank.filters
-    with _archive.replacing(BUNDLED_FILE) as file:
-        _archive.write(file, "banks", **banks)
+    with archives.replacing(BUNDLED_FILE) as file:
+        archives.write(file, "banks", **banks)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,40 @@
+"""Fail if a kernel has fallen below its floor against a peer. Run it before you commit one.
+
+A floor is about two thirds of what the slower of GCC and Clang reaches with AVX2.
+"""
+
+import sys
+
+import lbpcore as lc
+import speed
+from common import Rows, run_tables
+from speed import FLOAT, IMAGE
+
+FLOORS = {
+    "drop-in (16, 2)": (lambda: speed.dropin(IMAGE, "uniform", 16, 2), 60),
+    "LBP (8, 1)": (lambda: speed.histogram(IMAGE, lc.LBP(), 8, 1), 200),
+    "LBP (8, 1), u2": (lambda: speed.histogram(IMAGE, lc.LBP(mapping="u2"), 8, 1), 150),
+    "LBP (16, 2), floats": (lambda: speed.codes(FLOAT, "riu2", 16, 2), 40),
+    "VAR (8, 1)": (lambda: speed.histogram(IMAGE, lc.VAR(), 8, 1), 40),
+    "3x3 square": (speed.square, 5),
+    "BSIF (7, 8)": (lambda: speed.bank(lc.BSIF(7, 8)), 2.5),
+    "LETRIST": (speed.letrist, 3),
+    "MRELBP": (speed.mrelbp, 4),
+    "chi2": (speed.chi2, 7),
+    "Hamming": (speed.hamming, 15),
+}
+
+
+def floors() -> Rows:
+    yield "Kernel", ["Against its peer", "Floor"]
+    fallen = []
+    for name, (measure, floor) in FLOORS.items():
+        ratio = measure()
+        fallen += [name] * (ratio.times < floor)
+        yield name, [ratio, f"{floor}x"]
+    if fallen:
+        sys.exit(f"below the floor: {'; '.join(fallen)}")
+
+
+if __name__ == "__main__":
+    run_tables(floors)
