@@ -83,7 +83,8 @@ def local_binary_pattern(
 
 def make_plan(P: Any, R: Any, method: Any, height: int, width: int) -> Plan:
     """A plan for images up to this size."""
-    points, radius = _as_float("P", P), _as_float("R", R)
+    points = P if type(P) is int else _as_float("P", P)
+    radius = _as_float("R", R)
     if not isinstance(method, str):
         checks.choice("method", method, _METHODS)
     reach = int(abs(radius)) + 2

@@ -219,13 +219,10 @@ class Descriptor(Value):
             labels = inputs.spread(
                 "labels", inputs.as_labels(labels), shape, has_channels, self._n_axes
             )
-        settings = {"grid": grid, "window": window, "step": step, "labels": labels, "norm": norm}
-        return self._count(scene, workers=threads.resolve(workers), **settings)
-
-    def _count(self, scene: inputs.Scene, **settings: Any) -> Array:
+        settings = grid, window, step, labels, norm, threads.resolve(workers)
         if self._n_axes == 2:
-            return histograms.histogram(self._counting_plan, scene, **settings)
-        each = (volumes.histogram(plan, scene, **settings) for plan in self._volume_plans())
+            return histograms.histogram(self._counting_plan, scene, *settings)
+        each = (volumes.histogram(plan, scene, *settings) for plan in self._volume_plans())
         return np.concatenate([h.reshape(*h.shape[:-2], 3 * h.shape[-1]) for h in each], axis=-1)
 
     def fitted(

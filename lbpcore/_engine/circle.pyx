@@ -23,6 +23,7 @@ from lbpcore._kernels.table cimport (
 
 from .forms cimport (
     FixedPoint,
+    Ties,
     doubles_of,
     extent_of,
     fixed_point_of,
@@ -72,8 +73,8 @@ cdef class Circle(Operator):
                         or self.pass_fixed_point(tile, run, taps, count, &comparison, bits))
         if progress == NOT_COMPARED:
             clear_octets(bits, count, run.length)
-            kernels.compare(taps, (1ULL << count) - 1, pixels_of(tile, run, False), run,
-                            &comparison, bits)
+            kernels.compare(taps, (1ULL << count) - 1, doubles_of(tile) + run.first, run,
+                            self.quickest_rule(tile), &comparison, bits)
         elif progress == DOUBTFUL:
             self.look_again(tile, run, taps, count, &comparison, tile.scratch.doubts, bits)
 
@@ -81,13 +82,20 @@ cdef class Circle(Operator):
         self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
         uint8_t* doubts, uint8_t* bits,
     ) noexcept nogil:
+        cdef unsigned crowded
         cdef int k
         if self.near_centre:
             doubt_first_row_and_column(taps, count, run, doubts)
         for k in range(ceil_div(count, 8)):
-            if kernels.count_flags(doubts + k * OCTET, run.length):
-                kernels.second_look(taps + 8 * k, pixels_of(tile, run, self.rule == Rule.EXACT),
-                                    run, comparison, doubts + k * OCTET, bits + k * OCTET)
+            if not kernels.count_flags(doubts + k * OCTET, run.length):
+                continue
+            crowded = kernels.second_look(
+                taps + 8 * k, pixels_of(tile, run, self.rule == Rule.EXACT), run, comparison,
+                doubts + k * OCTET, bits + k * OCTET,
+            )
+            if crowded:
+                kernels.compare(taps + 8 * k, crowded, doubles_of(tile) + run.first, run,
+                                self.quickest_rule(tile), comparison, bits + k * OCTET)
 
     cdef Progress pass_bytes(
         self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
@@ -118,10 +126,12 @@ cdef class Circle(Operator):
         uint8_t* bits,
     ) noexcept nogil:
         # scikit-image blends equal pixels exactly only if their float64 form ends in a 0 bit.
-        cdef bint trusts_ties = comparison.threshold == 0 and (
-            self.rule == Rule.EXACT or item_size(tile.kind) < 8
+        cdef Ties ties = Ties.ANYWHERE
+        if self.rule == Rule.SKIMAGE and item_size(tile.kind) == 8:
+            ties = Ties.ON_PIXELS
+        cdef const FixedPoint* point = fixed_point_of(
+            tile, self.taps.error, Ties.NOWHERE if comparison.threshold else ties
         )
-        cdef const FixedPoint* point = fixed_point_of(tile, self.taps.error, trusts_ties)
         cdef double rough = comparison.threshold / 1e10 * point.gain
         cdef int64_t threshold
         if not point.gain or self.rule == Rule.SKIMAGE and max(run.top, run.left) >> 31:

@@ -9,6 +9,9 @@ cdef struct Wholes:
     int size  # of each, in bytes; 0 if they are not
     Extent extent
 
+cdef enum Ties:  # where a sample of pixels that all equal its centre is known to set its bit
+    NOWHERE, ON_PIXELS, ANYWHERE
+
 cdef struct FixedPoint:
     Fixed fixed
     double gain  # fixed-point units in a grey value; 0 if the pixels have no such form
@@ -20,7 +23,5 @@ cdef const float* floats_of(Tile tile) noexcept nogil
 cdef const float* raised_floats_of(Tile tile) noexcept nogil
 cdef const Wholes* wholes_of(Tile tile) noexcept nogil
 cdef Extent extent_of(Tile tile) noexcept nogil
-cdef const FixedPoint* fixed_point_of(
-    Tile tile, double error, bint trusts_ties
-) noexcept nogil
+cdef const FixedPoint* fixed_point_of(Tile tile, double error, Ties ties) noexcept nogil
 cdef Pixels pixels_of(Tile tile, const Run* run, bint up_to_a_constant) noexcept nogil

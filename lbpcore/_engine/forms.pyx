@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport ceil, fabs
-from libc.stdint cimport int16_t, uint8_t, uint16_t
+from libc.stdint cimport int16_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from lbpcore._kernels.dispatch cimport kernels
@@ -100,21 +100,22 @@ cdef class FixedPointForm(Form):
     cdef Answer is_faithful
     cdef int16_t* halves[2]
     cdef uint16_t* rounded
-    cdef uint8_t* uneven
-    cdef double* seen
+    cdef uint64_t* seen
+    cdef uint8_t* uneven[2]  # at every block, and only at those that are not flat
+    cdef int slacks[2]  # that those were marked with
 
     def __init__(self, Py_ssize_t capacity):
         for half in range(2):
             self.point.fixed.halves[half] = self.halves[half] = <int16_t*>self.allocate(capacity)
-        self.point.fixed.uneven = self.uneven = <uint8_t*>self.allocate(capacity)
+            self.uneven[half] = <uint8_t*>self.allocate(capacity)
         self.rounded = <uint16_t*>self.allocate(2 * capacity)
-        self.seen = <double*>self.allocate(8 << 16)
+        self.seen = <uint64_t*>self.allocate(8 << 16)
 
     cdef void make(self, Tile tile) noexcept nogil:
         cdef Extent extent = extent_of(tile)
         cdef int shift = 0
         self.source = wholes_of(tile)[0]
-        self.point.lossless, self.point.fixed.slack = self.source.size != 0, 0
+        self.point.lossless, self.slacks[0], self.slacks[1] = self.source.size != 0, 0, 0
         self.is_faithful = YES if self.point.lossless else UNKNOWN
         if self.point.lossless:
             while shift < 8 and extent.span * (2 << shift) < 65536:
@@ -133,33 +134,29 @@ cdef class FixedPointForm(Form):
         kernels.to_fixed(self.source.data, self.source.size, shift, tile.size, self.halves[0],
                          self.halves[1])
 
-    cdef void mark_uneven(self, Tile tile, double error, bint trusts_ties) noexcept nogil:
+    cdef void mark_uneven(self, Tile tile, double error, Ties ties) noexcept nogil:
         cdef int slack = <int>ceil(error + (not self.point.lossless))
-        if trusts_ties and self.is_faithful == UNKNOWN:
+        if ties != Ties.NOWHERE and self.is_faithful == UNKNOWN:
             self.is_faithful = YES if kernels.is_faithful(
                 doubles_of(tile), self.rounded, tile.size, self.seen
             ) else NO
-        cdef bint faithful = self.point.lossless or trusts_ties and self.is_faithful == YES
-        if slack <= self.point.fixed.slack and faithful == self.point.fixed.faithful:
-            return
-        self.point.fixed.slack, self.point.fixed.faithful = slack, faithful
-        if faithful:
+        if self.point.lossless or self.is_faithful != YES:
+            ties = Ties.ANYWHERE if self.point.lossless else Ties.NOWHERE
+        cdef int k = ties == Ties.ANYWHERE  # an operator may ask for both in turn, on each run
+        if slack > self.slacks[k] and k:
             kernels.mark_uneven(self.source.data, self.source.size, tile.pitch,
-                                whole_blocks(tile.size), slack, self.uneven)
-        else:
-            memset(self.uneven, -slack, whole_blocks(tile.size))
+                                whole_blocks(tile.size), slack, self.uneven[k])
+        elif slack > self.slacks[k]:
+            memset(self.uneven[k], -slack, whole_blocks(tile.size))
+        self.point.fixed.slack = self.slacks[k] = max(slack, self.slacks[k])
+        self.point.fixed.uneven, self.point.fixed.faithful = self.uneven[k], ties != Ties.NOWHERE
 
 
-cdef const FixedPoint* fixed_point_of(
-    Tile tile, double error, bint trusts_ties
-) noexcept nogil:
-    """For taps whose samples are off by less than `error`, apart from any rounding of the pixels.
-
-    `trusts_ties` says that a flat block which equals its centre is known to set its bit.
-    """
+cdef const FixedPoint* fixed_point_of(Tile tile, double error, Ties ties) noexcept nogil:
+    """For taps whose samples are off by less than `error`, apart from any rounding of pixels."""
     cdef void* form = tile.form(FIXED_POINT)
     if (<FixedPointForm>form).point.gain:
-        (<FixedPointForm>form).mark_uneven(tile, error, trusts_ties)
+        (<FixedPointForm>form).mark_uneven(tile, error, ties)
     return &(<FixedPointForm>form).point
 
 

@@ -74,7 +74,7 @@ class _Builder:
 
 @cache
 def median_program(size: int) -> Program:
-    rows = 4 if size < 9 else 8
+    rows = 4 if size < 9 else 8  # the kernel for size 3 counts on it
     builder = _Builder(size, rows)
     results = builder.medians(0, rows, range(0), [])
 
@@ -91,9 +91,8 @@ def median_program(size: int) -> Program:
     free, n_slots, swaps = list[int](), builder.n_inputs, []
     for inputs, outputs, spent in reversed(kept):
         swap = [slots[value] for value in inputs]
-        for is_higher, output in enumerate(outputs):
-            if is_higher:  # it is written last, so it may take an input's slot
-                free += [slots[value] for value in spent]
+        free += [slots[value] for value in spent]
+        for output in outputs:
             if output is not None:
                 slots[output] = free.pop() if free else n_slots
                 n_slots = max(n_slots, slots[output] + 1)

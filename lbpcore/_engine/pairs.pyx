@@ -4,9 +4,10 @@ cimport cython
 from cython cimport floating
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memset
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport Metric, PixelType, ceil_div, item_size
+from lbpcore._kernels.table cimport RUN, Metric, PixelType, ceil_div, item_size
 
 from .planes cimport Border, Plane, Rect, Stack, gather, place_in
 from .tile cimport Buffers
@@ -51,7 +52,18 @@ cdef class Rows(Buffers):
         return self.doubles
 
     cdef double total(self, Py_ssize_t index) noexcept nogil:
-        return kernels.row_total(self.as_doubles(index), self.stack.first.width)
+        """A piece at a time, so that a long row's float64 copy stays in the cache."""
+        cdef const char* row = <const char*>self.row(index)
+        cdef PixelType kind = self.stack.first.kind
+        cdef Py_ssize_t i, n, width = self.stack.first.width
+        cdef double piece, total = 0, negative = 0
+        for i in range(ceil_div(width, RUN)):
+            n = min(RUN, width - i * RUN)
+            kernels.to_doubles(row + i * RUN * item_size(kind), kind, n, self.doubles)
+            memset(self.doubles + n, 0, 8 * (padded(n) - n))
+            piece = kernels.row_total(self.doubles, n)
+            total, negative = total + piece, min(negative, piece)
+        return NAN if total - total != 0 else negative if negative else total
 
     cdef void shares(self, Py_ssize_t index, double total, bint wide, void* out) noexcept nogil:
         cdef bint converts = wide and self.stack.first.kind != PixelType.FLOAT64

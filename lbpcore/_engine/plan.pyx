@@ -70,7 +70,7 @@ cdef class Plan(Buffers):
         # for each tile, so a tile is squarer where that is wider, and grows where it is very wide.
         self.tile_area = 32768
         self.tile_width = (
-            2048 if self.reach[0] <= 1 else 256 if 5 < self.reach[0] <= 32 else
+            2048 if self.reach[0] <= 1 else 232 if 5 < self.reach[0] <= 32 else
             512 if self.reach[1] > 256 else 1024
         )
         self.tile_width = max(self.tile_width, self.reach[1] // 2)

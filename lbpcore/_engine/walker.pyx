@@ -1,7 +1,7 @@
 """Walks over a stack of images, as Python calls them: without the GIL, but interruptible."""
 
 cimport cython
-from cpython.buffer cimport PyBuffer_IsContiguous, PyBuffer_Release
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -67,12 +67,14 @@ cdef class Walker:
         job.rows, job.cols = axis_of(rows, self.height), axis_of(cols, self.width)
         job.area = Rect(edge(&job.rows, 0), edge(&job.rows, job.rows.number),
                         edge(&job.cols, 0), edge(&job.cols, job.cols.number))
-        cdef Stack target = Stack(counts, True)
-        if not PyBuffer_IsContiguous(&target.view, b"C"):
-            raise ValueError("counts must be contiguous")
         cdef Py_ssize_t each = job.rows.number * job.cols.number * self.plan.n_bins
-        job.counts = <int64_t*>target.first.data
-        self.run(&job, first, stop, NOTHING, each if target.view.len > 8 * each else 0)
+        cdef Py_buffer view
+        PyObject_GetBuffer(counts, &view, PyBUF_WRITABLE)  # which refuses one that has gaps
+        try:
+            job.counts = <int64_t*>view.buf
+            self.run(&job, first, stop, NOTHING, each if view.len > 8 * each else 0)
+        finally:
+            PyBuffer_Release(&view)
 
     def count_labels(
         self, int64_t[:, :, ::1] counts, Py_ssize_t first, Py_ssize_t stop, labels, area

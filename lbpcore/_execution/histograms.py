@@ -37,7 +37,6 @@ def result_dtype(norm: str | None) -> type:
 def histogram(
     plan: Plan,
     scene: Scene,
-    *,
     grid: Any = None,
     window: Any = None,
     step: Any = None,
@@ -50,19 +49,14 @@ def histogram(
     walks.check(plan, pixels.shape, pixels.dtype)
     work = plan.cost * pixels.size
     workers = threads.worthwhile(workers, work)
-    if (
-        window is step is labels is None
-        and pixels.ndim == 2
-        and workers == 1
-        and work < walks.BRIEF
-    ):
+    is_plain = window is step is labels is None and pixels.ndim == 2
+    if is_plain and workers == 1 and work < walks.BRIEF:
         # The commonest calls take the shortest way: a small image leaves no time for more.
-        down, across = (1, 1) if grid is None else checks.sizes("grid", grid)
-        if 8 * down * across * plan.n_bins <= Walk.block_bytes:
-            counts = np.zeros((down, across, plan.n_bins), np.int64)
-            Walker(plan, *scene).count_cells(counts, 0, 1, down, across)
-            result = normalised(plan, counts, norm)
-            return result[0, 0] if grid is None else result
+        cells = () if grid is None else checks.sizes("grid", grid)
+        if not cells or 8 * cells[0] * cells[1] * plan.n_bins <= Walk.block_bytes:
+            counts = np.zeros((*cells, plan.n_bins), np.int64)
+            Walker(plan, *scene).count_cells(counts, 0, 1, *cells)
+            return counts if norm is None else normalised(plan, counts, norm)
 
     shape, divisions = divide(pixels.shape, grid, window, step, labels)
     if labels is not None:

@@ -71,6 +71,9 @@ def as_scene(
     image: Any, channel_axis: int | None = None, mask: Any = None, n_axes: int = 2
 ) -> Scene:
     """`n_axes` is 3 for volumes. The channels' axis goes just before an image's own."""
+    if type(image) is np.ndarray and channel_axis is mask is None:  # small images feel each step
+        check_shape(image.shape, None, n_axes)
+        return Scene(numbers("image", image))
     is_listed = isinstance(image, list | tuple) and bool(image) and hasattr(image[0], "shape")
     pixels = as_image(image, channel_axis)
     axis = check_shape(pixels.shape, channel_axis, n_axes, is_listed)

@@ -30,7 +30,6 @@ class VolumePlan(NamedTuple):
 def histogram(
     plan: VolumePlan,
     scene: Scene,
-    *,
     grid: Any = None,
     window: Any = None,
     step: Any = None,

@@ -173,7 +173,8 @@ def store(
     pixels = inputs.without_no_data(scene).pixels
     shape = check(plan, pixels.shape, pixels.dtype)
     if out is None:
-        machine.check_fits(shape, dtype, "take a histogram, or part of the image at a time")
+        if pixels.size > 1 << 20:
+            machine.check_fits(shape, dtype, "take a histogram, or part of the image at a time")
         out = np.empty(shape, dtype)
     else:
         inputs.check_out(out, shape, dtype, pixels)

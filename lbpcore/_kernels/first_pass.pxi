@@ -115,12 +115,12 @@ cdef inline Lanes beyond(Lanes sample, Lanes centre, Lanes target, Excess excess
 cdef struct Verdicts:
     # For a vector of pixels.
     Lanes even_centre, odd_centre
-    Lanes bits[2]
-    Lanes doubts[2]
+    Lanes unsure[2]  # the bits that are not surely 1
+    Lanes possible[2]  # those that the error could make 1
 
 cdef struct Bars:
     Lanes target
-    Lanes least_doubtful[2]
+    Lanes surely_short[2]  # the highest margin at which a bit is surely 0
     Lanes bit  # the next tap's
 
 
@@ -149,10 +149,10 @@ cdef inline void judge(
                          beyond(odd, verdicts.odd_centre, bars.target, kind))
         if reading != ON_PIXEL:
             margin = add8_clamped(margin, load(reader.uneven + 2 * x))
-            verdicts.doubts[k] = mark8(
-                verdicts.doubts[k], at_least8(margin, bars.least_doubtful[k]), bars.bit
+            verdicts.possible[k] = mark8(
+                verdicts.possible[k], greater8(margin, bars.surely_short[k]), bars.bit
             )
-        verdicts.bits[k] = mark8(verdicts.bits[k], greater8(margin, splat8(-1)), bars.bit)
+        verdicts.unsure[k] = mark8(verdicts.unsure[k], greater8(splat8(0), margin), bars.bit)
 
 
 cdef inline void compare_octet(
@@ -165,19 +165,19 @@ cdef inline void compare_octet(
     cdef const Reader* one
     cdef Verdicts verdicts[2]
     cdef Bars bars
-    cdef Py_ssize_t i, j, k, x, p, n = run.length
+    cdef Py_ssize_t i, j, k, x, p, place, n = run.length
     cdef int at_once = 1 if with_signs and REGISTERS < 32 else 2
     bars.target = splat16(threshold - 0x8000)
-    bars.least_doubtful[1] = splat8(1 - 2 * fixed.slack)
+    bars.surely_short[1] = splat8(-2 * fixed.slack)
     # The threshold was rounded up, which widens the doubt by one.
-    bars.least_doubtful[0] = splat8(1 - 2 * fixed.slack - (threshold != 0))
+    bars.surely_short[0] = splat8(-2 * fixed.slack - (threshold != 0))
     for i in range(n // (at_once * BYTES)):
         x, bars.bit = i * at_once * SHORTS, splat8(1)
         for k in range(at_once):
             verdicts[k].even_centre = load(even + x + k * SHORTS)
             verdicts[k].odd_centre = load(odd + x + k * SHORTS)
             for j in range(2):
-                verdicts[k].bits[j] = verdicts[k].doubts[j] = splat8(0)
+                verdicts[k].unsure[j] = verdicts[k].possible[j] = splat8(0)
         for p in range(count):
             one = &readers[p]
             if one.reading == FROM_LEFT:
@@ -195,8 +195,9 @@ cdef inline void compare_octet(
             bars.bit = add8(bars.bit, bars.bit)
         for k in range(at_once):
             for j in range(1 + with_signs):
-                store(bits + j * GROUP_BYTES + 2 * x + k * BYTES, verdicts[k].bits[j])
-                store(doubts + j * GROUP_BYTES + 2 * x + k * BYTES, verdicts[k].doubts[j])
+                place = j * GROUP_BYTES + 2 * x + k * BYTES
+                store(bits + place, xor(verdicts[k].unsure[j], splat8((1 << count) - 1)))
+                store(doubts + place, and_(verdicts[k].unsure[j], verdicts[k].possible[j]))
 
 
 cdef void compare_fixed(

@@ -31,14 +31,17 @@ cdef Py_ssize_t count_flags(const uint8_t* flags, Py_ssize_t n) noexcept nogil:
 cdef inline bint flag_above(
     const item* pixels, item offset, item kept_bits, item highest, Py_ssize_t n, uint8_t* flags
 ) noexcept nogil:
-    cdef item largest = 0
+    """`highest` lacks the top bit. Gathering that is quicker than a maximum of wide numbers."""
+    cdef item value, gathered = 0
     cdef Py_ssize_t i
     for i in range(n):
-        largest = max(largest, <item>(<item>(pixels[i] + offset) & kept_bits))
-    if largest > highest:
-        for i in range(n):
-            flags[i] = <item>(<item>(pixels[i] + offset) & kept_bits) > highest
-    return largest > highest
+        value = <item>(pixels[i] + offset) & kept_bits
+        gathered |= value | <item>(highest - value)
+    if not gathered >> (8 * sizeof(item) - 1):
+        return False
+    for i in range(n):
+        flags[i] = <item>(<item>(pixels[i] + offset) & kept_bits) > highest
+    return True
 
 
 cdef bint find_unusable(

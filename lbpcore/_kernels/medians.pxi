@@ -1,79 +1,161 @@
 """Median filters, by running a sorting network on vectors; and comparing rings of medians."""
 
-from libc.stdint cimport uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, uint8_t
 
-from .table cimport NETWORK_BYTES, OCTET, Network, PixelType, Run, Swap, Tap, ceil_div, item_size
+from .table cimport (
+    NETWORK_BYTES,
+    OCTET,
+    RUN,
+    Network,
+    PixelType,
+    Run,
+    Swap,
+    Tap,
+    ceil_div,
+    item_size,
+)
+
+ctypedef fused ranked:
+    Lanes
+    Floats
+    Doubles
 
 
-cdef inline void keep_one(
-    const char* a, const char* b, PixelType kind, bint higher, char* out
-) noexcept nogil:
-    cdef Floats first_f, second_f
-    cdef Doubles first_d, second_d
-    if kind == PixelType.UINT8:
-        store(out, max8(load(a), load(b)) if higher else min8(load(a), load(b)))
-    elif kind == PixelType.INT16:
-        store(out, max16(load(a), load(b)) if higher else min16(load(a), load(b)))
-    elif kind == PixelType.FLOAT32:
-        first_f, second_f = load_f(<const float*>a), load_f(<const float*>b)
-        store_f(<float*>out, max_f(first_f, second_f) if higher else min_f(first_f, second_f))
+cdef inline void fetch(const char* place, PixelType kind, ranked* out) noexcept nogil:
+    """Vectors compare 16 bits as signed, so unsigned ones are shifted down."""
+    if ranked is Lanes:
+        out[0] = xor(load(place), splat16(-0x8000)) if kind == PixelType.UINT16 else load(place)
+    elif ranked is Floats:
+        out[0] = load_f(<const float*>place)
     else:
-        first_d, second_d = load_d(<const double*>a), load_d(<const double*>b)
-        store_d(<double*>out, max_d(first_d, second_d) if higher else min_d(first_d, second_d))
+        out[0] = load_d(<const double*>place)
 
 
-cdef inline void run_network(const Network* network, PixelType kind, char* slots) noexcept nogil:
-    """No swap writes the slots that it reads, except that `higher` may be one of them."""
+cdef inline void put(char* place, PixelType kind, ranked value) noexcept nogil:
+    if ranked is Lanes:
+        store(place, xor(value, splat16(-0x8000)) if kind == PixelType.UINT16 else value)
+    elif ranked is Floats:
+        store_f(<float*>place, value)
+    else:
+        store_d(<double*>place, value)
+
+
+cdef inline ranked least(ranked a, ranked b, PixelType kind) noexcept nogil:
+    if ranked is Lanes:
+        return min8(a, b) if kind == PixelType.UINT8 else min16(a, b)
+    elif ranked is Floats:
+        return min_f(a, b)
+    else:
+        return min_d(a, b)
+
+
+cdef inline ranked most(ranked a, ranked b, PixelType kind) noexcept nogil:
+    if ranked is Lanes:
+        return max8(a, b) if kind == PixelType.UINT8 else max16(a, b)
+    elif ranked is Floats:
+        return max_f(a, b)
+    else:
+        return max_d(a, b)
+
+
+cdef inline ranked middle(ranked a, ranked b, ranked c, PixelType kind) noexcept nogil:
+    return most(least(a, b, kind), least(most(a, b, kind), c, kind), kind)
+
+
+cdef inline void sort_three(const char* place, PixelType kind, ranked* out) noexcept nogil:
+    cdef ranked a, b, c
+    fetch(place, kind, &a)
+    fetch(place + item_size(kind), kind, &b)
+    fetch(place + 2 * item_size(kind), kind, &c)
+    out[0], out[1] = least(least(a, b, kind), c, kind), middle(a, b, c, kind)
+    out[2] = most(most(a, b, kind), c, kind)
+
+
+cdef inline void medians_of_nine(
+    const char* pixels, PixelType kind, Py_ssize_t row_bytes, ranked* rows, char* out
+) noexcept nogil:
+    """A vector in each of four rows. This network is small enough for the registers."""
+    cdef int y
+    sort_three(pixels, kind, rows)
+    sort_three(pixels + row_bytes, kind, rows + 3)
+    for y in range(4):
+        sort_three(pixels + (y + 2) * row_bytes, kind, rows + (y + 2) % 3 * 3)
+        put(out + y * row_bytes, kind, middle(
+            most(most(rows[0], rows[3], kind), rows[6], kind),
+            middle(rows[1], rows[4], rows[7], kind),
+            least(least(rows[2], rows[5], kind), rows[8], kind), kind,
+        ))
+
+
+cdef inline void run_network(
+    const Network* network, PixelType kind, ranked* held, char* slots
+) noexcept nogil:
     cdef const Swap* swaps = network.swaps
     cdef Swap swap
-    cdef int i, k, n = network.n_swaps
+    cdef int i, k, n = network.n_swaps, count = NETWORK_BYTES // BYTES
     for i in range(n):
         swap = swaps[i]
+        for k in range(count):
+            fetch(slots + swap.a + k * BYTES, kind, &held[k])
+            fetch(slots + swap.b + k * BYTES, kind, &held[count + k])
         if swap.lower >= 0:
-            for k in range(NETWORK_BYTES // BYTES):
-                keep_one(slots + swap.a + k * BYTES, slots + swap.b + k * BYTES, kind, False,
-                         slots + swap.lower + k * BYTES)
+            for k in range(count):
+                put(slots + swap.lower + k * BYTES, kind, least(held[k], held[count + k], kind))
         if swap.higher >= 0:
-            for k in range(NETWORK_BYTES // BYTES):
-                keep_one(slots + swap.a + k * BYTES, slots + swap.b + k * BYTES, kind, True,
-                         slots + swap.higher + k * BYTES)
+            for k in range(count):
+                put(slots + swap.higher + k * BYTES, kind, most(held[k], held[count + k], kind))
 
 
-cdef inline void copy_slot(const char* source, Lanes flip, char* out) noexcept nogil:
+cdef inline void copy_slot(const char* source, PixelType kind, char* out) noexcept nogil:
     cdef int k
     for k in range(NETWORK_BYTES // BYTES):
-        store(out + k * BYTES, xor(load(source + k * BYTES), flip))
+        put(out + k * BYTES, kind, load(source + k * BYTES))
+
+
+cdef inline void medians_as(
+    const Network* network, const char* pixels, PixelType kind, Py_ssize_t height,
+    Py_ssize_t pitch, ranked* held, char* slots, char* out,
+) noexcept nogil:
+    cdef Py_ssize_t size = item_size(kind), side = network.size, rows = network.rows
+    cdef Py_ssize_t batch, piece, y, x, start, row_bytes = pitch * size
+    cdef Py_ssize_t needed = (pitch - side + 1) * size
+    for batch in range(ceil_div(height, rows)):
+        for piece in range(ceil_div(needed, BYTES if side == 3 else NETWORK_BYTES)):
+            if side == 3:
+                start = batch * rows * row_bytes + piece * BYTES
+                medians_of_nine(pixels + start, kind, row_bytes, held, out + start)
+                continue
+            start = batch * rows * row_bytes + piece * NETWORK_BYTES
+            for y in range(rows + side - 1):
+                for x in range(side):
+                    copy_slot(pixels + start + y * row_bytes + x * size, kind,
+                              slots + (y * side + x) * NETWORK_BYTES)
+            run_network(network, PixelType.INT16 if size == 2 else kind, held, slots)
+            for y in range(rows):
+                copy_slot(slots + network.results[y], kind, out + start + y * row_bytes)
 
 
 cdef void medians(
-    const Network* network, const void* pixels, PixelType kind, Py_ssize_t height,
-    Py_ssize_t pitch, char* slots, void* out,
+    const Network* network, const char* pixels, PixelType kind, Py_ssize_t height,
+    Py_ssize_t pitch, char* slots, char* out,
 ) noexcept nogil:
     """Position i of `out` is the median of the square whose first pixel is at position i.
 
     Pixels are uint8, 16-bit, float32 or float64. Rows are read and written in whole batches.
     """
-    cdef Py_ssize_t size = item_size(kind), side = network.size, rows = network.rows
-    cdef Py_ssize_t batch, piece, y, x, start, row_bytes = pitch * size
-    cdef Lanes flip = splat16(-0x8000 if kind == PixelType.UINT16 else 0)
-    for batch in range(ceil_div(height, rows)):
-        for piece in range(ceil_div((pitch - side + 1) * size, NETWORK_BYTES)):
-            start = batch * rows * row_bytes + piece * NETWORK_BYTES
-            for y in range(rows + side - 1):
-                for x in range(side):
-                    copy_slot(<const char*>pixels + start + y * row_bytes + x * size, flip,
-                              slots + (y * side + x) * NETWORK_BYTES)
-            if size == 1:
-                run_network(network, PixelType.UINT8, slots)
-            elif size == 2:
-                run_network(network, PixelType.INT16, slots)
-            elif size == 4:
-                run_network(network, PixelType.FLOAT32, slots)
-            else:
-                run_network(network, PixelType.FLOAT64, slots)
-            for y in range(rows):
-                copy_slot(slots + network.results[y], flip, <char*>out + start + y * row_bytes)
+    cdef Lanes wholes[16]
+    cdef Floats floats[16]
+    cdef Doubles doubles[16]
+    if item_size(kind) == 1:
+        medians_as(network, pixels, PixelType.UINT8, height, pitch, &wholes[0], slots, out)
+    elif kind == PixelType.UINT16:
+        medians_as(network, pixels, PixelType.UINT16, height, pitch, &wholes[0], slots, out)
+    elif kind == PixelType.INT16:
+        medians_as(network, pixels, PixelType.INT16, height, pitch, &wholes[0], slots, out)
+    elif kind == PixelType.FLOAT32:
+        medians_as(network, pixels, PixelType.FLOAT32, height, pitch, &floats[0], slots, out)
+    else:
+        medians_as(network, pixels, PixelType.FLOAT64, height, pitch, &doubles[0], slots, out)
 
 
 cdef inline Doubles ring_sample(
@@ -96,23 +178,28 @@ cdef void compare_rings(
 ) noexcept nogil:
     """Two octets: which outer samples are at least their mean, and at least the inner ones."""
     cdef Doubles samples[8]
-    cdef Doubles origin, total, inside
-    cdef uint64_t over_mean, over_inner
+    cdef Doubles origin, total, inside, marks
+    cdef double found[RUN]  # both octets, as a whole number
+    cdef int32_t both[RUN]
     cdef Py_ssize_t i, x, pitch = run.pitch, n = run.length
     cdef int p
     for i in range(n // DOUBLES):
-        x, over_mean, over_inner = i * DOUBLES, 0, 0
-        origin = load_d(outer + x)
+        x = i * DOUBLES
+        origin, marks = load_d(outer + x), splat_d(0)
         for p in range(8):
             samples[p] = ring_sample(&outer_taps[p], p % 2, outer + x, pitch, origin)
             inside = ring_sample(&inner_taps[p], p % 2, inner + x, pitch, origin)
-            over_inner |= SPREAD[bits64(at_least_d(samples[p], inside))] << p
+            marks = add_d(marks, where_d(at_least_d(samples[p], inside), splat_d(256 << p)))
         total = add_d(add_d(add_d(samples[0], samples[4]), add_d(samples[2], samples[6])),
                       add_d(add_d(samples[1], samples[5]), add_d(samples[3], samples[7])))
+        total = mul_d(total, splat_d(0.125))
         for p in range(8):
-            over_mean |= SPREAD[bits64(at_least_d(samples[p], mul_d(total, splat_d(0.125))))] << p
-        memcpy(bits + x, &over_mean, DOUBLES)
-        memcpy(bits + OCTET + x, &over_inner, DOUBLES)
+            marks = add_d(marks, where_d(at_least_d(samples[p], total), splat_d(1 << p)))
+        store_d(found + x, marks)
+    for i in range(n):
+        both[i] = <int32_t>found[i]
+    for i in range(n):
+        bits[i], bits[OCTET + i] = both[i], both[i] >> 8
 
 
 table.medians = medians

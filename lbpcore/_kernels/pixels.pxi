@@ -178,26 +178,32 @@ cdef void round_to_wholes(
 
 
 cdef bint is_faithful(
-    const double* pixels, const uint16_t* wholes, Py_ssize_t n, double* seen
+    const double* pixels, const uint16_t* wholes, Py_ssize_t n, uint64_t* seen
 ) noexcept nogil:
     """Whether rounding made no two pixels equal, as with 8-bit values that were scaled to 0 to 1.
 
-    `seen` has 65,536 items, and may hold anything.
+    It gives up on many distinct values, which seldom tie. `seen` is 65,536 zeros, and stays so.
     """
     cdef const uint64_t* bits = <const uint64_t*>pixels
-    cdef uint64_t* kept = <uint64_t*>seen
+    cdef uint16_t used[512]
     cdef uint64_t unlike
-    cdef Py_ssize_t i, length, attempt
-    for attempt in range(2):
-        length = n if attempt else n // 16  # most that fail do so early
-        for i in range(length):
-            kept[wholes[i]] = bits[i]
-        unlike = 0
-        for i in range(length):
-            unlike |= kept[wholes[i]] ^ bits[i]
-        if unlike:
-            return False
-    return True
+    cdef Py_ssize_t i = 0, k, n_used = 0
+    while i < n:
+        while i + 4 <= n:
+            unlike = 0
+            for k in range(4):
+                unlike |= ~seen[wholes[i + k]] ^ bits[i + k]
+            if unlike:
+                break
+            i += 4
+        if i < n and ~seen[wholes[i]] != bits[i]:
+            if seen[wholes[i]] or n_used == 512:
+                break
+            seen[wholes[i]], used[n_used], n_used = ~bits[i], wholes[i], n_used + 1
+        i += 1
+    for k in range(n_used):
+        seen[used[k]] = 0
+    return i >= n
 
 
 table.to_doubles = to_doubles

@@ -115,7 +115,7 @@ cdef inline unsigned passing(
 
 
 cdef inline void compare_by(
-    const Tap* taps, unsigned chosen, const source* pixels, const Run* run, Rule rule, Side side,
+    const Tap* taps, unsigned chosen, const double* pixels, const Run* run, Rule rule, Side side,
     double threshold, uint8_t* bits,
 ) noexcept nogil:
     cdef Run here = run[0]  # writing bytes could otherwise change it, for all the compiler knows
@@ -138,20 +138,17 @@ cdef inline void compare_by(
 
 
 cdef void compare(
-    const Tap* taps, unsigned chosen, Pixels pixels, const Run* run, const Comparison* comparison,
-    uint8_t* bits,
+    const Tap* taps, unsigned chosen, const double* pixels, const Run* run, Rule rule,
+    const Comparison* comparison, uint8_t* bits,
 ) noexcept nogil:
     """Set the bits of the chosen taps of a group, for a whole run."""
-    cdef Side side = comparison.side
     cdef double threshold = comparison.threshold
-    if comparison.rule == Rule.SKIMAGE and pixels.bytes:
-        compare_by(taps, chosen, pixels.bytes, run, Rule.SKIMAGE, side, 0, bits)
-    elif comparison.rule == Rule.SKIMAGE:
-        compare_by(taps, chosen, pixels.doubles, run, Rule.SKIMAGE, side, 0, bits)
-    elif pixels.bytes:
-        compare_by(taps, chosen, pixels.bytes, run, Rule.WHOLE, side, threshold, bits)
+    if rule == Rule.SKIMAGE:
+        compare_by(taps, chosen, pixels, run, Rule.SKIMAGE, Side.ABOVE, 0, bits)
+    elif rule == Rule.WHOLE:
+        compare_by(taps, chosen, pixels, run, Rule.WHOLE, comparison.side, threshold, bits)
     else:
-        compare_by(taps, chosen, pixels.doubles, run, Rule.EXACT, side, threshold, bits)
+        compare_by(taps, chosen, pixels, run, Rule.EXACT, comparison.side, threshold, bits)
 
 
 cdef inline void look_by(
@@ -171,16 +168,14 @@ cdef inline void look_by(
         set_bits(bits + doubt.x, doubt.bit, passing(value, &centre, rule, side, threshold), DOUBLES)
 
 
-cdef void second_look(
+cdef unsigned second_look(
     const Tap* taps, Pixels pixels, const Run* run, const Comparison* comparison, uint8_t* octet,
     uint8_t* bits,
 ) noexcept nogil:
-    """Settle an octet of doubts."""
+    """Settle an octet of doubts, but for the taps that it returns: `compare` is quicker there."""
     cdef Doubts doubts
     list_doubts(&doubts, octet, run.length)
     cdef unsigned crowded = take_crowded(&doubts, run.length, 4)
-    if crowded:
-        compare(taps, crowded, pixels, run, comparison, bits)
     if comparison.rule == Rule.SKIMAGE and pixels.bytes:
         look_by(taps, pixels.bytes, run, Rule.SKIMAGE, comparison, &doubts, bits)
     elif comparison.rule == Rule.SKIMAGE:
@@ -189,6 +184,7 @@ cdef void second_look(
         look_by(taps, pixels.bytes, run, Rule.WHOLE, comparison, &doubts, bits)
     else:
         look_by(taps, pixels.doubles, run, Rule.EXACT, comparison, &doubts, bits)
+    return crowded
 
 
 cdef inline void sum_sizes_by(

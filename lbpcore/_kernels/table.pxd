@@ -184,7 +184,7 @@ cdef struct Kernels:
     int (*to_wholes)(const void*, PixelType, Py_ssize_t, void*, Extent*) noexcept nogil
     Extent (*find_extent)(const double*, Py_ssize_t) noexcept nogil
     void (*round_to_wholes)(const double*, double, double, Py_ssize_t, uint16_t*) noexcept nogil
-    bint (*is_faithful)(const double*, const uint16_t*, Py_ssize_t, double*) noexcept nogil
+    bint (*is_faithful)(const double*, const uint16_t*, Py_ssize_t, uint64_t*) noexcept nogil
 
     # first_pass.pxi
     void (*to_fixed)(const void*, int, int, Py_ssize_t, int16_t*, int16_t*) noexcept nogil
@@ -201,10 +201,10 @@ cdef struct Kernels:
                                uint8_t*) noexcept nogil
 
     # sampling.pxi
-    void (*compare)(const Tap*, unsigned, Pixels, const Run*, const Comparison*,
+    void (*compare)(const Tap*, unsigned, const double*, const Run*, Rule, const Comparison*,
                     uint8_t*) noexcept nogil
-    void (*second_look)(const Tap*, Pixels, const Run*, const Comparison*, uint8_t*,
-                        uint8_t*) noexcept nogil
+    unsigned (*second_look)(const Tap*, Pixels, const Run*, const Comparison*, uint8_t*,
+                            uint8_t*) noexcept nogil
     void (*sum_sizes)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
 
     # variance.pxi
@@ -236,8 +236,8 @@ cdef struct Kernels:
                          uint8_t*) noexcept nogil
 
     # medians.pxi
-    void (*medians)(const Network*, const void*, PixelType, Py_ssize_t, Py_ssize_t, char*,
-                    void*) noexcept nogil
+    void (*medians)(const Network*, const char*, PixelType, Py_ssize_t, Py_ssize_t, char*,
+                    char*) noexcept nogil
     void (*compare_rings)(const Tap*, const double*, const Tap*, const double*, const Run*,
                           uint8_t*) noexcept nogil
 

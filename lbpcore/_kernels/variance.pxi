@@ -49,7 +49,7 @@ cdef inline void variances(
             value = div_d(sub_d(squares[k], div_d(value, P)), P)
         else:
             value = div_d(sub_d(mul_d(squares[k], P), value), splat_d(1e20 * count * count))
-        store_d(out + k * DOUBLES, value)
+        store_d(out + k * DOUBLES, max_d(value, splat_d(0)) if rule == Rule.WHOLE else value)
 
 
 cdef inline double tidy(double value) noexcept nogil:
@@ -72,7 +72,7 @@ cdef void variance(
     if rule == Rule.SKIMAGE:
         for i in range(n):
             out[i] = out[i] if out[i] != 0 else NAN
-    else:
+    elif rule == Rule.EXACT:
         for i in range(n):
             out[i] = tidy(out[i])
 
