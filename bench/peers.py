@@ -22,7 +22,7 @@ def circle(P: int, R: float) -> np.ndarray:
 
 
 def ties(image: np.ndarray, P: int, R: int, rounding: float = 1e-12) -> np.ndarray:
-    """The centres that equal an interpolated sample, but for rounding, which then sets a peer's bit."""
+    """The centres that all but equal an interpolated sample. There, a peer's rounding decides."""
     pixels, found = image.astype(float), False
     for row, col in circle(P, R):
         if row % 1 or col % 1:

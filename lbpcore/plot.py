@@ -181,6 +181,11 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike) -> Figure:
     -------
     matplotlib.figure.Figure
 
+    Raises
+    ------
+    ValueError
+        If their lengths differ.
+
     Examples
     --------
     >>> lc.plot.confusion(["a", "b", "b"], ["a", "a", "b"]).axes[0].get_ylabel()

@@ -1,35 +1,70 @@
 """The examples in the manual and the docstrings run."""
 
 import doctest
-import importlib
-import pkgutil
+import inspect
 import re
 import shlex
 import signal
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+from numpydoc.docscrape import NumpyDocString
 from PIL import Image
 from skimage import data
 
-import lbpcore
+import lbpcore as lc
+from lbpcore._batch.feature_files import FeatureFile
 from lbpcore._cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These return a status, or check their parameters when they are fitted.
+NEVER_RAISE = {"TextureFeatures", "HistogramClassifier"}
+NEVER_RAISE |= {f"lbpcore.numba.{name}" for name in lc.numba.__all__}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def test_docstrings():
-    names = [
-        m.name
-        for m in pkgutil.walk_packages(lbpcore.__path__, "lbpcore.")
-        if re.search(r"\._[dcmbl]", m.name)
-    ]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(result.attempted for result in results) > 20
-    assert not any(result.failed for result in results)
+def public_callables():
+    """By name. A method comes once, under the class that defines it."""
+    found = {name: getattr(lc, name) for name in lc.__all__ if name != "__version__"}
+    for module in (lc.dask, lc.plot, lc.numba):
+        for name in module.__all__:
+            found[f"{module.__name__}.{name}"] = getattr(module, name)
+    classes = [FeatureFile, *filter(inspect.isclass, found.values())]
+    for owner in {base for each in classes for base in each.__mro__}:
+        for name in vars(owner) if owner.__module__.startswith("lbpcore") else ():
+            member = inspect.unwrap(getattr(owner, name, None))
+            is_ours = inspect.isroutine(member) and member.__module__.startswith("lbpcore")
+            if is_ours and re.match("[a-z]|__call__", name) and not name.endswith("_request"):
+                found[f"{owner.__name__}:{name}"] = member
+    return {name: getattr(each, "py_func", each) for name, each in sorted(found.items())}
+
+
+PUBLIC = public_callables()
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_docstring_is_complete_and_its_example_runs(name, tmp_path, monkeypatch):
+    thing, text = PUBLIC[name], inspect.cleandoc(PUBLIC[name].__doc__)
+    sections, signature = NumpyDocString(text), inspect.signature(thing)
+    described = [each.strip("*") for p in sections["Parameters"] for each in p.name.split(", ")]
+    assert set(described) == signature.parameters.keys() - {"self"}
+    if inspect.isclass(thing):
+        assert (
+            sections["References"] or not issubclass(thing, lc.Descriptor) or name == "Descriptor"
+        )
+    else:
+        assert bool(sections["Returns"]) == (signature.return_annotation is not None)
+    assert sections["Raises"] or not described or name in NEVER_RAISE
+    assert sections["Examples"] or ":" in name
+
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    examples = doctest.DocTestParser().get_doctest(text, {"lc": lc, "np": np}, name, None, 0)
+    assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
+    plt.close("all")
 
 
 @each_page
@@ -62,13 +97,13 @@ def test_links(page):
         assert (page.parent / target).exists()
 
 
-@pytest.mark.parametrize(
-    "example", sorted(ROOT.glob("docs/examples/*_example.*")), ids=lambda path: path.name
-)
-def test_the_manual_shows_the_native_examples_as_they_are(example):
-    assert example.read_text("utf-8") in (ROOT / "docs/embedding.md").read_text("utf-8")
+@pytest.mark.parametrize("name", ["CMakeLists.txt", "embed_example.cpp", "numba_example.py"])
+def test_the_manual_shows_the_native_examples_as_they_are(name):
+    assert (ROOT / "docs/examples" / name).read_text("utf-8") in (
+        ROOT / "docs/embedding.md"
+    ).read_text("utf-8")
 
 
 def test_the_reference_has_every_public_name():
     text = (ROOT / "docs/reference.md").read_text("utf-8")
-    assert [name for name in lbpcore.__all__ if f"`{name}" not in text] == []
+    assert [name for name in lc.__all__ if f"`{name}" not in text] == []

@@ -1,7 +1,6 @@
 """Build the sdist, a wheel from it, and the native examples against that, outside the checkout."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -60,8 +59,8 @@ def test_the_cython_and_c_extensions(run):
         import c_example, cython_example, lbpcore as lc, numpy as np, pytest
         images = np.random.default_rng(0).integers(0, 9, (5, 40, 50), np.uint8)
         for descriptor in (lc.BSIF(), lc.LTP()):
-            found = cython_example.histograms(descriptor, images[:, ::-1])
-            np.testing.assert_array_equal(found, descriptor.histogram(images[:, ::-1]))
+            found = cython_example.histograms(descriptor, images[:, ::-1], 2)
+            np.testing.assert_array_equal(found, descriptor.histogram(images[:, ::-1], grid=2))
         image, out = images[0] / np.float32(7), np.zeros((40, 50))
         cython_example.variance(image, out)
         np.testing.assert_array_equal(out, lc.VAR(border="reflect").values(image))
@@ -76,21 +75,21 @@ def test_the_cython_and_c_extensions(run):
     assert run(sys.executable, "-c", program) == "equal\n"
 
 
-@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
-def test_the_embedding_program(site, run):
+def test_the_embedding_program_through_cmake(run):
     config = sysconfig.get_config_vars()
     library = f"libpython{config['LDVERSION']}.*"
     if not any(any(Path(config[folder]).glob(library)) for folder in ("LIBDIR", "LIBPL")):
         pytest.skip("this Python has no library to embed")
-    flags = "-L{LIBDIR} -L{LIBPL} -Wl,-rpath,{LIBDIR} -lpython{LDVERSION}"
-    flags += " {LIBS} {SYSLIBS} {LINKFORSHARED}"
-    includes = f"-I{site}/lbpcore/include", f"-isystem{sysconfig.get_path('include')}"
-    warnings = "-Wall", "-Wextra", "-Werror"
-    libraries = shlex.split(flags.format(**config))
-    run("c++", "-std=c++11", *warnings, "-pthread", *includes, "embed_example.cpp", *libraries)
+    if subprocess.run("cmake --version && c++ --version", shell=True).returncode:
+        pytest.skip("needs CMake and a C++ compiler")
+    folder = run(sys.executable, "-m", "lbpcore", "--cmake-dir").strip()
+    settings = f"-Dlbpcore_DIR={folder}", f"-DPython_EXECUTABLE={sys.executable}"
+    run("cmake", "-B", "build", *settings, "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror")
+    run("cmake", "--build", "build")
     image = (np.arange(480 * 640) ** 2 % 4093).reshape(480, 640)
-    printed = run("./a.out", PYTHONHOME=sys.base_prefix)
-    assert list(map(int, printed.split())) == lc.LBP(16, 2).histogram(image).tolist()
+    expected = lc.Prefiltered(lc.LPQ(7), lc.TanTriggs()).histogram(image, grid=4)
+    printed = run("build/embed_example", PYTHONHOME=sys.base_prefix)
+    assert list(map(int, printed.split())) == expected.ravel().tolist()
 
 
 def test_the_numba_function(run):

@@ -7,18 +7,18 @@ cimport lbpcore.capi as lbp
 import numpy as np
 
 
-def histograms(descriptor, const uint8_t[:, :, :] images):
+def histograms(descriptor, const uint8_t[:, :, :] images, int grid):
     cdef lbp.lbp_plan plan = NULL
     cdef lbp.lbp_workspace workspace = NULL
-    cdef int64_t[:, ::1] counts
+    cdef int64_t[:, :, :, ::1] counts
     cdef Py_ssize_t i
     try:
         lbp.check(lbp.lbp_plan_descriptor(<lbp.PyObject*>descriptor, &plan))
         lbp.check(lbp.lbp_workspace_new(plan, &workspace))
-        counts = np.zeros((images.shape[0], lbp.lbp_bins(plan)), np.int64)
+        counts = np.zeros((images.shape[0], grid, grid, lbp.lbp_bins(plan)), np.int64)
         with nogil:
             for i in range(images.shape[0]):
-                lbp.check(lbp.add_histogram(plan, workspace, images[i], counts[i]))
+                lbp.check(lbp.add_grid(plan, workspace, images[i], None, counts[i]))
         return np.asarray(counts)
     finally:
         lbp.lbp_workspace_free(workspace)

@@ -1,4 +1,5 @@
-// A C++ program that embeds the interpreter. Two threads share a plan, and each counts half the rows.
+// A C++ program that embeds the interpreter. Two threads share a plan, and each counts half
+// the rows into a 4x4 grid.
 #include <lbpcore.h>
 
 #include <iostream>
@@ -20,27 +21,29 @@ int main()
         image[i] = i * i % 4093;
 
     lbp_plan plan = nullptr;
-    if (int status = lbp_plan_lbp(16, 2, "riu2", "valid", &plan)) {
+    if (int status = lbp_plan_named("lpq:7@tantriggs", &plan)) {
         std::cerr << lbp_message(status) << '\n';
         return 1;
     }
-    std::vector<std::vector<int64_t>> counts(2, std::vector<int64_t>(lbp_bins(plan)));
+    const int64_t bins = lbp_bins(plan);
+    std::vector<std::vector<int64_t>> counts(2, std::vector<int64_t>(4 * 4 * bins));
     int statuses[2];
     auto count_half = [&](int half) {
         lbp_workspace workspace = nullptr;
         statuses[half] = lbp_workspace_new(plan, &workspace);
         if (statuses[half] == LBP_OK)
-            statuses[half] = lbp_histogram(
+            statuses[half] = lbp_histogram_grid(
                 plan, workspace, image.data(), LBP_UINT16, height, width, 2 * width, 2,
-                half * height / 2, (half + 1) * height / 2, counts[half].data(), lbp_bins(plan));
+                half * height / 2, (half + 1) * height / 2, nullptr, 0, 0,  // no mask
+                counts[half].data(), 4, 4, bins);
         lbp_workspace_free(workspace);
     };
     std::thread other(count_half, 1);
     count_half(0);
     other.join();
 
-    for (int64_t bin = 0; bin < lbp_bins(plan); bin++)
-        std::cout << counts[0][bin] + counts[1][bin] << ' ';
+    for (size_t i = 0; i < counts[0].size(); i++)
+        std::cout << counts[0][i] + counts[1][i] << ' ';
     lbp_plan_free(plan);
     PyEval_RestoreThread(python);
     return Py_FinalizeEx() < 0 || statuses[0] || statuses[1];

@@ -3,12 +3,10 @@ from lbpcore._util.types import Array
 from .mapping import Mapper
 from .operators import Operator, _Window
 
-class Circle(Operator): ...
-
-class Variance(Circle):
+class Variance(Operator):
     def __init__(self, offsets: Array, window: _Window, *, skimage: bool = False) -> None: ...
 
-class Pattern(Circle):
+class Pattern(Operator):
     def __init__(
         self,
         offsets: Array,
@@ -20,5 +18,5 @@ class Pattern(Circle):
         skimage: bool = False,
     ) -> None: ...
 
-class SignAndSize(Circle):
+class SignAndSize(Operator):
     def __init__(self, offsets: Array, window: _Window, mapper: Mapper) -> None: ...

@@ -1,3 +1,5 @@
+from typing import final
+
 from lbpcore._util.types import Array
 
 from .plan import Plan
@@ -6,6 +8,7 @@ NORMS: dict[str, int]
 
 def normalise(plan: Plan, counts: Array, norm: str, out: Array) -> None: ...
 
+@final
 class Slider:
     def __init__(
         self,

@@ -1,8 +1,11 @@
+from typing import final
+
 from .operators import Operator, _Window
 from .prefilter import Prefilter
 
 SIGMAS: tuple[int, ...]
 
+@final
 class RootContrast(Prefilter):
     def __init__(self) -> None: ...
 

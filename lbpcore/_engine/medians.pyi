@@ -1,6 +1,9 @@
+from typing import final
+
 from .operators import Centre, Operator, _Window
 from .prefilter import Prefilter
 
+@final
 class MedianFilter(Prefilter):
     def __init__(self, size: int) -> None: ...
 

@@ -8,6 +8,7 @@ _Window: TypeAlias = tuple[tuple[int, ...], tuple[str, str]]  # the halo and the
 
 class Operator:
     prefilters: tuple[Prefilter, ...]
+    def __init__(self, window: _Window, n_bins: int, cost: float) -> None: ...
     @property
     def n_bins(self) -> int: ...
 

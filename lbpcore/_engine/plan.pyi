@@ -1,9 +1,11 @@
 from collections.abc import Iterable
+from typing import final
 
 from lbpcore._util.types import DType
 
 from .operators import Operator
 
+@final
 class Plan:
     operators: list[Operator]
     n_outputs: int

@@ -1,4 +1,4 @@
-from typing import Any, Self
+from typing import Any, Self, final
 
 from lbpcore._util.types import Area, Array
 
@@ -6,6 +6,7 @@ from .plan import Plan
 
 TOTAL_LENGTH: int
 
+@final
 class Walker:
     plan: Plan
     count: int

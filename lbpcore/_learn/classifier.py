@@ -224,6 +224,11 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         -------
         (n, n_classes) ndarray
             The best comes first.
+
+        Raises
+        ------
+        ValueError
+            As `predict` does.
         """
         return self.classes_[self._ranked(X, None)[0]]
 
@@ -239,6 +244,11 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         -------
         (n, n_classes) ndarray
             In the order of `classes_`. From or to an all-zero histogram, it is infinite.
+
+        Raises
+        ------
+        ValueError
+            As `predict` does.
         """
         return self._query(X, lambda found, gallery: (_reported(_nearest(found, gallery)),))[0]
 
@@ -256,6 +266,11 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The winning class has the highest. With one neighbour they are minus `class_distances`,
             and with more, the votes less a fraction that grows with the distance. For two classes,
             it is the second's score less the first's.
+
+        Raises
+        ------
+        ValueError
+            As `predict` does.
         """
         (scores,) = self._query(X, lambda found, gallery: self._scores(found, gallery)[:1])
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

@@ -151,6 +151,11 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         (n, n_features) ndarray
+
+        Raises
+        ------
+        ValueError, TypeError, OSError
+            As `fit` does.
         """
         if not isinstance(X, Iterator):
             return self.fit(X, y).transform(X)
@@ -171,6 +176,11 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of object
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            Before `fit`.
         """
         check_is_fitted(self)
         return self._describer(self.descriptor_).names(self.n_channels_).astype(object)

@@ -103,7 +103,7 @@ def load_model(path: FilePath) -> Pipeline:
     >>> from sklearn.pipeline import make_pipeline
     >>> model = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier())
     >>> lc.save_model("model.npz", model.fit([np.eye(9), np.ones((9, 9))], ["line", "flat"]))
-    >>> lc.load_model("model.npz").predict([np.eye(20)]).tolist()
+    >>> lc.load_model("model.npz").predict([np.eye(9)]).tolist()
     ['line']
     """
     with archives.reading(path, "a model") as file:

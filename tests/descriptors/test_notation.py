@@ -37,7 +37,26 @@ def test_notation(text, expected):
 
 @pytest.mark.parametrize(
     "text",
-    ["sift", "letrist:3", "lbp:8,1x", "lbp:8,1x2x3", "lbp:x", "lbp@", "@median", "lbp@median:4", "lbp@median+lpq", "lbp@lpq", "median", "lbp+", "lbp//var", "lbp:8,P=8", "lbp:colour=1", "ltp/lbp", "lbptop+lbp", "lbptop@median"],
+    [
+        "sift",
+        "letrist:3",
+        "lbp:8,1x",
+        "lbp:8,1x2x3",
+        "lbp:x",
+        "lbp@",
+        "@median",
+        "lbp@median:4",
+        "lbp@median+lpq",
+        "lbp@lpq",
+        "median",
+        "lbp+",
+        "lbp//var",
+        "lbp:8,P=8",
+        "lbp:colour=1",
+        "ltp/lbp",
+        "lbptop+lbp",
+        "lbptop@median",
+    ],
 )
 def test_nonsense_gets_an_example(text):
     with pytest.raises(ValueError, match=r"as in [a-z]+"):

@@ -1,0 +1,94 @@
+"""C and Cython extensions, built against lbpcore as it is installed."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lbpcore as lc
+
+ROOT = Path(__file__).parents[2]
+
+pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+
+
+@pytest.fixture
+def python(tmp_path):
+    return lambda *words: subprocess.check_output([sys.executable, *words], cwd=tmp_path, text=True)
+
+
+def build(python, name, sources, include):
+    module = f"Extension({name!r}, {sources}, [{str(include)!r}], extra_compile_args=['-Werror'])"
+    python(
+        "-c",
+        f"from setuptools import *; setup(py_modules=[], ext_modules=[{module}])",
+        "build_ext",
+        "-i",
+    )
+
+
+def test_a_binary_built_against_version_1_runs(python, tmp_path):
+    shutil.copy(ROOT / "docs/examples/c_example.c", tmp_path)
+    build(python, "c_example", ["c_example.c"], ROOT / "tests/stored/include-1")
+    printed = python("-c", "import c_example; print(*c_example.codes(bytes(range(60)), 10))")
+    expected = lc.LBP(8, 1, "u2").codes(np.arange(60).reshape(6, 10))
+    assert list(map(int, printed.split())) == expected.ravel().tolist()
+
+
+OTHER_FILE = """
+#include <lbpcore.h>
+int make_a_plan(void)
+{
+    lbp_plan plan = NULL;
+    int status = lbp_plan_lbp(8, 1, "u2", "valid", &plan);
+    lbp_plan_free(plan);
+    return status;
+}
+"""
+MAIN_FILE = """
+#include <lbpcore.h>
+int make_a_plan(void);
+static int without_the_gil(void)
+{
+    int status;
+    Py_BEGIN_ALLOW_THREADS
+    status = make_a_plan();
+    Py_END_ALLOW_THREADS
+    return status;
+}
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "two"};
+PyMODINIT_FUNC PyInit_two(void)
+{
+    int before = without_the_gil(), first = FIRST_CALL;
+    printf("%d %d %d", before == LBP_NOT_IMPORTED, first, without_the_gil());
+    return PyModule_Create(&definition);
+}
+"""
+
+
+@pytest.mark.parametrize("first_call", ["lbp_import()", "make_a_plan()"])
+def test_a_file_that_does_not_import_works_or_gets_a_status(python, tmp_path, first_call):
+    (tmp_path / "main.c").write_text(MAIN_FILE.replace("FIRST_CALL", first_call))
+    (tmp_path / "other.c").write_text(OTHER_FILE)
+    build(python, "two", ["main.c", "other.c"], lc.get_include())
+    assert python("-c", "import two") == "1 0 0"
+
+
+def test_cython_finds_the_interface_and_its_conveniences(python, tmp_path):
+    (tmp_path / "user.pyx").write_text(
+        "cimport lbpcore.capi as lbp\n"
+        "from libc.stdint cimport int32_t, int64_t, uint8_t\n"
+        "def count(uint8_t[:, :] image, int32_t[:, :] labels, int64_t[:, ::1] counts):\n"
+        "    cdef lbp.lbp_plan plan = NULL\n"
+        "    cdef lbp.lbp_workspace workspace = NULL\n"
+        "    lbp.check(lbp.lbp_plan_named('lbp:2,1', &plan))\n"
+        "    lbp.check(lbp.lbp_workspace_new(plan, &workspace))\n"
+        "    lbp.check(lbp.add_labels(plan, workspace, image, labels, counts[:2]))\n"
+        "    lbp.check(lbp.add_histogram(plan, workspace, image, counts[2]))\n"
+    )
+    python("-m", "Cython.Build.Cythonize", "-i", "user.pyx")
+    call = "user.count(np.zeros((5, 5), 'u1'), np.eye(5, dtype='i4'), counts := np.zeros((3, 4), 'i8'))"
+    assert python("-c", f"import user, numpy as np; {call}; print(counts[:, 2])") == "[6 3 9]\n"
