@@ -43,6 +43,7 @@ GCC_FLAGS = [
     "-fno-loop-interchange",
     "-fno-loop-unroll-and-jam",
     "-fno-tree-loop-distribute-patterns",
+    "-Wno-maybe-uninitialized",  # it takes Cython's error paths for real
 ]
 MINGW_FLAGS = ["-Wa,-muse-unaligned-vector-move"]  # it does not align its stack for wide vectors
 

@@ -1,4 +1,4 @@
-from typing import final
+from typing import Never, final
 
 from .operators import Operator, _Window
 from .prefilter import Prefilter
@@ -7,7 +7,7 @@ SIGMAS: tuple[int, ...]
 
 @final
 class RootContrast(Prefilter):
-    def __init__(self) -> None: ...
+    def __init__(self, *args: Never) -> None: ...
 
 class Structure(Operator):
     def __init__(self, window: _Window, scale: int) -> None: ...

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._matching import distances
+from lbpcore._matching import distances, likelihoods
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
@@ -109,11 +109,11 @@ class Gallery:
         return np.concatenate([piece.totals for piece in self.pieces])
 
     @cached_property
-    def _surprisals(self) -> distances.Surprisals:
+    def _surprisals(self) -> likelihoods.Surprisals:
         """They take no more room than the histograms, unless those have under 4 bytes a bin."""
         precision = np.float64 if self.dtype.itemsize == 8 else np.float32
         each = [piece.histograms for piece in self.pieces]
-        return distances.Surprisals(each, self._totals, precision)
+        return likelihoods.Surprisals(each, self._totals, precision)
 
     def distances(
         self, samples: Array, totals: Array, metric: str, weights: Array | None, workers: int
@@ -136,7 +136,7 @@ class Gallery:
 
 
 def _entropies(samples: Array, totals: Array, weights: Array | None) -> Array:
-    shares = distances.shares(samples, totals)
+    shares = likelihoods.shares(samples, totals)
     terms = shares * np.log(shares, out=np.zeros_like(shares), where=shares > 0)
     return -(terms.sum(axis=1) if weights is None else terms @ weights)
 

@@ -1,20 +1,19 @@
 """Distances between histograms."""
 
-from collections.abc import Iterator
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from lbpcore._engine import pairs
 from lbpcore._execution import inputs
+from lbpcore._matching.likelihoods import Surprisals
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
 METRICS = ("chi2", "log_likelihood", "intersection")
 _BINS_PER_TASK = 1 << 24
-_BINS_AT_ONCE = 1 << 19  # in a temporary array
+_SAMPLE_BINS = 1 << 21  # that are scaled at a time
 
 
 @public
@@ -37,8 +36,8 @@ def pairwise_distances(
     metric : {"chi2", "log_likelihood", "intersection"}
         The sum of ``(a - b)**2 / (a + b)``, of ``-a * log(b)``, or of ``abs(a - b) / 2``, which is
         ``1 - sum(minimum(a, b))``. The log-likelihood ranks the models for one sample, and is not 0
-        for equal rows. For it, an empty model bin first takes the median, over the models, of their
-        smallest share above 0.
+        for equal rows. It evens out models from images of unequal sizes, as the manual's reference
+        describes.
     weights : array_like, optional
         What each column's term is multiplied by: one for each column, or for each of equal runs of
         columns, such as a grid's cells.
@@ -129,7 +128,7 @@ def compare(
     heaviest = 1.0 if weights is None else float(weights.max())
     factors = None if weights is None else weights / heaviest
     n_bins = samples.shape[1]
-    height = min(len(samples), max(1, min(256, 4 * _BINS_AT_ONCE // n_bins)))
+    height = min(len(samples), max(1, min(256, _SAMPLE_BINS // n_bins)))
     workers = threads.worthwhile(workers, 0.05 * out.size * n_bins)
     width = min(_BINS_PER_TASK // (height * n_bins) + 32, -(-len(models) // workers))
 
@@ -148,54 +147,3 @@ def compare(
         _checked("B", totals)
     if heaviest != 1:
         out *= heaviest
-
-
-def shares(rows: Array, totals: Array) -> Array:
-    return rows / np.where(totals, totals, np.nan)[:, None]
-
-
-class Surprisals:
-    """Minus the logarithms of the models' shares, made a block at a time unless they are kept.
-
-    An empty bin takes the median of the models' smallest shares. A tiny epsilon would let one
-    unseen code outweigh the rest, and the smallest of all would let one large image take over.
-    """
-
-    def __init__(self, pieces: list[Array], totals: Array, kept_as: type | None = None) -> None:
-        """The models are the rows of all the pieces."""
-        self.pieces, self.totals, self.kept = pieces, totals, None
-        smallest = np.empty(len(totals))
-        for place, rows in self._blocks():
-            smallest[place] = np.where(rows > 0, rows, rows.max()).min(axis=1)
-        self.fill = np.median(smallest[totals > 0] / totals[totals > 0]) if totals.any() else 1
-        if kept_as:
-            kept = np.empty((len(totals), pieces[0].shape[1]), kept_as)
-            for place, surprisals in self._made():
-                kept[place] = surprisals
-            self.kept = kept
-
-    def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        starts = pairwise(accumulate(map(len, self.pieces), initial=0))
-        for (start, _), piece in zip(starts, self.pieces, strict=True):
-            for first, stop in threads.blocks(len(piece), _BINS_AT_ONCE // piece.shape[1]):
-                yield slice(start + first, start + stop), piece[first:stop]
-
-    def _made(self) -> Iterator[tuple[slice, Array]]:
-        for place, rows in self._blocks():
-            filled = shares(rows, self.totals[place])
-            np.copyto(filled, self.fill, where=filled == 0)
-            total = filled.sum(axis=1, keepdims=True)
-            yield place, np.subtract(np.log(total), np.log(filled, out=filled), out=filled)
-
-    def compare(self, samples: Array, totals: Array, weights: Array | None, out: Array) -> None:
-        """Fill `out` with minus the sum of a log b."""
-        for first, stop in threads.blocks(len(samples), 8 * _BINS_AT_ONCE // samples.shape[1]):
-            weighted = shares(samples[first:stop], totals[first:stop])
-            if weights is not None:
-                weighted *= weights
-            if self.kept is not None:
-                out[first:stop] = weighted.astype(self.kept.dtype, copy=False) @ self.kept.T
-                continue
-            for place, surprisals in self._made():
-                for low, high in threads.blocks(stop - first, 8 * _BINS_AT_ONCE // len(surprisals)):
-                    out[first + low : first + high, place] = weighted[low:high] @ surprisals.T

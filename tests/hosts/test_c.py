@@ -90,5 +90,5 @@ def test_cython_finds_the_interface_and_its_conveniences(python, tmp_path):
         "    lbp.check(lbp.add_histogram(plan, workspace, image, counts[2]))\n"
     )
     python("-m", "Cython.Build.Cythonize", "-i", "user.pyx")
-    call = "user.count(np.zeros((5, 5), 'u1'), np.eye(5, dtype='i4'), counts := np.zeros((3, 4), 'i8'))"
-    assert python("-c", f"import user, numpy as np; {call}; print(counts[:, 2])") == "[6 3 9]\n"
+    call = "user.count(np.zeros((5, 5), 'u1'), np.eye(5, dtype='i4'), n := np.zeros((3, 4), 'i8'))"
+    assert python("-c", f"import user, numpy as np; {call}; print(n[:, 2])") == "[6 3 9]\n"

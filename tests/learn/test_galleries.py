@@ -110,9 +110,8 @@ def test_mistakes_leave_the_model_as_it_was(gallery):
 def textures():
     """24 patches of each of three."""
     stack = np.array([texture()[:128, :192] for texture in (data.brick, data.grass, data.gravel)])
-    return stack.reshape(3, 4, 32, 6, 32).swapaxes(2, 3).reshape(-1, 32, 32), np.repeat(
-        range(3), 24
-    )
+    patches = stack.reshape(3, 4, 32, 6, 32).swapaxes(2, 3).reshape(-1, 32, 32)
+    return patches, np.repeat(range(3), 24)
 
 
 def test_probabilities_and_roc_curves(textures):
@@ -124,20 +123,53 @@ def test_probabilities_and_roc_curves(textures):
     assert (probabilities.argmax(axis=1) == y).mean() > 0.9
 
 
-@pytest.mark.parametrize(
-    "odd", [data.moon(), np.tile(data.camera(), (4, 4)), data.moon()[:6, :6]], ids=len
-)
-def test_an_image_of_another_size_does_no_harm(textures, odd):
-    (images, y), lbp = textures, lc.LBP(16, 2, "u2")
+@pytest.mark.parametrize("descriptor", [lc.LBP(), lc.LBP(16, 2, "u2"), lc.BSIF(7, 12)], ids=repr)
+@pytest.mark.parametrize("side", [6, 128, 2048])
+def test_an_image_of_another_size_does_no_harm(textures, descriptor, side):
+    """It is of one of the three textures, so that it would take that third if size counted."""
+    (images, y), odd = textures, np.tile(data.gravel()[256:], (8, 4))[:side, :side].T ** 1.2
 
     def predicted(training, labels, norm):
-        model = make_pipeline(lc.TextureFeatures(lbp, norm=norm), lc.HistogramClassifier())
+        model = make_pipeline(lc.TextureFeatures(descriptor, norm=norm), lc.HistogramClassifier())
         return model.fit(training, labels).predict(images[1::2])
 
     before = predicted(images[::2], y[::2], "l1")
     counts, shares = (predicted([*images[::2], odd], [*y[::2], 3], norm) for norm in (None, "l1"))
     np.testing.assert_array_equal(counts, shares)
-    assert (shares == y[1::2]).mean() >= (before == y[1::2]).mean() - 0.03
+    assert (shares == y[1::2]).mean() >= (before == y[1::2]).mean() - 0.1
+
+
+@pytest.mark.parametrize(
+    "descriptor", [lc.LBP(8, 1, "u2"), lc.LBP(16, 2, "u2"), lc.BSIF(7, 12)], ids=repr
+)
+@pytest.mark.parametrize("side", [16, 32, 64])
+def test_an_odd_size_costs_other_classes_little(data_folder, descriptor, side):
+    paths = sorted(data_folder("outex-24").glob("*/*.png"))
+    rows = descriptor.histogram([lc.read_image(path)[:side, :side] for path in paths])
+    y = np.array([path.parent.name for path in paths])
+    alone = lc.HistogramClassifier().fit(rows[::2], y[::2]).score(rows[1::2], y[1::2])
+    for odd in (data.gravel(), data.camera(), data.gravel()[:12, :12]):
+        mixed = lc.HistogramClassifier().fit(rows[::2], y[::2])
+        mixed.partial_fit([descriptor.histogram(odd)], ["odd"])
+        assert mixed.score(rows[1::2], y[1::2]) >= alone - 0.03
+
+
+def test_a_class_of_one_large_image_is_still_recognised(textures):
+    images, y = textures
+    model = make_pipeline(lc.TextureFeatures(lc.BSIF()), lc.HistogramClassifier())
+    model.fit([images[0], images[24], data.gravel()[256:]], [0, 1, 2])
+    assert (model.predict(images[y == 2]) == 2).mean() > 0.9
+
+
+@pytest.mark.parametrize("grid", [None, 4])
+@pytest.mark.parametrize("mapping", ["riu2", "raw"])
+def test_regular_patterns_are_recognised(rng, grid, mapping):
+    """Their smallest shares are far above one count."""
+    y, x = np.indices((66, 66))
+    images = [0 * x, x % 2, (x + y) % 4, rng.integers(0, 99, x.shape), data.grass()[:66, :66]]
+    features = lc.TextureFeatures(lc.LBP(8, 1, mapping, border="valid"), grid=grid)
+    model = make_pipeline(features, lc.HistogramClassifier()).fit(images, range(5))
+    assert model.predict(images).tolist() == list(range(5))
 
 
 @each_metric

@@ -1,4 +1,4 @@
-from .plans import Made
+from ._native_plans import Made
 
 BAD_SIZE: int
 BAD_STRIDE: int

@@ -1,1 +1,0 @@
-"""What the native interface and numba stand on."""
