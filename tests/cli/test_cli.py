@@ -80,7 +80,8 @@ def test_windows_of_colour_channels(run):
 
 
 def test_csv(run):
-    names = ["=1+1.png", "+x.png", "-x.png", "@x.png", 'a,"b;=c\n.png']
+    names = ["=1+1.png", "+x.png", "-x.png", "@x.png"]
+    names.append('a,"b;=c\n.png' if os.name == "posix" else "a,b;=c.png")
     for name in names:
         Image.fromarray(images()[0]).save(name)
     run("extract -o out.csv -d var --fit --window 80 --", *names)
@@ -107,10 +108,11 @@ def test_train_and_classify(run):
     assert Path("c.png").read_bytes().startswith(b"\x89PNG")
     expected = [name for name in CLASSES for _ in range(4)]
     assert lc.load_model("model.npz").predict(images()).tolist() == expected
-    Image.fromarray(images()[0]).save("tab\t\x1b.png")
-    lines = run("classify model.npz set", "tab\t\x1b.png").out.splitlines()
-    assert [line.split("\t")[1] for line in lines[:8]] == expected
-    assert lines[8] == "tab\\t\\x1b.png\tbrick"
+    lines = run("classify model.npz set").out.splitlines()
+    assert [line.split("\t")[1] for line in lines] == expected
+    if os.name == "posix":
+        Image.fromarray(images()[0]).save("tab\t\x1b.png")
+        assert run("classify model.npz", "tab\t\x1b.png").out == "tab\\t\\x1b.png\tbrick\n"
 
 
 @pytest.mark.parametrize("first", ["first.npz", "first.csv", "model.npz"])

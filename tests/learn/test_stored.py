@@ -111,6 +111,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert os.listdir(tmp_path) == ["model.npz"]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX links and permissions")
 def test_saving_keeps_links_and_permissions(tmp_path):
     (real := tmp_path / "real.npz").touch(0o600)
     (link := tmp_path / "link.npz").symlink_to(real)
