@@ -44,7 +44,7 @@ def opened(monkeypatch):
 def start(preparation):
     """Another process, which writes `out.npz` a file at a time and commits after each."""
     code = f"""
-import os, signal, sys, lbpcore as lc
+import os, signal, sys, threading, lbpcore as lc
 from lbpcore._batch import journal, scheduling, tables
 journal._COMMIT_SECONDS, scheduling._LONGEST_BATCH = 0, 1
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -58,8 +58,11 @@ def before(owner, name, count, action):
     setattr(owner, name, replacement)
 
 def wait():
+    reader = threading.Thread(target=os.read, args=(0, 1), daemon=True)
+    reader.start()
     print("here", flush=True)
-    sys.stdin.read()
+    while reader.is_alive():  # a signal that comes just before a blocking call does not end it
+        reader.join(0.01)
 
 {textwrap.dedent(preparation)}
 lc.extract_to("out.npz", lc.LBP(8, 1, "raw"), {NAMES}, window=20, workers=1)
