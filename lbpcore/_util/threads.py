@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TypeVar
 
 from lbpcore._util import checks, machine
@@ -53,16 +53,20 @@ def run(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> 
             work(task)
         return
 
-    stop, remaining = threading.Event(), iter(tasks)
+    stop, remaining, lock = threading.Event(), iter(tasks), threading.Lock()
     events = (*stop_events.get(), stop)
     errors: list[BaseException] = []
+
+    def take() -> list[Task]:
+        with lock:  # without the GIL, an iterator can give two threads the same item
+            return list(islice(remaining, 1))
 
     def take_tasks() -> None:
         token = stop_events.set(events)
         try:
-            for task in remaining:
+            while taken := take():
                 checkpoint()
-                work(task)
+                work(*taken)
         except BaseException as error:
             errors.append(error)
             stop.set()
