@@ -19,7 +19,7 @@ import peers
 from common import LBP_SETS, Ratio, Rows, cut, four_photographs, megapixel, race, run_tables
 
 IMAGE = megapixel()
-DEEP = IMAGE * np.uint16(16) + np.random.default_rng(0).integers(0, 16, IMAGE.shape, np.uint16)
+DEEP = IMAGE.astype("u2") * 16 + np.random.default_rng(0).integers(0, 16, IMAGE.shape, np.uint16)
 FLOAT = IMAGE / np.float32(255)
 SMALL = IMAGE[600:632, 200:232].copy()
 

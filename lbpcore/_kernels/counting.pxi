@@ -125,7 +125,8 @@ cdef void count_in_slices(const Patch* patch, Py_ssize_t n_bins, int64_t* counts
         counts[0] -= patch.height * width - total64(n_kept)
 
 
-cdef uint8_t[128] ONES_THEN_ZEROS = [1] * 64 + [0] * 64
+cdef uint8_t[128] ONES_THEN_ZEROS
+memset(ONES_THEN_ZEROS, 1, 64)
 
 
 cdef inline Lanes first_lanes(Py_ssize_t count) noexcept nogil:

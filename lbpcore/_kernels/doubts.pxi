@@ -25,8 +25,9 @@ cdef struct Doubt:
     int bit
 
 cdef uint64_t SPREAD[256]  # the bits of a byte, each in a byte of its own
-for _byte in range(256):
-    SPREAD[_byte] = sum([(_byte >> _bit & 1) << 8 * _bit for _bit in range(8)])
+cdef Py_ssize_t _byte
+for _byte in range(1, 256):
+    SPREAD[_byte] = SPREAD[_byte >> 1] << 8 | _byte & 1
 
 
 cdef inline uint64_t word_at(const uint8_t* place) noexcept nogil:

@@ -65,7 +65,7 @@ def test_only_what_depends_on_the_scale_remembers_it(photo):
 
 
 def test_every_way_in_checks_the_whole_image(photo):
-    var, deep = lc.VAR().fitted(photo * np.uint16(16)), photo * np.uint16(257)
+    var, deep = lc.VAR().fitted(photo.astype("u2") * 16), photo.astype("u2") * 257
     for describe in (
         var.codes,
         lambda image: var.histogram(image, window=64, workers=2),

@@ -113,6 +113,7 @@ def try_operation(str name, bytes a, bytes b, bytes c):
     cdef const char* first = a
     cdef const char* second = b
     cdef const char* third = c
+    cdef int64_t bits, lane
     for _ in range(len(a) // BYTES):
         if name == "total64":
             (<int64_t*><char*>result)[0] += total64(load(first))
