@@ -36,8 +36,8 @@ def inputs(P: int, R: int) -> Cases:
         "uint8": GREY,
         **{name: GREY.astype(name) for name in ("uint16", ">u2", "int64", "float32")},
         "bool": GREY > 99,
-        "uint16, full range": GREY * np.uint16(257),
-        "int32, 24 bits": GREY * np.int32(65793),
+        "uint16, full range": GREY.astype("u2") * 257,
+        "int32, 24 bits": GREY.astype("i4") * 65793,
         **{
             f"{name}, 0 to 1": (GREY / 255).astype(name)
             for name in ("float16", "float32", "float64")
@@ -174,7 +174,7 @@ def column(cases: Cases) -> list[str]:
 def main() -> None:
     describe_machine()
     circles = {circle: circle for circle in LBP_SETS}
-    deep = GREY * np.uint16(256) + GREY[::-1]
+    deep = GREY.astype("u2") * 256 + GREY[::-1]
     tables = {
         inputs: circles,
         regions: circles,

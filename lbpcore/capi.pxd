@@ -1,3 +1,4 @@
+# cython: boundscheck=False
 """lbpcore's native interface, for Cython. The C header is generated from this file.
 
 Every function may be called without the GIL. Those that make or free something take it; the rest

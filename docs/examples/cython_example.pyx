@@ -10,6 +10,7 @@ import numpy as np
 def histograms(descriptor, const uint8_t[:, :, :] images, int grid):
     cdef lbp.lbp_plan plan = NULL
     cdef lbp.lbp_workspace workspace = NULL
+    cdef const uint8_t[:, :] no_mask = None
     cdef int64_t[:, :, :, ::1] counts
     cdef Py_ssize_t i
     try:
@@ -18,7 +19,7 @@ def histograms(descriptor, const uint8_t[:, :, :] images, int grid):
         counts = np.zeros((images.shape[0], grid, grid, lbp.lbp_bins(plan)), np.int64)
         with nogil:
             for i in range(images.shape[0]):
-                lbp.check(lbp.add_grid(plan, workspace, images[i], None, counts[i]))
+                lbp.check(lbp.add_grid(plan, workspace, images[i], no_mask, counts[i]))
         return np.asarray(counts)
     finally:
         lbp.lbp_workspace_free(workspace)

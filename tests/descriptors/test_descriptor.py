@@ -71,6 +71,7 @@ def test_pickles_name_only_public_things(descriptor):
 
 
 @pytest.mark.parametrize("protocol", [2, 5])
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 2 pickled their arrays")
 def test_pickles_of_release_0_1_open(photo, protocol):
     path = Path(__file__).parent.parent / "stored" / f"descriptors-0.1.0-protocol{protocol}.pickle"
     expected = [*of_release_0_1(), lc.VAR(), lc.Joint(lc.LBP(), lc.LTP(threshold=2).parts[0])]

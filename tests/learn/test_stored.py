@@ -74,6 +74,7 @@ def test_a_version_1_model_can_be_added_to(photo, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle")  # of another scikit-learn
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 2 pickled their arrays")
 def test_pickles_of_release_0_1_open():
     *fitted, unfitted = pickle.loads((RELEASED / "pipelines-0.1.0.pickle").read_bytes())
     images = [pictures.picture(kind, (30, 30), seed=4) for kind in KINDS]
