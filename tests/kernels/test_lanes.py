@@ -19,6 +19,8 @@ def operands(name, rng):
         # A multiply-add may round once or twice, so it gets numbers that need no rounding.
         values = rng.integers(-5, 5, (3, 4096)) / (4 if "muladd" in name else 3)
         return np.where(values, values, 7).astype("f4" if name.endswith("_f") else "f8")
+    if name == "total64":  # which must not overflow
+        return rng.integers(-(2**50), 2**50, (3, 4096))
     if name == "any8":
         return (np.arange(3 * 64 * 65).reshape(3, -1) % 65 == 0).astype("u1")
     dtype = np.dtype(f"i{int(re.search(r'(16|32|$)', name)[1] or 8) // 8}")
