@@ -71,6 +71,13 @@ class _Builder:
         halves = (first, middle), (middle, stop)
         return [median for half in halves for median in self.medians(*half, common, candidates)]
 
+    def by_depth(self) -> list[int]:
+        """An order of the swaps in which few must wait for the one before to store its results."""
+        depths = [0] * self.n_inputs
+        for a, b in self.swaps:
+            depths += [max(depths[a], depths[b]) + 1] * 2
+        return sorted(range(len(self.swaps)), key=lambda index: depths[self.n_inputs + 2 * index])
+
 
 @cache
 def median_program(size: int) -> Program:
@@ -80,8 +87,8 @@ def median_program(size: int) -> Program:
 
     # Backwards: drop what no median needs, and note which swap is the last to read each value.
     needed, kept = set(results), []
-    for index, inputs in reversed(list(enumerate(builder.swaps))):
-        lower = builder.n_inputs + 2 * index
+    for index in reversed(builder.by_depth()):
+        inputs, lower = builder.swaps[index], builder.n_inputs + 2 * index
         outputs = [value if value in needed else None for value in (lower, lower + 1)]
         if outputs != [None, None]:
             kept.append((inputs, outputs, [value for value in inputs if value not in needed]))
