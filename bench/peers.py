@@ -113,29 +113,37 @@ def _ring(radius: int) -> tuple[np.ndarray, np.ndarray]:
     """Each tap's block and its whole-number weights."""
     corners, shares = np.divmod(np.rint(circle(8, radius) * 1e5).astype(np.int64), 10**5)
     down, right = (np.stack([10**5 - share, share], axis=1) for share in shares.T)
-    return corners, (down[:, :, None] * right[:, None, :]).reshape(8, 4)
+    return corners, (down[:, :, None] * right[:, None, :]).reshape(8, 4).astype(float)
 
 
-@numba.njit(inline="always")
-def _sample(medians: np.ndarray, y: int, x: int, ring: tuple, p: int) -> int:
-    y, x, w = y + ring[0][p, 0], x + ring[0][p, 1], ring[1]
-    upper = w[p, 0] * medians[y, x] + w[p, 1] * medians[y, x + 1]
-    return upper + w[p, 2] * medians[y + 1, x] + w[p, 3] * medians[y + 1, x + 1]
+@numba.njit
+def _sample_row(medians: np.ndarray, y: int, halo: int, ring: tuple, out: np.ndarray) -> None:
+    """In loops that the compiler turns into vector instructions."""
+    for p in range(8):
+        (top, left), (a, b, c, d), samples = ring[0][p], ring[1][p], out[p]
+        upper, lower = medians[y + top, halo + left :], medians[y + top + 1, halo + left :]
+        for x in range(len(samples)):
+            samples[x] = a * upper[x] + b * upper[x + 1] + c * lower[x] + d * lower[x + 1]
 
 
 @numba.njit
 def _count_rings(outer, outer_ring, inside, inside_ring, bright, halo, riu2):
-    counts, samples = np.zeros(200, np.int64), np.zeros(8, np.int64)
+    counts, width = np.zeros(200, np.int64), outer.shape[1] - 2 * halo
+    a, b = np.empty((8, width)), np.empty((8, width))
+    around, radial = np.empty(width, np.uint8), np.empty(width, np.uint8)
     for y in range(halo, outer.shape[0] - halo):
-        for x in range(halo, outer.shape[1] - halo):
-            total = around = radial = 0
+        _sample_row(outer, y, halo, outer_ring, a)
+        _sample_row(inside, y, halo, inside_ring, b)
+        for x in range(width):
+            total, above_mean, above_inside = 0.0, 0, 0
             for p in range(8):
-                samples[p] = _sample(outer, y, x, outer_ring, p)
-                total += samples[p]
-                radial |= (samples[p] >= _sample(inside, y, x, inside_ring, p)) << p
+                total += a[p, x]
             for p in range(8):
-                around |= (8 * samples[p] >= total) << p
-            counts[(10 * riu2[around] + riu2[radial]) * 2 + bright[y, x]] += 1
+                above_mean |= (8 * a[p, x] >= total) << p
+                above_inside |= (a[p, x] >= b[p, x]) << p
+            around[x], radial[x] = above_mean, above_inside
+        for x in range(width):
+            counts[(10 * riu2[around[x]] + riu2[radial[x]]) * 2 + bright[y, halo + x]] += 1
     return counts
 
 

@@ -133,9 +133,8 @@ cdef class Rings(Operator):
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef uint8_t* bits = tile.scratch.bits
-        kernels.compare_rings(self.outer.each, medians_of(tile, self.outer_size, run).doubles,
-                              self.inner.each, medians_of(tile, self.inner_size, run).doubles,
-                              run, bits)
+        kernels.compare_rings(self.outer.each, medians_of(tile, self.outer_size, run),
+                              self.inner.each, medians_of(tile, self.inner_size, run), run, bits)
         self.mapper.take(bits, 0, run.length, tile.scratch, out)
         self.mapper.take(bits + OCTET, 0, run.length, tile.scratch, bits)
         kernels.join(bits, 1, 10, run.length, out, 1)

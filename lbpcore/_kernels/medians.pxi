@@ -7,7 +7,9 @@ from .table cimport (
     OCTET,
     RUN,
     Network,
+    Pixels,
     PixelType,
+    Rule,
     Run,
     Swap,
     Tap,
@@ -158,48 +160,76 @@ cdef void medians(
         medians_as(network, pixels, PixelType.FLOAT64, height, pitch, &doubles[0], slots, out)
 
 
-cdef inline Doubles ring_sample(
-    const Tap* tap, bint is_blended, const double* pixels, Py_ssize_t pitch, Doubles origin
+cdef inline Doubles diagonal_sample(
+    const Tap* tap, const source* pixels, Py_ssize_t pitch, const Centre* origin, Rule rule
 ) noexcept nogil:
-    """1e10 x (sample - origin). Every flat block of one value gives the same, whatever its tap."""
-    cdef const double* upper = pixels + tap.top * pitch + tap.left
-    cdef const double* lower = upper + tap.down * pitch
-    cdef Doubles a = load_d(upper), total = mul_d(splat_d(1e10), sub_d(a, origin))
-    if is_blended:
-        total = add_d(total, mul_d(splat_d(tap.weights[1]), sub_d(load_d(upper + tap.right), a)))
-        total = add_d(total, mul_d(splat_d(tap.weights[2]), sub_d(load_d(lower), a)))
-        total = add_d(total, mul_d(splat_d(tap.weights[3]), sub_d(load_d(lower + tap.right), a)))
-    return total
+    """Every flat block of one value gives the same, whatever its tap."""
+    if rule == Rule.WHOLE:
+        return between_pixels(tap, pixels, pitch, origin, rule)
+    cdef const source* upper = pixels + tap.top * pitch + tap.left
+    cdef const source* lower = upper + tap.down * pitch
+    cdef Doubles a = load_pixels(upper), total = weighted(1e10, a, origin)
+    total = add_d(total, mul_d(splat_d(tap.weights[1]), sub_d(load_pixels(upper + tap.right), a)))
+    total = add_d(total, mul_d(splat_d(tap.weights[2]), sub_d(load_pixels(lower), a)))
+    return add_d(total, mul_d(splat_d(tap.weights[3]), sub_d(load_pixels(lower + tap.right), a)))
 
 
-cdef void compare_rings(
-    const Tap* outer_taps, const double* outer, const Tap* inner_taps, const double* inner,
-    const Run* run, uint8_t* bits,
+cdef inline void sample_ring(
+    const Tap* taps, const source* pixels, Py_ssize_t pitch, const Centre* origin, Rule rule,
+    Doubles* out,
 ) noexcept nogil:
-    """Two octets: which outer samples are at least their mean, and at least the inner ones."""
-    cdef Doubles samples[8]
-    cdef Doubles origin, total, inside, marks
+    """1e10 x each sample, less a constant. GCC would not unroll a loop over the diagonals."""
+    cdef int p
+    for p in range(0, 8, 2):
+        out[p] = on_pixel(&taps[p], pixels, pitch, origin, rule)
+    out[1] = diagonal_sample(&taps[1], pixels, pitch, origin, rule)
+    out[3] = diagonal_sample(&taps[3], pixels, pitch, origin, rule)
+    out[5] = diagonal_sample(&taps[5], pixels, pitch, origin, rule)
+    out[7] = diagonal_sample(&taps[7], pixels, pitch, origin, rule)
+
+
+cdef inline void compare_rings_by(
+    const Tap* outer_taps, const source* outer, const Tap* inner_taps, const source* inner,
+    const Run* run, Rule rule, uint8_t* bits,
+) noexcept nogil:
+    cdef Doubles a[8]
+    cdef Doubles b[8]
+    cdef Doubles total, around, radial
+    cdef Centre origin
     cdef double found[RUN]  # both octets, as a whole number
     cdef int32_t both[RUN]
     cdef Py_ssize_t i, x, pitch = run.pitch, n = run.length
     cdef int p
     for i in range(n // DOUBLES):
         x = i * DOUBLES
-        origin, marks = load_d(outer + x), splat_d(0)
-        for p in range(8):
-            samples[p] = ring_sample(&outer_taps[p], p % 2, outer + x, pitch, origin)
-            inside = ring_sample(&inner_taps[p], p % 2, inner + x, pitch, origin)
-            marks = add_d(marks, where_d(at_least_d(samples[p], inside), splat_d(256 << p)))
-        total = add_d(add_d(add_d(samples[0], samples[4]), add_d(samples[2], samples[6])),
-                      add_d(add_d(samples[1], samples[5]), add_d(samples[3], samples[7])))
+        origin.value = load_pixels(outer + x)
+        origin.start = around = radial = splat_d(0)
+        sample_ring(outer_taps, outer + x, pitch, &origin, rule, a)
+        sample_ring(inner_taps, inner + x, pitch, &origin, rule, b)
+        total = add_d(add_d(add_d(a[0], a[4]), add_d(a[2], a[6])),
+                      add_d(add_d(a[1], a[5]), add_d(a[3], a[7])))
         total = mul_d(total, splat_d(0.125))
         for p in range(8):
-            marks = add_d(marks, where_d(at_least_d(samples[p], total), splat_d(1 << p)))
-        store_d(found + x, marks)
+            around = add_d(around, where_d(at_least_d(a[p], total), splat_d(1 << p)))
+            radial = add_d(radial, where_d(at_least_d(a[p], b[p]), splat_d(256 << p)))
+        store_d(found + x, add_d(around, radial))
     for i in range(n):
         both[i] = <int32_t>found[i]
     for i in range(n):
         bits[i], bits[OCTET + i] = both[i], both[i] >> 8
+
+
+cdef void compare_rings(
+    const Tap* taps, Pixels outer, const Tap* inner_taps, Pixels inner, const Run* run,
+    uint8_t* bits,
+) noexcept nogil:
+    """Two octets: which outer samples are at least their mean, and at least the inner ones."""
+    if not outer.bytes:
+        compare_rings_by(taps, outer.doubles, inner_taps, inner.doubles, run, Rule.EXACT, bits)
+    elif BYTES < 64:
+        compare_rings_by(taps, outer.doubles, inner_taps, inner.doubles, run, Rule.WHOLE, bits)
+    else:  # widening bytes costs less than loads that straddle two cache lines
+        compare_rings_by(taps, outer.bytes, inner_taps, inner.bytes, run, Rule.WHOLE, bits)
 
 
 table.medians = medians

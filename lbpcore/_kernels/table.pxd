@@ -238,7 +238,7 @@ cdef struct Kernels:
     # medians.pxi
     void (*medians)(const Network*, const char*, PixelType, Py_ssize_t, Py_ssize_t, char*,
                     char*) noexcept nogil
-    void (*compare_rings)(const Tap*, const double*, const Tap*, const double*, const Run*,
+    void (*compare_rings)(const Tap*, Pixels, const Tap*, Pixels, const Run*,
                           uint8_t*) noexcept nogil
 
     # gaussians.pxi
