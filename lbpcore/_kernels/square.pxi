@@ -19,21 +19,20 @@ cdef void compare_bytes(
     """The octets of taps that lie on pixels. Any n of at least BYTES will do."""
     cdef Py_ssize_t offsets[8]
     cdef Py_ssize_t i, x, first
-    cdef Lanes centre, octet, used
+    cdef Lanes marks[8]  # as constants, Clang would load them again for each vector
+    cdef Lanes centre, octet
     cdef int p
     for first in range(0, count, 8):
         for p in range(8):
-            offsets[p] = 0
+            offsets[p], marks[p] = 0, splat8((first + p < count) << p)
             if first + p < count:
                 offsets[p] = taps[first + p].top * pitch + taps[first + p].left
-        used = splat8((1 << min(8, count - first)) - 1)
         for i in range(ceil_div(n, BYTES)):
             x = min(i * BYTES, n - BYTES)
             centre, octet = load(centres + x), splat8(0)
             for p in range(8):
-                octet = mark8(octet, at_least8(load(centres + x + offsets[p]), centre),
-                              splat8(1 << p))
-            store(bits + x, and_(octet, used))
+                octet = mark8(octet, at_least8(load(centres + x + offsets[p]), centre), marks[p])
+            store(bits + x, octet)
         bits += OCTET
 
 
