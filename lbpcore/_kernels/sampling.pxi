@@ -28,6 +28,14 @@ cdef inline Doubles load_pixels(const source* place) noexcept nogil:
         return load_bytes_d(place)
 
 
+cdef inline Py_ssize_t row_of(const Run* run, Py_ssize_t x) noexcept nogil:
+    return <Py_ssize_t>((run.start + x + 0.5) * (1.0 / run.pitch))
+
+
+cdef inline bint span_is_level(const Run* run, Py_ssize_t x) noexcept nogil:
+    return row_of(run, x) == row_of(run, x + SPAN * DOUBLES - 1)
+
+
 cdef inline Centre centre_at(
     const source* pixels, const Run* run, Py_ssize_t x, Rule rule
 ) noexcept nogil:
@@ -37,13 +45,25 @@ cdef inline Centre centre_at(
     centre.value = centre.row = centre.col = load_pixels(pixels + x)
     centre.start = mul_d(splat_d(-1e10), centre.value)
     if rule == Rule.SKIMAGE:  # a tile is at least a vector wide
-        row = <Py_ssize_t>((run.start + x + 0.5) * (1.0 / run.pitch))
+        row = row_of(run, x)
         centre.col = add_d(splat_d(run.start + x - row * run.pitch), load_d(LANE_NUMBERS))
         in_next_row = at_least_d(centre.col, splat_d(run.pitch))
         centre.row = add_d(splat_d(run.top + row), where_d(in_next_row, splat_d(1)))
         centre.col = sub_d(add_d(centre.col, splat_d(run.left)),
                            where_d(in_next_row, splat_d(run.pitch)))
     return centre
+
+
+cdef inline void centres_at(
+    const source* pixels, const Run* run, Py_ssize_t x, int n_vectors, Rule rule, bint is_level,
+    Centre* out,
+) noexcept nogil:
+    """Where they are level, in one row, scikit-image's weights for that axis are shared."""
+    cdef int k
+    for k in range(n_vectors):
+        out[k] = centre_at(pixels, run, x + k * DOUBLES, rule)
+        if is_level and k:
+            out[k].row, out[k].col = out[0].row, add_d(out[k - 1].col, splat_d(DOUBLES))
 
 
 cdef inline Doubles fraction(Doubles index, double offset, double floor) noexcept nogil:
@@ -114,27 +134,36 @@ cdef inline unsigned passing(
     return bits64(at_least_d(value if side == Side.ABOVE else abs_d(value), splat_d(threshold)))
 
 
+cdef inline void compare_span(
+    const Tap* taps, unsigned left, const double* pixels, const Run* run, Py_ssize_t x, Rule rule,
+    bint is_level, Side side, double threshold, uint8_t* bits,
+) noexcept nogil:
+    cdef Centre centres[SPAN]
+    cdef Doubles values[SPAN]
+    cdef unsigned truths
+    cdef int k, p
+    centres_at(pixels, run, x, SPAN, rule, is_level, centres)
+    while left:
+        p, left, truths = lowest_bit(left), left & (left - 1), 0
+        sample(&taps[p], pixels + x, run.pitch, centres, SPAN, rule, values)
+        for k in range(SPAN):
+            truths |= passing(values[k], &centres[k], rule, side, threshold) << k * DOUBLES
+        for k in range(SPAN * DOUBLES // 8):
+            set_bits(bits + (p >> 3) * OCTET + x + 8 * k, p & 7, truths >> 8 * k & 255, 8)
+
+
 cdef inline void compare_by(
     const Tap* taps, unsigned chosen, const double* pixels, const Run* run, Rule rule, Side side,
     double threshold, uint8_t* bits,
 ) noexcept nogil:
     cdef Run here = run[0]  # writing bytes could otherwise change it, for all the compiler knows
-    cdef Centre centres[SPAN]
-    cdef Doubles values[SPAN]
     cdef Py_ssize_t i, x
-    cdef unsigned left, truths
-    cdef int k, p
     for i in range(here.length // (SPAN * DOUBLES)):
-        x, left = i * SPAN * DOUBLES, chosen
-        for k in range(SPAN):
-            centres[k] = centre_at(pixels, &here, x + k * DOUBLES, rule)
-        while left:
-            p, left, truths = lowest_bit(left), left & (left - 1), 0
-            sample(&taps[p], pixels + x, here.pitch, centres, SPAN, rule, values)
-            for k in range(SPAN):
-                truths |= passing(values[k], &centres[k], rule, side, threshold) << k * DOUBLES
-            for k in range(SPAN * DOUBLES // 8):
-                set_bits(bits + (p >> 3) * OCTET + x + 8 * k, p & 7, truths >> 8 * k & 255, 8)
+        x = i * SPAN * DOUBLES
+        if rule == Rule.SKIMAGE and span_is_level(&here, x):
+            compare_span(taps, chosen, pixels, &here, x, rule, True, side, threshold, bits)
+        else:
+            compare_span(taps, chosen, pixels, &here, x, rule, False, side, threshold, bits)
 
 
 cdef void compare(

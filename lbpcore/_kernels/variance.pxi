@@ -19,30 +19,41 @@ from libc.string cimport memcpy
 from .table cimport QUICK_CUTS, RUN, Pixels, Rule, Run, Tap
 
 
+cdef inline void add_sample(
+    Doubles value, Doubles origin, Rule rule, Doubles* total, Doubles* squares
+) noexcept nogil:
+    value = sub_d(value, origin) if rule == Rule.EXACT else value
+    total[0], squares[0] = add_d(total[0], value), add_d(squares[0], mul_d(value, value))
+
+
 cdef inline void variances(
     const Tap* taps, int count, const source* pixels, const Run* run, Py_ssize_t x, int n_vectors,
-    Rule rule, double* out,
+    Rule rule, bint is_level, double* out,
 ) noexcept nogil:
     cdef Centre centres[SPAN]
-    cdef Doubles values[SPAN]
     cdef Doubles origins[SPAN]
     cdef Doubles sums[SPAN]
     cdef Doubles squares[SPAN]
     cdef Doubles value, P = splat_d(count)
+    cdef const source* first = pixels + x
     cdef int k, p
+    centres_at(pixels, run, x, n_vectors, rule, is_level, centres)
     for k in range(n_vectors):
-        centres[k] = centre_at(pixels, run, x + k * DOUBLES, rule)
         sums[k] = squares[k] = origins[k] = splat_d(0)
     if rule != Rule.SKIMAGE:
         # Measured from the first sample, equal samples give exactly 0 and little cancels.
-        sample(&taps[0], pixels + x, run.pitch, centres, n_vectors, rule, origins)
+        sample(&taps[0], first, run.pitch, centres, n_vectors, rule, origins)
         for k in range(n_vectors):
             centres[k].start = sub_d(centres[k].start, origins[k])
     for p in range(rule != Rule.SKIMAGE, count):
-        sample(&taps[p], pixels + x, run.pitch, centres, n_vectors, rule, values)
-        for k in range(n_vectors):
-            value = sub_d(values[k], origins[k]) if rule == Rule.EXACT else values[k]
-            sums[k], squares[k] = add_d(sums[k], value), add_d(squares[k], mul_d(value, value))
+        if taps[p].down | taps[p].right:  # `sample` would hold all the values, and spill some
+            for k in range(n_vectors):
+                value = between_pixels(&taps[p], first + k * DOUBLES, run.pitch, &centres[k], rule)
+                add_sample(value, origins[k], rule, &sums[k], &squares[k])
+        else:
+            for k in range(n_vectors):
+                value = on_pixel(&taps[p], first + k * DOUBLES, run.pitch, &centres[k], rule)
+                add_sample(value, origins[k], rule, &sums[k], &squares[k])
     for k in range(n_vectors):
         value = mul_d(sums[k], sums[k])
         if rule == Rule.SKIMAGE:
@@ -61,14 +72,17 @@ cdef void variance(
     const Tap* taps, int count, const double* pixels, const Run* run, Rule rule, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i, x, n = run.length
+    cdef Run here = run[0]
     for i in range(n // (SPAN * DOUBLES)):
         x = i * SPAN * DOUBLES
-        if rule == Rule.SKIMAGE:
-            variances(taps, count, pixels, run, x, SPAN, Rule.SKIMAGE, out + x)
+        if rule == Rule.SKIMAGE and span_is_level(&here, x):
+            variances(taps, count, pixels, &here, x, SPAN, Rule.SKIMAGE, True, out + x)
+        elif rule == Rule.SKIMAGE:
+            variances(taps, count, pixels, &here, x, SPAN, Rule.SKIMAGE, False, out + x)
         elif rule == Rule.WHOLE:
-            variances(taps, count, pixels, run, x, SPAN, Rule.WHOLE, out + x)
+            variances(taps, count, pixels, &here, x, SPAN, Rule.WHOLE, False, out + x)
         else:
-            variances(taps, count, pixels, run, x, SPAN, Rule.EXACT, out + x)
+            variances(taps, count, pixels, &here, x, SPAN, Rule.EXACT, False, out + x)
     if rule == Rule.SKIMAGE:
         for i in range(n):
             out[i] = out[i] if out[i] != 0 else NAN
@@ -170,9 +184,9 @@ cdef void bin_variance(
     while doubts.head < doubts.tail:
         x = take_doubt(&doubts, DOUBLES).x
         if pixels.bytes:
-            variances(taps, count, pixels.bytes, run, x, 1, Rule.WHOLE, exact)
+            variances(taps, count, pixels.bytes, run, x, 1, Rule.WHOLE, False, exact)
         else:
-            variances(taps, count, pixels.doubles, run, x, 1, Rule.EXACT, exact)
+            variances(taps, count, pixels.doubles, run, x, 1, Rule.EXACT, False, exact)
         count_cuts(exact, cuts, n_cuts, codes + x)
 
 
