@@ -78,7 +78,7 @@ def local_binary_pattern(
     plan = make_plan(P, R, method, *pixels.shape)
     if pixels.dtype.kind == "f":
         warnings.warn(_FLOAT_WARNING, stacklevel=2)
-    return walks.store(plan, inputs.Scene(pixels), _FLOAT64, None, threads.resolve(workers))
+    return walks.store(plan, pixels, _FLOAT64, None, threads.resolve(workers))
 
 
 def make_plan(P: Any, R: Any, method: Any, height: int, width: int) -> Plan:

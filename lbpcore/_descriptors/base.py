@@ -157,8 +157,8 @@ class Descriptor(Value):
         >>> lc.LBP(4, 1, "raw").codes([[0, 9, 0], [1, 5, 5], [0, 2, 0]])
         array([[3]], dtype=uint8)
         """
-        dtype, scene = self._code_dtype, inputs.as_scene(image, channel_axis)
-        return walks.store(self._plan, scene, dtype, out, threads.resolve(workers))
+        dtype, pixels = self._code_dtype, inputs.as_pixels(image, channel_axis)
+        return walks.store(self._plan, pixels, dtype, out, threads.resolve(workers))
 
     def histogram(
         self,

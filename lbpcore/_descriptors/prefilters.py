@@ -59,10 +59,10 @@ class Prefilter(Value):
         ValueError
             If the image holds no-data, or a pixel that the filter cannot take.
         """
-        scene = inputs.as_scene(image, channel_axis)
-        dtype, n_threads = scene.pixels.dtype, threads.resolve(workers)
+        pixels = inputs.as_pixels(image, channel_axis)
+        dtype, n_threads = pixels.dtype, threads.resolve(workers)
         made = self._stage.result_dtype(dtype)
-        result = walks.store(self._plan, scene, made, None, n_threads, "filtered pixels")
+        result = walks.store(self._plan, pixels, made, None, n_threads, "filtered pixels")
         result = result.astype(self._result_dtype(dtype), copy=False)
         return result if channel_axis is None else np.moveaxis(result, -3, channel_axis)
 

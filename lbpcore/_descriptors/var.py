@@ -117,8 +117,8 @@ class VAR(Scaled, Circular):
         >>> lc.VAR(4, 1).values([[0, 1, 0], [3, 9, 3], [0, 1, 0]])
         array([[1.]])
         """
-        scene, dtype = inputs.as_scene(image, channel_axis), np.dtype(np.float64)
-        return walks.store(self._values_plan, scene, dtype, out, threads.resolve(workers))
+        pixels, dtype = inputs.as_pixels(image, channel_axis), np.dtype(np.float64)
+        return walks.store(self._values_plan, pixels, dtype, out, threads.resolve(workers))
 
     @cached_property
     def _values_plan(self) -> Plan:

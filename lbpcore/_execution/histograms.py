@@ -48,7 +48,7 @@ def histogram(
     dtype, pixels = result_dtype(norm), scene.pixels
     walks.check(plan, pixels.shape, pixels.dtype)
     work = plan.cost * pixels.size
-    workers = threads.worthwhile(workers, work)
+    workers = workers if workers == 1 else threads.worthwhile(workers, work)
     is_plain = window is step is labels is None and pixels.ndim == 2
     if is_plain and workers == 1 and work < walks.BRIEF:
         # The commonest calls take the shortest way: a small image leaves no time for more.

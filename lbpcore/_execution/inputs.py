@@ -11,6 +11,8 @@ from lbpcore._util.types import Array, DType
 
 PIXEL_KINDS = "8-bit", "wider integer", "float", "bool"
 
+_COMMONEST = frozenset(map(np.dtype, ["uint8", "uint16", "float32", "float64"]))
+
 
 class Scene(NamedTuple):
     """Checked pixels, with rows and columns last, and what goes with them in the same shape."""
@@ -29,6 +31,8 @@ def computed(value: Any) -> Any:
 
 def numbers(name: str, value: Any) -> Array:
     """An array of a dtype that the engine reads. An ordinary array is not copied."""
+    if type(value) is np.ndarray and value.dtype in _COMMONEST:
+        return value
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -82,6 +86,11 @@ def as_scene(
     if mask is not None:
         mask = spread("mask", as_mask("mask", mask), pixels.shape, axis is not None, n_axes)
     return split_no_data(pixels, mask)
+
+
+def as_pixels(image: Any, channel_axis: int | None) -> Array:
+    """For a result that has no way to mark no-data."""
+    return without_no_data(as_scene(image, channel_axis)).pixels
 
 
 def split_no_data(pixels: Array, mask: Array | None = None) -> Scene:

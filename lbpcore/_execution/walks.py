@@ -44,7 +44,7 @@ def check(plan: Plan, shape: tuple[int, ...], dtype: DType) -> tuple[int, ...]:
             f"image of {shape[-2]}x{shape[-1]} pixels is too small: with border='valid' it must be "
             f"at least {2 * rows + 1}x{2 * cols + 1}"
         )
-    return (*shape[:-2], height, width)
+    return shape[:-2] + (height, width)  # noqa: RUF005 (twice as quick as unpacking)
 
 
 def add_up(
@@ -167,10 +167,9 @@ class Walk:
 
 
 def store(
-    plan: Plan, scene: Scene, dtype: DType, out: Array | None, workers: int, what: str = "results"
+    plan: Plan, pixels: Array, dtype: DType, out: Array | None, workers: int, what: str = "results"
 ) -> Array:
     """The code or value images of a stack."""
-    pixels = inputs.without_no_data(scene).pixels
     shape = check(plan, pixels.shape, pixels.dtype)
     if out is None:
         if pixels.size > 1 << 20:
@@ -182,7 +181,7 @@ def store(
         walker = Walker(plan, pixels)
         walker.store(out, 0, walker.count, (0, walker.height, 0, walker.width), plan.margins, what)
         return out
-    walker = Walk(plan, scene, workers).walker
+    walker = Walk(plan, Scene(pixels), workers).walker
     workers = threads.worthwhile(workers, plan.cost * pixels.size)
     threads.run(
         lambda piece: walker.store(out, *piece, plan.margins, what),
