@@ -16,20 +16,36 @@ cdef struct Responses:
     Floats smooth, first, second
 
 
+cdef inline void respond_on_lines(
+    const Gaussian* gaussian, const float* centres, Py_ssize_t stride, int n_lines,
+    Py_ssize_t apart, Responses* sums,
+) noexcept nogil:
+    """Along one axis. The compiler drops the responses that a caller does not use."""
+    cdef Floats twice[3]
+    cdef Floats after, before, bend, smooth, first, second
+    cdef Py_ssize_t j, k
+    for j in range(n_lines):
+        twice[j] = add_f(load_f(centres + j * apart), load_f(centres + j * apart))
+        sums[j] = Responses(splat_f(0), splat_f(0), splat_f(0))
+    for k in range(gaussian.tail, 0, -1):
+        smooth, first = splat_f(gaussian.smooth[k]), splat_f(gaussian.first[k])
+        second = splat_f(gaussian.second[k])
+        for j in range(n_lines):
+            after = load_f(centres + j * apart + k * stride)
+            before = load_f(centres + j * apart - k * stride)
+            bend = sub_f(add_f(after, before), twice[j])
+            sums[j].smooth = add_f(sums[j].smooth, mul_f(smooth, bend))
+            sums[j].first = add_f(sums[j].first, mul_f(first, sub_f(after, before)))
+            sums[j].second = add_f(sums[j].second, mul_f(second, bend))
+    for j in range(n_lines):
+        sums[j].smooth = add_f(sums[j].smooth, load_f(centres + j * apart))
+
+
 cdef inline Responses respond(
     const Gaussian* gaussian, const float* centres, Py_ssize_t stride
 ) noexcept nogil:
-    """Along one axis. The compiler drops the responses that a caller does not use."""
-    cdef Floats centre = load_f(centres), twice = add_f(centre, centre), after, before, bend
-    cdef Responses sums = Responses(splat_f(0), splat_f(0), splat_f(0))
-    cdef Py_ssize_t k
-    for k in range(gaussian.tail, 0, -1):
-        after, before = load_f(centres + k * stride), load_f(centres - k * stride)
-        bend = sub_f(add_f(after, before), twice)
-        sums.smooth = add_f(sums.smooth, mul_f(splat_f(gaussian.smooth[k]), bend))
-        sums.first = add_f(sums.first, mul_f(splat_f(gaussian.first[k]), sub_f(after, before)))
-        sums.second = add_f(sums.second, mul_f(splat_f(gaussian.second[k]), bend))
-    sums.smooth = add_f(sums.smooth, centre)
+    cdef Responses sums
+    respond_on_lines(gaussian, centres, stride, 1, 0, &sums)
     return sums
 
 
@@ -78,19 +94,21 @@ cdef void differentiate(
     """For a run: the gradient's size g, the gap d between the curvatures, and 4 T + S."""
     cdef float columns[3][LINE]
     cdef float found[5][RUN]  # x, y, xx - yy, 2 xy and xx + yy
-    cdef Responses down, of_smooth, of_first
+    cdef Responses sums[3]
+    cdef Responses of_smooth, of_first
     cdef Floats yy
-    cdef Py_ssize_t i, x, tail = gaussian.tail
-    for i in range(ceil_div(n + 2 * tail, FLOATS)):
-        down = respond(gaussian, centres - tail + i * FLOATS, pitch)
-        store_f(&columns[0][i * FLOATS], down.smooth)
-        store_f(&columns[1][i * FLOATS], down.first)
-        store_f(&columns[2][i * FLOATS], down.second)
+    cdef Py_ssize_t i, j, x, tail = gaussian.tail
+    for i in range(ceil_div(n + 2 * tail, 2 * FLOATS)):
+        x = 2 * i * FLOATS
+        respond_on_lines(gaussian, centres - tail + x, pitch, 2, FLOATS, sums)
+        for j in range(2):
+            store_f(&columns[0][x + j * FLOATS], sums[j].smooth)
+            store_f(&columns[1][x + j * FLOATS], sums[j].first)
+            store_f(&columns[2][x + j * FLOATS], sums[j].second)
     for i in range(n // FLOATS):
         x = i * FLOATS
-        of_smooth = respond(gaussian, &columns[0][tail + x], 1)
-        of_first = respond(gaussian, &columns[1][tail + x], 1)
-        yy = respond(gaussian, &columns[2][tail + x], 1).smooth
+        respond_on_lines(gaussian, <float*>columns + tail + x, 1, 3, LINE, sums)
+        of_smooth, of_first, yy = sums[0], sums[1], sums[2].smooth
         store_f(&found[0][x], of_smooth.first)
         store_f(&found[1][x], of_first.smooth)
         store_f(&found[2][x], sub_f(of_smooth.second, yy))
