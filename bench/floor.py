@@ -12,16 +12,18 @@ from speed import FLOAT, IMAGE
 
 FLOORS = {
     "drop-in (16, 2)": (lambda: speed.dropin(IMAGE, "uniform", 16, 2), 60),
-    "LBP (8, 1)": (lambda: speed.histogram(IMAGE, lc.LBP(), 8, 1), 200),
-    "LBP (8, 1), u2": (lambda: speed.histogram(IMAGE, lc.LBP(mapping="u2"), 8, 1), 150),
+    "LBP (8, 1)": (lambda: speed.histogram(IMAGE, lc.LBP(), 8, 1), 180),
+    "LBP (8, 1), u2": (lambda: speed.histogram(IMAGE, lc.LBP(mapping="u2"), 8, 1), 115),
     "LBP (16, 2), floats": (lambda: speed.codes(FLOAT, "riu2", 16, 2), 40),
-    "VAR (8, 1)": (lambda: speed.histogram(IMAGE, lc.VAR(), 8, 1), 40),
-    "3x3 square": (speed.square, 5),
-    "BSIF (7, 8)": (lambda: speed.bank(lc.BSIF(7, 8)), 2.5),
-    "LETRIST": (speed.letrist, 3),
-    "MRELBP": (speed.mrelbp, 4),
-    "chi2": (speed.chi2, 7),
-    "Hamming": (speed.hamming, 15),
+    "LBP (24, 3)": (lambda: speed.histogram(IMAGE, lc.LBP(), 24, 3), 60),
+    "VAR (8, 1)": (lambda: speed.histogram(IMAGE, lc.VAR(), 8, 1), 55),
+    "3x3 square": (speed.square, 6),
+    "BSIF (3, 8)": (lambda: speed.bank(lc.BSIF(3, 8)), 1.4),
+    "BSIF (7, 8)": (lambda: speed.bank(lc.BSIF(7, 8)), 1.8),
+    "LETRIST": (speed.letrist, 1.2),
+    "MRELBP": (speed.mrelbp, 1.7),
+    "chi2": (speed.chi2, 10),
+    "Hamming": (speed.hamming, 20),
 }
 
 

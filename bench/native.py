@@ -11,7 +11,7 @@ import pyximport
 
 import lbpcore as lc
 import lbpcore.numba as lbn
-from common import best_times, cut, describe_machine, megapixel, print_table
+from common import best_times, cut, describe_machine, duration, megapixel, print_table
 from sweep import native_histograms
 
 LBP = lc.LBP(8, 1)
@@ -33,7 +33,7 @@ def row(loops: object, side: int, number: int) -> list[str]:
     ]
     for call in calls:
         np.testing.assert_array_equal(call(), calls[0]())
-    return [f"{side}x{side}", *(f"{time / number * 1e6:,.2f} us" for time in best_times(*calls))]
+    return [f"{side}x{side}", *(duration(time / number) for time in best_times(*calls))]
 
 
 def main() -> None:
