@@ -13,7 +13,8 @@ def test_cython_imports_point_down():
     depths = {name: i for i, layer in enumerate(layers) for name in re.findall(r"\w+", layer)}
     imports = {
         (path.relative_to(ROOT / "lbpcore").parts[0].partition(".")[0], imported)
-        for path in ROOT.glob("lbpcore/**/*.p[yx][xdi]")
+        for suffix in ("pyx", "pxd", "pxi")
+        for path in ROOT.glob(f"lbpcore/**/*.{suffix}")
         for imported in re.findall(
             r"^\s*(?:from|c?import) lbpcore(?:\.| c?import )(\w+)", path.read_text(), re.M
         )
