@@ -12,6 +12,7 @@ from lbpcore._util.extras import needing
 with needing("dask"):
     import dask.array as da
 
+from lbpcore._batch.describing import Settings
 from lbpcore._chunked import files, graphs, regions
 from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._execution import histograms, inputs, walks
@@ -195,7 +196,7 @@ def extract(
     >>> lc.dask.extract(lc.LBP(), ["image.npy"] * 3).compute().shape
     (3, 10)
     """
-    settings = files.Settings(grid, None, None, norm, channel_axis, level)
+    settings = Settings(grid, None, None, norm, channel_axis, level)
     return files.extract(descriptor, settings, paths, masks, errors, threads.resolve(workers))
 
 
@@ -203,7 +204,6 @@ def _stack(descriptor: Descriptor, array: Any, channel_axis: int | None) -> da.A
     """The array with rows and columns last, once everything that can be checked now has been."""
     plan, pixels = check_descriptor("descriptor", descriptor)._plan, graphs.lazy(array)
     dtype = inputs.numbers("image", np.empty(0, pixels.dtype)).dtype
-    plan.check_dtype(dtype)
     axis = inputs.check_shape(pixels.shape, channel_axis)
     pixels = pixels if axis is None else da.moveaxis(pixels, axis, -3)
     walks.check(plan, pixels.shape, dtype)

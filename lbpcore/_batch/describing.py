@@ -12,7 +12,7 @@ from lbpcore._batch.sources import FAILURES, Batch, NotOneRow, Source, is_path
 from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._engine.walker import count_listed
 from lbpcore._execution import histograms, inputs, objects
-from lbpcore._execution.regions import divide
+from lbpcore._execution.regions import check_regions, divide
 from lbpcore._io.picture import MAX_PIXELS, Request
 from lbpcore._io.reading import ImageFile
 from lbpcore._util import checks, machine, threads
@@ -63,9 +63,7 @@ class Describer:
         grid, window, step, norm, channel_axis, level = settings
         n_axes, self.dtype = descriptor._n_axes, np.dtype(histograms.result_dtype(norm))
         inputs.check_batch_axis(channel_axis)
-        if window is not None and n_axes == 3:
-            raise ValueError("a volume has no windows: use grid or labels")
-        divide((1 << 62,) * 2, grid if grid is None else 1, window, step, has_labels or None)
+        check_regions(grid, window, step, has_labels or None, n_axes)
         self.settings = Settings(
             None if grid is None else checks.sizes("grid", grid, n_axes),
             None if window is None else checks.sizes("window", window),

@@ -123,7 +123,7 @@ def write(
     """Returns the table's shape."""
     if not os.fspath(path).lower().endswith((".npz", ".csv")):
         raise ValueError(f"the output's name must end in .npz or .csv: {os.fspath(path)}")
-    if tables.is_csv(path):
+    if archives.is_csv(path):
         archives.writable_target(archives.sidecar(path))
     if not fits:
         describer.check_ready()

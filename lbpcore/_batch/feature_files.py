@@ -41,8 +41,7 @@ class FeatureFile:
     def __init__(self, path: FilePath) -> None:
         self.path = os.path.abspath(path)
         self._stamp, self._arrays = _stamp(os.stat(path)), dict[str, Any]()
-        described = archives.sidecar(path) if tables.is_csv(path) else path
-        with archives.reading(described, "a feature file") as file:
+        with archives.reading(archives.archive_of(path), "a feature file") as file:
             arrays = archives.read(file, "features")
             self.descriptor: Descriptor = stored.descriptor_from_json(arrays["descriptor"])
             self._settings = stored.from_json(arrays["settings"]) if "settings" in arrays else None
@@ -59,7 +58,7 @@ class FeatureFile:
     def _array(self, name: str) -> Any:
         if name not in self._arrays:
             with self._open() as file:
-                if tables.is_csv(self.path):
+                if archives.is_csv(self.path):
                     self._arrays = _read_csv(file, self._settings)
                 else:
                     self._arrays[name] = _read_member(file, name)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
@@ -22,10 +21,6 @@ PLACE_COLUMNS = {"pages": ["page"], "positions": ["row", "column"], "labels": ["
 _BYTES_AT_ONCE = 1 << 20
 
 
-def is_csv(path: FilePath) -> bool:
-    return os.fspath(path).lower().endswith(".csv")
-
-
 def write(
     path: FilePath, journal: Journal, describer: Describer, n_channels: int, has_labels: bool
 ) -> tuple[int, int]:
@@ -42,7 +37,7 @@ def write(
         "skipped": stored.to_json(journal.skipped()),
         "names": names,
     }
-    if is_csv(path):
+    if archives.is_csv(path):
         with archives.replacing(path, journal.folder) as file:
             _write_csv(file, journal, describer.dtype, names, places)
             file.flush()

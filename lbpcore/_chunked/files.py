@@ -10,14 +10,13 @@ import dask
 import dask.array as da
 import numpy as np
 
-from lbpcore._batch.describing import Describer
-from lbpcore._batch.describing import Settings as Settings
+from lbpcore._batch.describing import Describer, Settings
 from lbpcore._batch.extract import matrix, tolerance
 from lbpcore._batch.scheduling import Schedule
 from lbpcore._batch.sources import FAILURES, Batch, Sources
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._io.picture import Request
-from lbpcore._io.reading import ImageFile, image_request
+from lbpcore._io.reading import ImageFile, image_request, read
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
@@ -31,11 +30,6 @@ def _piece(path: str, request: Request, page: int, rows: slice, cols: slice, n_a
         return file.page(page)[..., rows, cols][(None,) * n_axes]
 
 
-def _whole(path: str, request: Request) -> Array:
-    with ImageFile(path, request) as file:
-        return file.whole()
-
-
 def read_image(path: str, channel_axis: int | None, level: int) -> da.Array:
     request, name = image_request(channel_axis, level), f"lbpcore-image-{os.urandom(8).hex()}"
     with ImageFile(path, request) as file:
@@ -43,7 +37,7 @@ def read_image(path: str, channel_axis: int | None, level: int) -> da.Array:
         has_pieces = tile is not None or file.has_separate_pages
     channels, origin = first.shape[:-2], (0,) * (len(first.shape) - 2)
     if not has_pieces:
-        tasks = {(name, *[0] * len(stack), *origin, 0, 0): (partial(_whole, path, request),)}
+        tasks = {(name, *[0] * len(stack), *origin, 0, 0): (partial(read, path, request),)}
         chunks: list[tuple[int, ...]] = [(n,) for n in (*stack, *channels, *size)]
     else:
         side = tile or size

@@ -80,15 +80,8 @@ class Place(NamedTuple):
 def _totals(place: Place, pixels: list[Any], mask: list[Any] | None) -> Array:
     plan, image, chosen = place.descriptor._plan.surveys, place.mosaic(pixels), place.mosaic(mask)
     assert plan
-    totals = walks.new_totals(plan, math.prod(image.shape[:-2]))
-    walks.add_up(
-        totals,
-        lambda area: ...,
-        lambda area, own: Block(plan, area, image, chosen, None).add_totals(own),
-        place.areas(plan, place.chunk),
-        place.workers,
-    )
-    return totals
+    areas = place.areas(plan, place.chunk)
+    return blocks.totals_in_blocks(plan, areas, image, chosen, place.workers)
 
 
 def _means(descriptor: Descriptor, totals: list[Array]) -> Array:

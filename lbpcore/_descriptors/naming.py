@@ -31,8 +31,7 @@ def named(text: str) -> Named:
 def _from_file(path: str) -> Named:
     if path.lower().endswith(".mat"):
         return Named(BSIF.from_file(path))
-    archive = archives.sidecar(path) if path.lower().endswith(".csv") else path
-    with archives.reading(archive, "a bank, model or feature file") as file:
+    with archives.reading(archives.archive_of(path), "a bank, model or feature file") as file:
         arrays: Any = archives.read(file, "bank", "model", "features")
         if arrays["kind"] == "bank":
             return Named(BSIF.from_filters(arrays["filters"]))

@@ -22,7 +22,6 @@ class Scaled(Descriptor):
 
     pixel_kind: str | None
     pixel_limit: float | None
-    _remedy = "make a new descriptor, with cuts or a threshold, if those do fit"
 
     def _learns_scale(self, in_a_model: bool) -> bool:
         raise NotImplementedError
@@ -42,7 +41,7 @@ class Scaled(Descriptor):
     def _complaint(self, mismatch: str) -> str:
         return (
             f"the descriptor was fitted on {mismatch}: convert it to the training images' dtype "
-            f"and scale, or {self._remedy}"
+            "and scale, or make a new descriptor, with cuts or a threshold, if those do fit"
         )
 
     def _can_learn(self, in_a_model: bool) -> bool:

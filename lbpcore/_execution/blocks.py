@@ -97,6 +97,20 @@ class Block:
         self.walker.count_labels(counts, 0, self.walker.count, self.beside(labels), self.area)
 
 
+def totals_in_blocks(
+    surveys: Plan, areas: list[Area], pixels: Chunked, mask: Chunked | None, workers: int
+) -> Array:
+    totals = walks.new_totals(surveys, math.prod(pixels.shape[:-2]))
+    walks.add_up(
+        totals,
+        lambda area: ...,
+        lambda area, own: Block(surveys, area, pixels, mask, None).add_totals(own),
+        areas,
+        workers,
+    )
+    return totals
+
+
 def count_in_blocks(
     block_at: Callable[[Area], Block],
     areas: list[Area],
@@ -134,15 +148,8 @@ class StreamedWalk:
         self.count, self.means = math.prod(pixels.shape[:-2]), None
         self.whole = 0, pixels.shape[-2], 0, pixels.shape[-1]
         if surveys := plan.surveys:
-            totals = walks.new_totals(surveys, self.count)
-            walks.add_up(
-                totals,
-                lambda area: ...,
-                lambda area, own: Block(surveys, area, pixels, mask, None).add_totals(own),
-                self.areas(self.whole, mask if surveys.heeds_mask else None),
-                workers,
-            )
-            self.means = means_of(plan, totals)
+            areas = self.areas(self.whole, mask if surveys.heeds_mask else None)
+            self.means = means_of(plan, totals_in_blocks(surveys, areas, pixels, mask, workers))
 
     def block_at(self, area: Area) -> Block:
         return Block(self.plan, area, self.pixels, self.mask, self.means)

@@ -44,9 +44,10 @@ def count(
         own = inputs.as_labels(labels[..., area[0] : area[1], area[2] : area[3]])
         found[area] = _present(_streaks(own)[0])
 
-    threads.run(look, walk.areas(walk.whole, None), workers)
+    areas = walk.areas(walk.whole, None)
+    threads.run(look, areas, workers)
     present = np.unique(np.concatenate(list(found.values())))
-    blocks = [(area, found[area]) for area in walk.areas(walk.whole, None) if found[area].size]
+    blocks = [(area, found[area]) for area in areas if found[area].size]
     at_once = 4 * most_bytes // (8 * walk.count * walk.plan.n_bins)
     for first, stop in threads.blocks(len(present), at_once):
         yield present[first:stop], _count_some(walk, labels, blocks, present[first:stop], workers)

@@ -85,3 +85,10 @@ def divide(
         for length, size, stride in zip(lengths, windows, steps, strict=True)
     ]
     return tuple(division.number for division in divisions), divisions
+
+
+def check_regions(grid: Any, window: Any, step: Any, labels: Any, n_axes: int) -> None:
+    """All that is wrong whatever the image's size, but for the grid's own numbers."""
+    if window is not None and n_axes == 3:
+        raise ValueError("a volume has no windows: use grid or labels")
+    divide((1 << 62,) * 2, None if grid is None else 1, window, step, labels)

@@ -10,7 +10,7 @@ from lbpcore._engine.planes import contiguous
 from lbpcore._engine.walker import Walker
 from lbpcore._execution import histograms, walks
 from lbpcore._execution.inputs import Scene
-from lbpcore._execution.regions import divide, even_edges
+from lbpcore._execution.regions import check_regions, even_edges
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.types import Array
 
@@ -39,9 +39,7 @@ def histogram(
 ) -> Array:
     """The stack's axes, the regions' axes, the three directions, then the bins."""
     shape, least = scene.pixels.shape, tuple(2 * h + 1 for h in plan.halo)
-    if window is not None:
-        raise ValueError("a volume has no windows: use grid or labels")
-    divide(shape, None if grid is None else 1, window, step, labels)
+    check_regions(grid, window, step, labels, 3)
     if len(shape) < 3 or any(n < needed for n, needed in zip(shape[-3:], least, strict=True)):
         raise ValueError(
             f"volume must be (time, row, column) and at least {least}, but its shape is {shape}"

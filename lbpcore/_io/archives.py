@@ -74,9 +74,17 @@ def reading(path: FilePath, what: str) -> Iterator[IO[bytes]]:
             raise unreadable(path, what, error) from error
 
 
+def is_csv(path: FilePath) -> bool:
+    return os.fspath(path).lower().endswith(".csv")
+
+
 def sidecar(csv_path: FilePath) -> str:
     """A CSV file has no room for a descriptor or a format version, so they go beside it."""
     return f"{os.fspath(csv_path)}.npz"
+
+
+def archive_of(path: FilePath) -> FilePath:
+    return sidecar(path) if is_csv(path) else path
 
 
 class Streamed(NamedTuple):

@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from lbpcore._io.picture import (
+    ORIENTATION_TAG,
     Picture,
     Request,
     Samples,
@@ -34,7 +35,6 @@ _SIGNS = re.compile(
     rb"\x89PNG|\xff\xd8|BM|P[1-6f]|GIF8|RIFF....WEBP|\x59\xa6|\xff\x4f|....jP  |....ftyp(avi|m.f1)",
     re.DOTALL,
 )
-_ORIENTATION_TAG = 274
 _JPEG_START, _JPEG_END, _JPEG_METADATA = b"\xff\xd8", b"\xff\xd9", b"\xff\xe1"
 
 # libpng remarks on many a good file's colour profile, which Python would otherwise print.
@@ -99,7 +99,7 @@ def _orientation(image: Any, content: bytes) -> Any:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
     elif image.format in ("BMP", "PPM", "GIF", "SUN"):
         return None
-    return image.getexif().get(_ORIENTATION_TAG)
+    return image.getexif().get(ORIENTATION_TAG)
 
 
 def _layout(image: Any) -> str:
@@ -158,7 +158,7 @@ def _deep_jpeg(content: bytes, request: Request) -> Picture:
     exif = Image.Exif()
     if (start := content.find(b"Exif\0\0")) >= 0:
         exif.load(content[start:])
-    return _jpeg_within(1024 * len(content), content, request, exif.get(_ORIENTATION_TAG))
+    return _jpeg_within(1024 * len(content), content, request, exif.get(ORIENTATION_TAG))
 
 
 def _from_lossy(pixels: Array, samples: Samples, request: Request) -> tuple[Array, Samples]:

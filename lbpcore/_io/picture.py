@@ -12,6 +12,7 @@ from lbpcore._util import threads
 from lbpcore._util.types import Array
 
 MAX_PIXELS = 10**9
+ORIENTATION_TAG = 274  # in EXIF and in TIFF
 
 
 class Request(NamedTuple):

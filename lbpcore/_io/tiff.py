@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 
 from lbpcore._execution import inputs
-from lbpcore._io.picture import Picture, Request, is_turned, upright
+from lbpcore._io.picture import ORIENTATION_TAG, Picture, Request, is_turned, upright
 from lbpcore._io.tiff_samples import pixels_of
 from lbpcore._io.tiff_tiles import Tiles, samples_in
 from lbpcore._util.types import Array
@@ -19,7 +19,6 @@ SUFFIXES = (
     *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".ptif", ".ptiff", ".gtif", ".gtiff", ".cog"),
     *(".svs", ".ndpi", ".qptiff", ".scn", ".bif", ".lsm", ".stk"),
 )
-_ORIENTATION_TAG = 274
 _STACK_TAGS = 33445, 33628, 34412  # MD Gel, MetaMorph and LSM describe more than their first page
 _NO_PICTURE = re.compile(r"(label|macro|thumbnail|overview|preview|map|probability)( image)?", re.I)
 
@@ -162,7 +161,7 @@ class _TiffPicture(Picture):
         stack = ((len(self.series),) if len(self.series) > 1 else ()) + first.stack
         if len(self.masks) not in (0, 1, math.prod(stack)):
             raise ValueError(f"it has {len(self.masks)} masks for {math.prod(stack)} pictures")
-        self.orientation = first.keyframe.tags.valueof(_ORIENTATION_TAG, 1)
+        self.orientation = first.keyframe.tags.valueof(ORIENTATION_TAG, 1)
         size = first.lengths("YX")
         super().__init__(stack, size[::-1] if is_turned(self.orientation) else size, self._decode)
         if first.keyframe.is_tiled and self.orientation == 1 and self._pages is not None:

@@ -375,8 +375,9 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tuple(map(np.concatenate, zip(*results, strict=True)))
 
     def _votes(self, found: Array, gallery: Gallery) -> Array:
-        voters = _smallest(found[:, gallery.by_class], min(int(self.n_neighbors), found.shape[1]))
-        voters &= found[:, gallery.by_class] < 1.5 * FAR
+        grouped = found[:, gallery.by_class]
+        voters = _smallest(grouped, min(int(self.n_neighbors), found.shape[1]))
+        voters &= grouped < 1.5 * FAR
         return np.add.reduceat(voters, gallery.class_starts, axis=1, dtype=np.intp)
 
     def _scores(self, found: Array, gallery: Gallery) -> tuple[Array, Array]:

@@ -33,10 +33,8 @@ class Gallery:
         """It keeps the array itself, unless it pools the rows."""
         classes, owners = np.unique(labels, return_inverse=True)
         if is_pooled:
-            histograms = _pooled([histograms], owners, len(classes))
-            owners = np.arange(len(classes))
-        piece = Piece(histograms, distances.checked_totals("X", histograms))
-        return cls(classes, owners, [piece], is_pooled)
+            return _pooled(classes, owners, [histograms])
+        return cls(classes, owners, [_piece(histograms)], False)
 
     def plus(self, other: "Gallery") -> "Gallery":
         if _are_text(self.classes) != _are_text(other.classes):
@@ -78,9 +76,11 @@ class Gallery:
 
     @cached_property
     def _pooled_anew(self) -> "Gallery":
-        rows = _pooled([piece.histograms for piece in self.pieces], self.owners, len(self.classes))
-        piece = Piece(rows, distances.checked_totals("X", rows))
-        return Gallery(self.classes, np.arange(len(self.classes)), [piece], True)
+        return _pooled(self.classes, self.owners, self.matrices)
+
+    @property
+    def matrices(self) -> list[Array]:
+        return [piece.histograms for piece in self.pieces]
 
     @property
     def dtype(self) -> Any:
@@ -91,8 +91,7 @@ class Gallery:
         return len(self.owners), self.pieces[0].histograms.shape[1]
 
     def histograms(self) -> Array:
-        each = [piece.histograms for piece in self.pieces]
-        return each[0] if len(each) == 1 else np.concatenate(each)
+        return self.matrices[0] if len(self.pieces) == 1 else np.concatenate(self.matrices)
 
     @cached_property
     def by_class(self) -> Any:
@@ -112,8 +111,7 @@ class Gallery:
     def _surprisals(self) -> likelihoods.Surprisals:
         """They take no more room than the histograms, unless those have under 4 bytes a bin."""
         precision = np.float64 if self.dtype.itemsize == 8 else np.float32
-        each = [piece.histograms for piece in self.pieces]
-        return likelihoods.Surprisals(each, self._totals, precision)
+        return likelihoods.Surprisals(self.matrices, self._totals, precision)
 
     def distances(
         self, samples: Array, totals: Array, metric: str, weights: Array | None, workers: int
@@ -141,17 +139,19 @@ def _entropies(samples: Array, totals: Array, weights: Array | None) -> Array:
     return -(terms.sum(axis=1) if weights is None else terms @ weights)
 
 
-def _pooled(pieces: list[Array], owners: Array, n_classes: int) -> Array:
-    is_float = any(piece.dtype.kind == "f" for piece in pieces)
-    sums = np.zeros((n_classes, pieces[0].shape[1]), np.float64 if is_float else np.int64)
-    blocks = (p[a:b] for p in pieces for a, b in threads.blocks(len(p), _SMALL_PIECE // p.shape[1]))
-    first = 0
-    for block in blocks:
-        own = owners[first : (first := first + len(block))]
+def _piece(histograms: Array) -> Piece:
+    return Piece(histograms, distances.checked_totals("X", histograms))
+
+
+def _pooled(classes: Array, owners: Array, matrices: list[Array]) -> Gallery:
+    is_float = any(matrix.dtype.kind == "f" for matrix in matrices)
+    sums = np.zeros((len(classes), matrices[0].shape[1]), np.float64 if is_float else np.int64)
+    for place, block in threads.row_blocks(matrices, _SMALL_PIECE):
+        own = owners[place]
         order = np.argsort(own, kind="stable")
         present, starts = np.unique(own[order], return_index=True)
         sums[present] += np.add.reduceat(block[order], starts, dtype=sums.dtype)
-    return sums
+    return Gallery(classes, np.arange(len(classes)), [_piece(sums)], True)
 
 
 def _are_text(classes: Array) -> bool:

@@ -63,11 +63,7 @@ def write_model(file: IO[bytes], pipeline: Pipeline) -> None:
         "classifier": parameters,
         "is_pooled": gallery.is_pooled,
     }
-    rows = (
-        piece.histograms[first:stop]
-        for piece in gallery.pieces
-        for first, stop in threads.blocks(len(piece.totals), _BINS_AT_ONCE // gallery.shape[1])
-    )
+    rows = (block for _, block in threads.row_blocks(gallery.matrices, _BINS_AT_ONCE))
     classes = gallery.classes
     archives.write(
         file,

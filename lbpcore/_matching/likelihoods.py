@@ -12,7 +12,6 @@ Only shares are used, so counts and normalised rows give the same result.
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -78,10 +77,7 @@ class Surprisals:
             self.kept = kept
 
     def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        starts = pairwise(accumulate(map(len, self.pieces), initial=0))
-        for (start, _), piece in zip(starts, self.pieces, strict=True):
-            for first, stop in threads.blocks(len(piece), _BINS_AT_ONCE // piece.shape[1]):
-                yield slice(start + first, start + stop), piece[first:stop]
+        return threads.row_blocks(self.pieces, _BINS_AT_ONCE)
 
     def _made(self) -> Iterator[tuple[slice, Array]]:
         for place, rows in self._blocks():

@@ -2,12 +2,13 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import TypeVar
 
 from lbpcore._util import checks, machine
 from lbpcore._util.interrupts import Stopped, checkpoint, stop_events
+from lbpcore._util.types import Array
 
 Task = TypeVar("Task")
 
@@ -40,6 +41,15 @@ def blocks(count: int, size: int) -> list[tuple[int, int]]:
     """Ranges of at most this size that cover `range(count)`."""
     size = max(size, 1)
     return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def row_blocks(pieces: list[Array], most_items: int) -> Iterator[tuple[slice, Array]]:
+    """The rows of several matrices, a few at a time, and their place among them all."""
+    start = 0
+    for piece in pieces:
+        for first, stop in blocks(len(piece), most_items // piece.shape[1]):
+            yield slice(start + first, start + stop), piece[first:stop]
+        start += len(piece)
 
 
 def run(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> None:
