@@ -170,7 +170,9 @@ class Describer:
     def _of_image(self, image: Image, workers: int) -> Array:
         plan, grid, norm = self.descriptor._counting_plan, self.settings.grid, self.settings.norm
         if not image.tile:
-            found = histograms.histogram(plan, image.scene(), grid=grid, norm=norm, workers=workers)
+            found = histograms.histogram(
+                plan, image.masked_stack(), grid=grid, norm=norm, workers=workers
+            )
             return found.ravel()
         rows, cols = (d.cells() for d in divide(image.pixels.shape, grid, None, None, None)[1])
         return self._filled(image.counter(plan, workers), rows, cols, workers).ravel()

@@ -9,8 +9,8 @@ import numpy as np
 from lbpcore._batch.sources import NotOneRow, Source, is_path
 from lbpcore._engine.plan import Plan
 from lbpcore._execution import inputs, walks
-from lbpcore._execution.blocks import StreamedWalk
-from lbpcore._execution.inputs import Scene
+from lbpcore._execution.blocks import StreamedCounter
+from lbpcore._execution.inputs import MaskedStack
 from lbpcore._io.picture import Picture, Request, of_array
 from lbpcore._io.reading import ImageFile
 
@@ -26,21 +26,21 @@ class Image(NamedTuple):
     labels: Any
     tile: tuple[int, int] | None
 
-    def scene(self) -> Scene:
+    def masked_stack(self) -> MaskedStack:
         """For one without tiles."""
         mask = self.mask
         if mask is not None:
             mask = inputs.spread("mask", inputs.as_mask("mask", mask), self.pixels.shape)
         return inputs.split_no_data(self.pixels, mask)
 
-    def streamed(self, plan: Plan, workers: int) -> StreamedWalk:
-        return StreamedWalk(plan, self.pixels, self.tile or _BLOCK, self.mask, workers)
+    def streamed(self, plan: Plan, workers: int) -> StreamedCounter:
+        return StreamedCounter(plan, self.pixels, self.tile or _BLOCK, self.mask, workers)
 
     def counter(self, plan: Plan, workers: int) -> walks.Counter:
         if self.tile:
             return self.streamed(plan, workers)
         walks.check(plan, self.pixels.shape, self.pixels.dtype)
-        return walks.Walk(plan, self.scene(), workers)
+        return walks.ArrayCounter(plan, self.masked_stack(), workers)
 
 
 class Loaded:

@@ -78,7 +78,11 @@ class Place(NamedTuple):
 
 
 def _totals(place: Place, pixels: list[Any], mask: list[Any] | None) -> Array:
-    plan, image, chosen = place.descriptor._plan.surveys, place.mosaic(pixels), place.mosaic(mask)
+    plan, image, chosen = (
+        place.descriptor._plan.reductions,
+        place.mosaic(pixels),
+        place.mosaic(mask),
+    )
     assert plan
     areas = place.areas(plan, place.chunk)
     return blocks.totals_in_blocks(plan, areas, image, chosen, place.workers)
@@ -155,7 +159,7 @@ class Chunks:
         self.pixels, self.mask, self.token = pixels, mask, os.urandom(8).hex()
         self.tasks: dict[Any, Any] = {}
         self.arrays: dict[str, da.Array] = {}
-        plans = [plan for plan in (self.plan, self.plan.surveys) if plan]
+        plans = [plan for plan in (self.plan, self.plan.reductions) if plan]
         self.reach = tuple(max(plan.reaches[axis] for plan in plans) for axis in range(2))
         self.edges = [list(accumulate(sizes, initial=0)) for sizes in pixels.chunks[-2:]]
         self.stacks = list(np.ndindex(pixels.numblocks[:-2]))
@@ -205,7 +209,7 @@ class Chunks:
         return keys
 
     def _means(self, stack: tuple[int, ...]) -> Any:
-        if self.plan.surveys is None:
+        if self.plan.reductions is None:
             return None
         totals = [
             self._add(

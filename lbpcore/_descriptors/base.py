@@ -62,9 +62,9 @@ class Descriptor(Value):
         """Why pixels of this dtype are on another scale than its numbers, if they are."""
         return next(filter(None, (member._refusal(dtype) for member in self._members())), None)
 
-    def _guards(self) -> list[Operator]:
-        """New surveys that refuse an image whose values are on another scale."""
-        return [guard for member in self._members() for guard in member._guards()]
+    def _scale_checks(self) -> list[Operator]:
+        """New reductions that refuse an image whose values are on another scale."""
+        return [check for member in self._members() for check in member._scale_checks()]
 
     def _is_ready(self) -> bool:
         """Whether it gives codes without being fitted."""
@@ -213,16 +213,16 @@ class Descriptor(Value):
         >>> lc.LBP(8, 1).histogram(np.zeros((5, 64, 64)), grid=(2, 3)).shape
         (5, 2, 3, 10)
         """
-        scene = inputs.as_scene(image, channel_axis, mask, self._n_axes)
+        masked_stack = inputs.as_masked_stack(image, channel_axis, mask, self._n_axes)
         if labels is not None:
-            shape, has_channels = scene.pixels.shape, channel_axis is not None
+            shape, has_channels = masked_stack.pixels.shape, channel_axis is not None
             labels = inputs.spread(
                 "labels", inputs.as_labels(labels), shape, has_channels, self._n_axes
             )
         settings = grid, window, step, labels, norm, threads.resolve(workers)
         if self._n_axes == 2:
-            return histograms.histogram(self._counting_plan, scene, *settings)
-        each = (volumes.histogram(plan, scene, *settings) for plan in self._volume_plans())
+            return histograms.histogram(self._counting_plan, masked_stack, *settings)
+        each = (volumes.histogram(plan, masked_stack, *settings) for plan in self._volume_plans())
         return np.concatenate([h.reshape(*h.shape[:-2], 3 * h.shape[-1]) for h in each], axis=-1)
 
     def fitted(
@@ -267,7 +267,7 @@ class Descriptor(Value):
         if not learning.is_needed:
             return self
         for image in inputs.training_set(images):
-            learning.add(inputs.as_scene(image, channel_axis), n_threads)
+            learning.add(inputs.as_masked_stack(image, channel_axis), n_threads)
         return learning.result()
 
     def replace(self, **changes: Any) -> Self:
@@ -367,7 +367,7 @@ class _PartsOf:
 def _shared_plan(descriptor: Descriptor) -> Plan:
     """Equal descriptors share a plan, so making one anew for each image costs little."""
     refusals = {dtype: reason for dtype in DTYPES if (reason := descriptor._refusal(dtype))}
-    return Plan(descriptor._outputs(), guards=descriptor._guards(), refusals=refusals)
+    return Plan(descriptor._outputs(), checks=descriptor._scale_checks(), refusals=refusals)
 
 
 def check_border(value: Any) -> Border:

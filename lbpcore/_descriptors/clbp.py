@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from lbpcore._descriptors.circular import Mapped
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.circle import SignAndSize
-from lbpcore._engine.operators import Bright, Centre, Operator
+from lbpcore._engine.operators import AboveMean, Centre, Operator
 from lbpcore._execution import mappings
 from lbpcore._util.public import public
 from lbpcore._util.types import ArrayLike, Border, Radius
@@ -62,7 +62,7 @@ class CLBP(Mapped):
 
     def _outputs(self) -> list[list[Operator]]:
         window, mapper = self._window(), mappings.mapper(self.P, self.mapping)
-        return [[SignAndSize(self._offsets(), window, mapper), Bright(Centre(window))]]
+        return [[SignAndSize(self._offsets(), window, mapper), AboveMean(Centre(window))]]
 
     def _names(self) -> Iterable[str]:
         patterns = mappings.names(self.P, self.mapping)

@@ -141,5 +141,7 @@ def lbp_top(
         raise ValueError(f"volume must be (time, row, column), but its shape is {voxels.shape}")
     if mask is not None:
         mask = inputs.spread("mask", inputs.as_mask("mask", mask), voxels.shape)
-    scene = inputs.split_no_data(voxels, mask)
-    return volumes.histogram(plan, scene, grid=grid, norm=norm, workers=threads.resolve(workers))
+    masked_stack = inputs.split_no_data(voxels, mask)
+    return volumes.histogram(
+        plan, masked_stack, grid=grid, norm=norm, workers=threads.resolve(workers)
+    )

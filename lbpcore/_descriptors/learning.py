@@ -6,7 +6,7 @@ from typing import Any
 
 from lbpcore._engine.plan import Plan
 from lbpcore._execution import inputs, walks
-from lbpcore._execution.inputs import Scene
+from lbpcore._execution.inputs import MaskedStack
 from lbpcore._execution.sketches import Sketcher
 from lbpcore._util.types import DType
 
@@ -26,9 +26,14 @@ class Learning:
         """Whether more images would change nothing: all that it wanted was their kind."""
         return self.dtype is not None and self.sketcher is None
 
-    def add(self, scene: Scene, workers: int) -> None:
-        pixels = scene.pixels
-        self.add_from(lambda plan: walks.Walk(plan, scene, 1), pixels.shape, pixels.dtype, workers)
+    def add(self, masked_stack: MaskedStack, workers: int) -> None:
+        pixels = masked_stack.pixels
+        self.add_from(
+            lambda plan: walks.ArrayCounter(plan, masked_stack, 1),
+            pixels.shape,
+            pixels.dtype,
+            workers,
+        )
 
     def add_from(
         self,

@@ -3,7 +3,7 @@
 from lbpcore._descriptors.base import Bundle, Part, check_border, per_axis
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.medians import CentreMedian, Rings
-from lbpcore._engine.operators import Bright, Operator
+from lbpcore._engine.operators import AboveMean, Operator
 from lbpcore._execution import mappings
 from lbpcore._util import checks
 from lbpcore._util.public import public
@@ -25,7 +25,7 @@ class MRELBPPart(Part):
 
     def _outputs(self) -> list[list[Operator]]:
         window = per_axis(self.halo), per_axis(self.border)
-        return [[Rings(2 * self.index + 2, window), Bright(CentreMedian(window))]]
+        return [[Rings(2 * self.index + 2, window), AboveMean(CentreMedian(window))]]
 
     def _names(self) -> list[str]:
         family, patterns = f"mrelbp_{2 * self.index + 2}", mappings.names(8, "riu2")

@@ -100,8 +100,8 @@ class Prefiltered(Scaled):
     def _filtered(self, dtype: DType) -> DType:
         return self.prefilter._result_dtype(dtype)
 
-    def _guards(self) -> list[Operator]:
-        return super()._guards() + self._behind_the_filter(self.descriptor._guards())
+    def _scale_checks(self) -> list[Operator]:
+        return super()._scale_checks() + self._behind_the_filter(self.descriptor._scale_checks())
 
     def _learns_scale(self, in_a_model: bool) -> bool:
         """A filter that changes the scale would hide another one from the descriptor."""

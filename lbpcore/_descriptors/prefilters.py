@@ -23,7 +23,7 @@ class Prefilter(Value):
     _keeps_scale: bool
 
     @cached_property
-    def _stage(self) -> prefilter.Prefilter:
+    def _stage(self) -> prefilter.PrefilterStage:
         raise NotImplementedError
 
     def _result_dtype(self, dtype: DType) -> DType:
@@ -99,7 +99,7 @@ class Median(Prefilter):
         self._define({"size": size}, halo=size // 2)
 
     @cached_property
-    def _stage(self) -> prefilter.Prefilter:
+    def _stage(self) -> prefilter.PrefilterStage:
         return MedianFilter(self.size)
 
 
@@ -128,5 +128,5 @@ class TanTriggs(Prefilter):
         self._define({}, halo=self._stage.halo)
 
     @cached_property
-    def _stage(self) -> prefilter.Prefilter:
+    def _stage(self) -> prefilter.PrefilterStage:
         return RootContrast()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._engine.operators import Centre, Logarithmic, Operator, ScaleGuard
+from lbpcore._engine.operators import Centre, Logarithmic, Operator, ScaleCheck
 from lbpcore._execution import inputs
 from lbpcore._execution.sketches import Sketch
 from lbpcore._util import checks
@@ -31,12 +31,12 @@ class Scaled(Descriptor):
             return None
         return self._complaint(f"{self.pixel_kind} pixels, but image is {dtype}")
 
-    def _guards(self) -> list[Operator]:
+    def _scale_checks(self) -> list[Operator]:
         if self.pixel_limit is None:
             return []
         signs = f"over 1% of image's are beyond {4 * self.pixel_limit:g}", "image's lie within 1"
         refusals = (f"pixels of up to {self.pixel_limit:g}, but {sign}" for sign in signs)
-        return [ScaleGuard(self.pixel_limit, tuple(map(self._complaint, refusals)))]
+        return [ScaleCheck(self.pixel_limit, tuple(map(self._complaint, refusals)))]
 
     def _complaint(self, mismatch: str) -> str:
         return (

@@ -202,7 +202,7 @@ cdef class Variance(Circle):
 
 
 cdef class Distance(Circle):
-    """A survey of 1e10 x |sample - centre|, over all the taps."""
+    """A reduction of 1e10 x |sample - centre|, over all the taps."""
 
     def __init__(self, offsets, window):
         super().__init__(offsets, window, 0, 0.08, False)
@@ -280,7 +280,7 @@ cdef class SignAndSize(Circle):
 
     def __init__(self, offsets, window, Mapper mapper):
         super().__init__(offsets, window, mapper.n_bins**2, 0.1, False)
-        self.mapper, self.surveys = mapper, [Distance(offsets, window)]
+        self.mapper, self.reductions = mapper, [Distance(offsets, window)]
         self.forms |= AS_FIXED_POINT
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:

@@ -1,12 +1,12 @@
 from typing import Never, final
 
 from .operators import Operator, _Window
-from .prefilter import Prefilter
+from .prefilter import PrefilterStage
 
 SIGMAS: tuple[int, ...]
 
 @final
-class RootContrast(Prefilter):
+class RootContrast(PrefilterStage):
     def __init__(self, *args: Never) -> None: ...
 
 class Structure(Operator):

@@ -8,7 +8,7 @@ from lbpcore._kernels.table cimport RUN, Gaussian, PixelType, Run, ceil_div, who
 
 from .forms cimport floats_of
 from .operators cimport Operator
-from .prefilter cimport Prefilter, Sheet
+from .prefilter cimport PrefilterStage, Sheet
 from .tile cimport DERIVATIVES, Form, Scratch, Tile
 
 import math
@@ -35,7 +35,7 @@ cdef Gaussian gaussian(int sigma):
 
 
 @cython.final
-cdef class RootContrast(Prefilter):
+cdef class RootContrast(PrefilterStage):
     """The fourth root, smoothed at sigma 1, less the same at sigma 2."""
 
     cdef Gaussian pair[2]
@@ -124,7 +124,7 @@ cdef class Structure(Differential):
 
     def __init__(self, window, int scale):
         super().__init__(window, 144, scale)
-        self.surveys = [Size(window, scale + k % 2, k // 2) for k in range(4)]
+        self.reductions = [Size(window, scale + k % 2, k // 2) for k in range(4)]
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef const float* sizes[4]

@@ -14,7 +14,7 @@ cdef enum Sink:
     KEPT  # whether each centre counts, into `out`
     CELLS  # counts in the cells between edges
     LABELS  # counts by label
-    TOTALS  # each output's total, for a plan of surveys
+    TOTALS  # each output's total, for a plan of reductions
 
 cdef enum Outcome:
     DONE, PAUSED
@@ -32,7 +32,7 @@ cdef struct Job:
     # Everything is in the image's coordinates; what a sink does not use is zero.
     Plane image, mask, nodata
     Rect area  # the centres to visit, as far as they have a code
-    const double* means  # what each of the plan's surveys came to; if NULL, the walk takes them
+    const double* means  # what each of the plan's reductions came to; if NULL, the walk takes them
     Sink sink
 
     Plane out

@@ -11,7 +11,7 @@ from .tile cimport Buffers, Scratch, Tile
 cdef enum:
     MOST_PREFILTERS = 8
 
-cdef struct Source:
+cdef struct PixelInput:
     # The pixels that an operator reads: the image, through prefilters, continued by a border.
     void* prefilters[MOST_PREFILTERS]
     int depth
@@ -31,27 +31,27 @@ cdef class Loader(Buffers):
     cdef uint8_t* missing
     cdef Rect watched  # what `missing` covers
 
-    cdef const Source* loaded
+    cdef const PixelInput* loaded
     cdef bint has_missing
 
     cdef int deepen(self, int depth) except -1
     cdef Outcome load(
-        self, Tile tile, const Job* job, const Source* source, const Py_ssize_t* reach,
+        self, Tile tile, const Job* job, const PixelInput* source, const Py_ssize_t* reach,
         bint is_strict,
     ) noexcept nogil
     cdef void drop_near_missing(
         self, Tile tile, const Py_ssize_t* reach, uint8_t* keep
     ) noexcept nogil
 
-    cdef bint suits(self, Tile tile, const Job* job, const Source* source) noexcept nogil
+    cdef bint suits(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil
     cdef void read(
         self, const Job* job, Rect area, const Border* border, char* out
     ) noexcept nogil
     cdef bint fill(
-        self, const Job* job, const Source* source, int depth, Rect area, const Border* border,
+        self, const Job* job, const PixelInput* source, int depth, Rect area, const Border* border,
         Scratch* scratch, char* out,
     ) noexcept nogil
     cdef bint find_missing(self, const Job* job, const Border* border) noexcept nogil
 
 
-cdef PixelType kind_after(const Source* source, int depth, PixelType kind) noexcept nogil
+cdef PixelType kind_after(const PixelInput* source, int depth, PixelType kind) noexcept nogil

@@ -7,7 +7,7 @@ from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport BLOCK, item_size
 
 from .planes cimport Plane, contains, gather, grown, source_index, whole_of
-from .prefilter cimport Prefilter, Sheet
+from .prefilter cimport PrefilterStage, Sheet
 from .tile cimport SPARE_ROWS
 
 cdef Border[2] REFLECTED = [Border.REFLECT, Border.REFLECT]
@@ -37,7 +37,7 @@ cdef class Loader(Buffers):
         return 0
 
     cdef Outcome load(
-        self, Tile tile, const Job* job, const Source* source, const Py_ssize_t* reach,
+        self, Tile tile, const Job* job, const PixelInput* source, const Py_ssize_t* reach,
         bint is_strict,
     ) noexcept nogil:
         """`reach` is the furthest that the plan reads. Unless `is_strict`, any value is a pixel."""
@@ -61,9 +61,9 @@ cdef class Loader(Buffers):
             return Outcome.UNUSABLE
         return Outcome.DONE
 
-    cdef bint suits(self, Tile tile, const Job* job, const Source* source) noexcept nogil:
+    cdef bint suits(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil:
         """Whether the loaded pixels will do. Inside the image, borders make no difference."""
-        cdef const Source* loaded = self.loaded
+        cdef const PixelInput* loaded = self.loaded
         if not loaded or loaded.number != source.number:
             return False
         cdef bint rows_inside = self.watched.top >= 0 and self.watched.bottom <= job.image.height
@@ -90,7 +90,7 @@ cdef class Loader(Buffers):
             self.has_missing = True
 
     cdef bint fill(
-        self, const Job* job, const Source* source, int depth, Rect area, const Border* border,
+        self, const Job* job, const PixelInput* source, int depth, Rect area, const Border* border,
         Scratch* scratch, char* out,
     ) noexcept nogil:
         """An area of the image after the first `depth` prefilters, as if it were all filtered."""
@@ -98,7 +98,7 @@ cdef class Loader(Buffers):
             self.read(job, area, border, out)
             return True
         cdef void* prefilter = source.prefilters[depth - 1]
-        cdef Py_ssize_t halo = (<Prefilter>prefilter).halo, pitch = area.right - area.left
+        cdef Py_ssize_t halo = (<PrefilterStage>prefilter).halo, pitch = area.right - area.left
         cdef Segment rows[3]
         cdef Segment cols[3]
         cdef int n_rows = cut(area.top, area.bottom, job.image.height, border[0], rows)
@@ -115,7 +115,8 @@ cdef class Loader(Buffers):
                                halo)
                 sheet.height, sheet.pitch = needed.bottom - needed.top, needed.right - needed.left
                 if not (self.fill(job, source, depth - 1, needed, REFLECTED, scratch, sheet.pixels)
-                        and (<Prefilter>prefilter).apply(&sheet, scratch, self.outputs[depth - 1])):
+                        and (<PrefilterStage>prefilter).apply(&sheet, scratch,
+                                                              self.outputs[depth - 1])):
                     return False
                 filtered.row_stride = sheet.pitch * filtered.col_stride
                 filtered.data = self.outputs[depth - 1] - (
@@ -190,10 +191,10 @@ cdef inline bint can_lend(const Plane* image, Tile tile) noexcept nogil:
             and image.row_stride == image.width == tile.pitch and contains(whole_of(image), read))
 
 
-cdef PixelType kind_after(const Source* source, int depth, PixelType kind) noexcept nogil:
+cdef PixelType kind_after(const PixelInput* source, int depth, PixelType kind) noexcept nogil:
     cdef int i
     for i in range(depth):
-        kind = (<Prefilter>source.prefilters[i]).result_kind(kind)
+        kind = (<PrefilterStage>source.prefilters[i]).result_kind(kind)
     return kind
 
 

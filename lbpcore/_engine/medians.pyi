@@ -1,10 +1,10 @@
 from typing import final
 
 from .operators import Centre, Operator, _Window
-from .prefilter import Prefilter
+from .prefilter import PrefilterStage
 
 @final
-class MedianFilter(Prefilter):
+class MedianFilter(PrefilterStage):
     def __init__(self, size: int) -> None: ...
 
 class CentreMedian(Centre): ...

@@ -17,7 +17,7 @@ from lbpcore._kernels.table cimport (
 
 from .mapping cimport Mapper
 from .operators cimport Centre, Operator
-from .prefilter cimport Prefilter, Sheet
+from .prefilter cimport PrefilterStage, Sheet
 from .taps cimport Taps
 from .tile cimport MEDIANS, NETWORK_ROOM, Form, Scratch, Tile
 
@@ -28,7 +28,7 @@ from .taps import circle_offsets
 
 
 @cython.final
-cdef class MedianFilter(Prefilter):
+cdef class MedianFilter(PrefilterStage):
     cdef Network network
     cdef int32_t[:, ::1] swaps
     cdef int32_t[::1] results

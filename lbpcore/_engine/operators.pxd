@@ -14,7 +14,7 @@ cdef class Operator:
     cdef int size  # of a result, in bytes
     cdef double cost
     cdef dict forms
-    cdef list surveys
+    cdef list reductions
     cdef object key
     cdef public tuple prefilters
 

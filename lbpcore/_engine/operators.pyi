@@ -2,12 +2,12 @@ from typing import TypeAlias
 
 from lbpcore._util.types import Array
 
-from .prefilter import Prefilter
+from .prefilter import PrefilterStage
 
 _Window: TypeAlias = tuple[tuple[int, ...], tuple[str, str]]  # the halo and the border
 
 class Operator:
-    prefilters: tuple[Prefilter, ...]
+    prefilters: tuple[PrefilterStage, ...]
     def __init__(self, window: _Window, n_bins: int, cost: float) -> None: ...
     @property
     def n_bins(self) -> int: ...
@@ -15,7 +15,7 @@ class Operator:
 class Centre(Operator):
     def __init__(self, window: _Window) -> None: ...
 
-class Bright(Operator):
+class AboveMean(Operator):
     def __init__(self, values: Centre) -> None: ...
 
 class Quantised(Operator):
@@ -27,5 +27,5 @@ class Logarithmic(Operator):
     ) -> None: ...
     def lower_edges(self, codes: Array) -> Array: ...
 
-class ScaleGuard(Operator):
+class ScaleCheck(Operator):
     def __init__(self, largest: float, refusals: tuple[str, ...]) -> None: ...

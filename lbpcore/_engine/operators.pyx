@@ -23,10 +23,10 @@ cdef class Operator:
         A rough guess at its nanoseconds a pixel.
     forms
         The makers of the forms that it reads, by name.
-    surveys
+    reductions
         Operators whose means over the image it finds in `tile.means`.
     key
-        Surveys with one key and window are taken once.
+        Reductions with one key and window are taken once.
     prefilters
         What the image goes through before it gets here, in order.
     """
@@ -35,7 +35,7 @@ cdef class Operator:
         self.window = halo, border = tuple(window[0]), tuple(window[1])
         self.halo, self.border = halo, [BORDERS.index(name) for name in border]
         self.n_bins, self.size, self.cost = n_bins, size_for(n_bins), cost
-        self.forms, self.surveys, self.key, self.prefilters = dict(PIXELS), [], object(), ()
+        self.forms, self.reductions, self.key, self.prefilters = dict(PIXELS), [], object(), ()
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         pass
@@ -54,12 +54,12 @@ cdef class Operator:
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:
-        """As a survey: add the values that are kept."""
+        """As a reduction: add the values that are kept."""
         self.compute(tile, run, tile.scratch.values)
         kernels.add_values(tile.scratch.values, keep, run.length, total)
 
     cdef double conclude(self, const Total* total) noexcept nogil:
-        """As a survey: what the whole image's total comes to."""
+        """As a reduction: what the whole image's total comes to."""
         return kernels.mean(total, 1)
 
 
@@ -99,12 +99,12 @@ cdef class Derived(Operator):
         self.values, self.forms = values, values.forms
 
 
-cdef class Bright(Derived):
+cdef class AboveMean(Derived):
     """1 where a pixel is at least the image's mean."""
 
     def __init__(self, Centre values):
         super().__init__(values, 2, 0.1)
-        self.surveys = [values]
+        self.reductions = [values]
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef Pixels pixels = (<Centre>self.values).pixels(tile, run)
@@ -158,8 +158,8 @@ cdef class Logarithmic(Derived):
         kernels.join(tile.scratch.patterns, 4, 0, run.length, out, self.size)
 
 
-cdef class ScaleGuard(Operator):
-    """A survey that concludes 0, unless the pixels are not on the scale of the training images.
+cdef class ScaleCheck(Operator):
+    """A reduction that concludes 0, unless the pixels are not on the scale of the training images.
 
     It concludes 1 if over 1% of them are beyond 4 times the largest of those, and 2 if they vary
     within 1 where those went far above it. `refusals` has the message for each.
@@ -170,7 +170,7 @@ cdef class ScaleGuard(Operator):
 
     def __init__(self, double largest, refusals):
         super().__init__(((1, 1), ("nearest", "nearest")), 0, 0.3)
-        self.largest, self.refusals, self.key = largest, refusals, (ScaleGuard, largest)
+        self.largest, self.refusals, self.key = largest, refusals, (ScaleCheck, largest)
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:

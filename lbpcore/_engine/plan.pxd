@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t
 
 from lbpcore._kernels.table cimport Total
 
-from .loader cimport Loader, Source
+from .loader cimport Loader, PixelInput
 from .planes cimport Rect
 from .tile cimport MOST_MEANS, Buffers, Tile
 
@@ -11,10 +11,10 @@ from .tile cimport MOST_MEANS, Buffers, Tile
 cdef struct Term:
     # One operator of an output.
     void* operator  # borrowed from Plan.operators
-    Source source
+    PixelInput source
     Py_ssize_t reach[2]  # its halo, with those of its prefilters
     int n_means
-    Py_ssize_t means[MOST_MEANS]  # the places of its surveys among the plan's
+    Py_ssize_t means[MOST_MEANS]  # the places of its reductions among the plan's
 
 cdef struct Output:
     Py_ssize_t first_term, stop_term
@@ -40,14 +40,14 @@ cdef class Plan(Buffers):
     cdef unsigned form_names  # a bit for each
     cdef int depth
 
-    cdef readonly Plan surveys
+    cdef readonly Plan reductions
     cdef readonly Py_ssize_t n_means
     cdef readonly bint heeds_mask
     cdef bint is_strict
     cdef readonly dict refusals
     cdef unsigned accepted  # a bit for each PixelType
 
-    cdef add_term(self, Term* term, given, Output* output, dict sources, dict surveys)
+    cdef add_term(self, Term* term, given, Output* output, dict sources, dict reductions)
 
 
 @cython.final
@@ -59,7 +59,7 @@ cdef class Workspace(Buffers):
     cdef uint8_t* keep
     cdef Total* totals
     cdef double* means
-    cdef Py_ssize_t pixels, centres, n_surveys
+    cdef Py_ssize_t pixels, centres, n_reductions
     cdef unsigned form_names
 
     cdef int fit(self, Plan plan, Py_ssize_t height, Py_ssize_t width) except -1

@@ -15,13 +15,13 @@ class Plan:
     wraps: tuple[bool, bool]
     bin_edges: tuple[int, ...]
     cost: float
-    surveys: Plan | None
+    reductions: Plan | None
     heeds_mask: bool
     def __init__(
         self,
         outputs: list[list[Operator]],
         *,
-        guards: Iterable[Operator] = (),
+        checks: Iterable[Operator] = (),
         refusals: dict[DType, str] | None = None,
         is_strict: bool = True,
         n_unmasked: int = 0,

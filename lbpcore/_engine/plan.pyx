@@ -7,7 +7,7 @@ from lbpcore._kernels.table cimport BLOCK
 from .loader cimport MOST_PREFILTERS
 from .operators cimport Operator
 from .planes cimport VALID, WRAP
-from .prefilter cimport Prefilter
+from .prefilter cimport PrefilterStage
 from .tile cimport SPARE_ROWS
 
 from .planes import DTYPES
@@ -17,8 +17,8 @@ from .planes import DTYPES
 cdef class Plan(Buffers):
     """One or more outputs, each the joint code of a list of operators. Threads may share it.
 
-    guards
-        Surveys that must conclude 0.
+    checks
+        Reductions that must conclude 0.
     refusals
         For each dtype that it does not take, the reason.
     is_strict
@@ -28,10 +28,10 @@ cdef class Plan(Buffers):
 
     `margins` are the rows and columns at each edge where some output has no code, `reaches` how far
     it reads, and `wraps` whether it reads the opposite edge. `bin_edges` say where each output lies
-    in a histogram. `surveys` is the plan of the walk before: `n_means` means, then guards.
+    in a histogram. `reductions` is the plan of the walk before: `n_means` means, then checks.
     """
 
-    def __init__(self, outputs, *, guards=(), refusals=None, bint is_strict=True, n_unmasked=0):
+    def __init__(self, outputs, *, checks=(), refusals=None, bint is_strict=True, n_unmasked=0):
         self.operators, self.n_outputs, self.forms = sum(outputs, []), len(outputs), {}
         self.terms = <Term*>self.allocate(len(self.operators) * sizeof(Term))
         self.outputs = <Output*>self.allocate(self.n_outputs * sizeof(Output))
@@ -40,20 +40,20 @@ cdef class Plan(Buffers):
 
         cdef Output* output
         cdef Py_ssize_t i, term = 0
-        sources, surveys = {}, {}
+        sources, reductions = {}, {}
         for i in range(self.n_outputs):
             output = &self.outputs[i]
             output.first_term, output.first_bin, output.n_bins = term, self.n_bins, 1
             for operator in outputs[i]:
-                self.add_term(&self.terms[term], operator, output, sources, surveys)
+                self.add_term(&self.terms[term], operator, output, sources, reductions)
                 term += 1
             output.stop_term, output.heeds_mask = term, i >= n_unmasked
             self.n_bins += output.n_bins
 
-        self.n_means = len(surveys)
-        surveys |= {survey_key(guard, guard): guard for guard in guards}
-        if surveys:
-            self.surveys = Plan([[survey] for survey in surveys.values()], n_unmasked=self.n_means)
+        self.n_means = len(reductions)
+        reductions |= {reduction_key(check, check): check for check in checks}
+        if reductions:
+            self.reductions = Plan([[each] for each in reductions.values()], n_unmasked=self.n_means)
         margins = list(zip(*[self.outputs[i].margin for i in range(self.n_outputs)]))
         self.margin, self.margins = list(map(min, margins)), tuple(map(max, margins))
         self.reaches = tuple(self.reach)
@@ -76,9 +76,9 @@ cdef class Plan(Buffers):
         self.tile_width = max(self.tile_width, self.reach[1] // 2)
         self.tile_height = max(16, min(2 * self.reach[0], 64), self.reach[0] // 8)
 
-    cdef add_term(self, Term* term, given, Output* output, dict sources, dict surveys):
-        cdef Operator survey, op = given
-        cdef Prefilter prefilter
+    cdef add_term(self, Term* term, given, Output* output, dict sources, dict reductions):
+        cdef Operator reduction, op = given
+        cdef PrefilterStage prefilter
         cdef Py_ssize_t axis, further = 0
         if len(op.prefilters) > MOST_PREFILTERS:
             raise ValueError(f"a descriptor can have up to {MOST_PREFILTERS} prefilters in a row")
@@ -89,10 +89,10 @@ cdef class Plan(Buffers):
             further += prefilter.halo
             self.cost += prefilter.cost
         term.source.number = sources.setdefault(source_key(op), len(sources))
-        for survey in op.surveys:
-            survey.prefilters = op.prefilters
-            surveys.setdefault(survey_key(survey, op), survey)
-            term.means[term.n_means] = list(surveys).index(survey_key(survey, op))
+        for reduction in op.reductions:
+            reduction.prefilters = op.prefilters
+            reductions.setdefault(reduction_key(reduction, op), reduction)
+            term.means[term.n_means] = list(reductions).index(reduction_key(reduction, op))
             term.n_means += 1
         for axis in range(2):
             term.reach[axis] = op.halo[axis] + further
@@ -111,11 +111,11 @@ cdef class Plan(Buffers):
 
 
 cdef tuple source_key(Operator operator):
-    return tuple([(<Prefilter?>prefilter).key for prefilter in operator.prefilters])
+    return tuple([(<PrefilterStage?>prefilter).key for prefilter in operator.prefilters])
 
 
-cdef tuple survey_key(Operator survey, Operator user):
-    return survey.key, survey.window, source_key(user)
+cdef tuple reduction_key(Operator reduction, Operator user):
+    return reduction.key, reduction.window, source_key(user)
 
 
 @cython.final
@@ -137,17 +137,17 @@ cdef class Workspace(Buffers):
                 self.tile.provide(name, maker)
             self.form_names |= plan.form_names
         self.loader.deepen(plan.depth)
-        cdef Py_ssize_t n_surveys = 0 if plan.surveys is None else plan.surveys.n_outputs
-        if centres > self.centres or n_surveys > self.n_surveys:
-            centres, n_surveys = max(centres, self.centres), max(n_surveys, self.n_surveys)
-            self.arrays, self.centres, self.n_surveys = [], 0, 0
+        cdef Py_ssize_t n_reductions = 0 if plan.reductions is None else plan.reductions.n_outputs
+        if centres > self.centres or n_reductions > self.n_reductions:
+            centres, n_reductions = max(centres, self.centres), max(n_reductions, self.n_reductions)
+            self.arrays, self.centres, self.n_reductions = [], 0, 0
             self.results = <char*>self.allocate(8 * centres)
             self.more_results = <char*>self.allocate(8 * centres)
             self.keep = <uint8_t*>self.allocate(centres)
-            self.totals = <Total*>self.allocate(n_surveys * sizeof(Total))
-            self.means = <double*>self.allocate(n_surveys * sizeof(double))
-            self.centres, self.n_surveys = centres, n_surveys
-        return 0 if plan.surveys is None else self.fit(plan.surveys, height, width)
+            self.totals = <Total*>self.allocate(n_reductions * sizeof(Total))
+            self.means = <double*>self.allocate(n_reductions * sizeof(double))
+            self.centres, self.n_reductions = centres, n_reductions
+        return 0 if plan.reductions is None else self.fit(plan.reductions, height, width)
 
 
 # Making a workspace takes longer than a small image does, so those of ordinary size are kept.

@@ -11,7 +11,7 @@ cdef struct Sheet:
     Py_ssize_t height, pitch
 
 
-cdef class Prefilter:
+cdef class PrefilterStage:
     cdef readonly Py_ssize_t halo
     cdef double cost
     cdef object key

@@ -1,6 +1,6 @@
 from lbpcore._util.types import DType
 
-class Prefilter:
+class PrefilterStage:
     def __init__(self, halo: int, cost: float) -> None: ...
     @property
     def halo(self) -> int: ...

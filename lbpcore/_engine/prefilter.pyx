@@ -3,7 +3,7 @@
 from .planes import DTYPES
 
 
-cdef class Prefilter:
+cdef class PrefilterStage:
     """`cost` is a rough guess at its nanoseconds a pixel. Those with one `key` do the same."""
 
     def __init__(self, Py_ssize_t halo, double cost):

@@ -56,7 +56,7 @@ cdef class Tile(Buffers):
     cdef const char* pixels
     cdef PixelType kind
     cdef uint64_t loading  # counts the times that the pixels have changed
-    cdef double means[MOST_MEANS]  # of the current operator's surveys
+    cdef double means[MOST_MEANS]  # of the current operator's reductions
 
     cdef int provide(self, int name, maker) except -1
     cdef void place(self, Rect area, const Py_ssize_t* halo) noexcept nogil

@@ -35,8 +35,8 @@ cdef Outcome walk(Plan plan, Workspace workspace, Job* job) noexcept nogil:
     cdef Rect centres
     if is_empty(area):
         return outcome
-    if plan.surveys is not None and not job.means and not job.next_tile:
-        outcome = survey(plan, workspace, job)
+    if plan.reductions is not None and not job.means and not job.next_tile:
+        outcome = take_means(plan, workspace, job)
     # Column-major images are read faster in tall tiles.
     if llabs(job.image.row_stride) < llabs(job.image.col_stride):
         widest = min(widest, max(254, 4 * plan.reach[1]))
@@ -61,20 +61,20 @@ cdef Outcome walk(Plan plan, Workspace workspace, Job* job) noexcept nogil:
     return outcome
 
 
-cdef Outcome survey(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
+cdef Outcome take_means(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
     """Take the means of the whole image, into the workspace."""
     cdef Job before = new_job(Sink.TOTALS, whole_of(&job.image))
     before.image, before.mask, before.nodata = job.image, job.mask, job.nodata
     before.totals, before.budget = workspace.totals, INFINITY
-    memset(workspace.totals, 0, plan.surveys.n_outputs * sizeof(Total))
-    return (walk(plan.surveys, workspace, &before)
+    memset(workspace.totals, 0, plan.reductions.n_outputs * sizeof(Total))
+    return (walk(plan.reductions, workspace, &before)
             or conclude(plan, workspace.totals, workspace.means))
 
 
 cdef Outcome conclude(Plan plan, const Total* totals, double* means) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(plan.surveys.n_outputs):
-        means[i] = (<Operator>plan.surveys.terms[i].operator).conclude(&totals[i])
+    for i in range(plan.reductions.n_outputs):
+        means[i] = (<Operator>plan.reductions.terms[i].operator).conclude(&totals[i])
         if not isfinite(means[i]):
             return Outcome.OVERFLOW
         if i >= plan.n_means and means[i]:

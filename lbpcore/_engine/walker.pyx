@@ -32,7 +32,7 @@ cdef class Walker:
     """A plan applied to a stack. Each method walks images `first` to `stop`, and threads may call
     them at once on separate outputs. The caller has checked every shape.
 
-    Without `means`, each call surveys each whole image that it walks. An area is (top, bottom,
+    Without `means`, each call reduces each whole image that it walks. An area is (top, bottom,
     left, right).
     """
 
@@ -86,7 +86,7 @@ cdef class Walker:
         self.run(&job, first, stop, Stack(labels), each)
 
     def add_totals(self, int64_t[:, :, ::1] totals, Py_ssize_t first, Py_ssize_t stop, area):
-        """For a plan of surveys: add to `totals[image - first, output]`, each of TOTAL_LENGTH."""
+        """Add to `totals[image - first, output]`, for a plan of reductions."""
         cdef Job job = new_job(Sink.TOTALS, rect(area))
         job.totals = <Total*>&totals[0, 0, 0]
         self.run(&job, first, stop, NOTHING, self.plan.n_outputs)
@@ -141,7 +141,7 @@ cdef str explain(Outcome outcome, Plan plan, const double* means, PixelType kind
     if outcome == Outcome.OTHER_SCALE:
         while not means[i]:
             i += 1
-        return plan.surveys.operators[i].refusals[<int>means[i] - 1]
+        return plan.reductions.operators[i].refusals[<int>means[i] - 1]
     if outcome == Outcome.OVERFLOW:
         return "image holds values so large that this descriptor's sums overflow: scale it down"
     if outcome == Outcome.NEGATIVE:
@@ -155,7 +155,7 @@ cdef str explain(Outcome outcome, Plan plan, const double* means, PixelType kind
 
 
 def means_of(Plan plan, const int64_t[:, :, ::1] totals):
-    """What each image's totals come to. It is here that a guard refuses an image."""
+    """What each image's totals come to. It is here that a check refuses an image."""
     means = np.zeros((totals.shape[0], totals.shape[1]))
     cdef double[:, ::1] out = means
     cdef Outcome outcome

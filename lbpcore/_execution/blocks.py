@@ -71,8 +71,8 @@ class Block:
         own = inputs.as_image(self.read(pixels))
         self.shape = own.shape
         chosen = None if mask is None else self.beside(inputs.as_mask("mask", self.read(mask)))
-        self.scene = inputs.split_no_data(own, chosen)
-        self.walker = Walker(plan, *self.scene, means)
+        self.masked_stack = inputs.split_no_data(own, chosen)
+        self.walker = Walker(plan, *self.masked_stack, means)
 
     def read(self, array: Chunked) -> Array:
         rows, cols = ([slice(*bounds) for bounds in each.ranges] for each in self.spans)
@@ -82,7 +82,7 @@ class Block:
         return array if array.shape == self.shape else np.broadcast_to(array, self.shape)
 
     def store(self, out: Array, top: int, left: int) -> None:
-        inputs.without_no_data(self.scene)
+        inputs.without_no_data(self.masked_stack)
         origin = top + self.shifts[0], left + self.shifts[1]
         self.walker.store(out, 0, self.walker.count, self.area, origin)
 
@@ -98,13 +98,13 @@ class Block:
 
 
 def totals_in_blocks(
-    surveys: Plan, areas: list[Area], pixels: Chunked, mask: Chunked | None, workers: int
+    reductions: Plan, areas: list[Area], pixels: Chunked, mask: Chunked | None, workers: int
 ) -> Array:
-    totals = walks.new_totals(surveys, math.prod(pixels.shape[:-2]))
+    totals = walks.new_totals(reductions, math.prod(pixels.shape[:-2]))
     walks.add_up(
         totals,
         lambda area: ...,
-        lambda area, own: Block(surveys, area, pixels, mask, None).add_totals(own),
+        lambda area, own: Block(reductions, area, pixels, mask, None).add_totals(own),
         areas,
         workers,
     )
@@ -130,7 +130,7 @@ def count_in_blocks(
     walks.add_up(counts, lambda task: np.s_[:, task[1][0], task[2][0]], count, tasks, workers)
 
 
-class StreamedWalk:
+class StreamedCounter:
     """A plan on a stack that lies in chunks of this shape. Those outside the mask are not read."""
 
     block_bytes = 1 << 25
@@ -147,9 +147,9 @@ class StreamedWalk:
         self.plan, self.pixels, self.chunk, self.mask = plan, pixels, chunk, mask
         self.count, self.means = math.prod(pixels.shape[:-2]), None
         self.whole = 0, pixels.shape[-2], 0, pixels.shape[-1]
-        if surveys := plan.surveys:
-            areas = self.areas(self.whole, mask if surveys.heeds_mask else None)
-            self.means = means_of(plan, totals_in_blocks(surveys, areas, pixels, mask, workers))
+        if reductions := plan.reductions:
+            areas = self.areas(self.whole, mask if reductions.heeds_mask else None)
+            self.means = means_of(plan, totals_in_blocks(reductions, areas, pixels, mask, workers))
 
     def block_at(self, area: Area) -> Block:
         return Block(self.plan, area, self.pixels, self.mask, self.means)

@@ -10,9 +10,9 @@ from lbpcore._engine.counts import NORMS, Slider, normalise
 from lbpcore._engine.plan import Plan
 from lbpcore._engine.walker import Walker
 from lbpcore._execution import walks
-from lbpcore._execution.inputs import Scene
+from lbpcore._execution.inputs import MaskedStack
 from lbpcore._execution.regions import Cells, divide
-from lbpcore._execution.walks import Counter, Walk
+from lbpcore._execution.walks import ArrayCounter, Counter
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.types import Array
 
@@ -36,7 +36,7 @@ def result_dtype(norm: str | None) -> type:
 
 def histogram(
     plan: Plan,
-    scene: Scene,
+    masked_stack: MaskedStack,
     grid: Any = None,
     window: Any = None,
     step: Any = None,
@@ -45,7 +45,7 @@ def histogram(
     workers: int = 1,
 ) -> Array:
     """`labels` have the shape of the pixels."""
-    dtype, pixels = result_dtype(norm), scene.pixels
+    dtype, pixels = result_dtype(norm), masked_stack.pixels
     walks.check(plan, pixels.shape, pixels.dtype)
     work = plan.cost * pixels.size
     workers = workers if workers == 1 else threads.worthwhile(workers, work)
@@ -53,9 +53,9 @@ def histogram(
     if is_plain and workers == 1 and work < walks.BRIEF:
         # The commonest calls take the shortest way: a small image leaves no time for more.
         cells = () if grid is None else checks.sizes("grid", grid)
-        if not cells or 8 * cells[0] * cells[1] * plan.n_bins <= Walk.block_bytes:
+        if not cells or 8 * cells[0] * cells[1] * plan.n_bins <= ArrayCounter.block_bytes:
             counts = np.zeros((*cells, plan.n_bins), np.int64)
-            Walker(plan, *scene).count_cells(counts, 0, 1, *cells)
+            Walker(plan, *masked_stack).count_cells(counts, 0, 1, *cells)
             return counts if norm is None else normalised(plan, counts, norm)
 
     shape, divisions = divide(pixels.shape, grid, window, step, labels)
@@ -64,7 +64,7 @@ def histogram(
     result = machine.allocate((*pixels.shape[:-2], *shape, plan.n_bins), dtype, ADVICE)
     if result.size == 0:
         return result
-    walk = Walk(plan, scene, workers)
+    walk = ArrayCounter(plan, masked_stack, workers)
     if labels is not None:
         _fill_labels(walk, labels, norm, result.reshape(walk.count, -1, plan.n_bins), workers)
     else:
@@ -105,7 +105,9 @@ def _image_blocks(counter: Counter, bytes_each: int, workers: int) -> list[tuple
     return threads.blocks(counter.count, size)
 
 
-def _fill_labels(walk: Walk, labels: Array, norm: str | None, out: Array, workers: int) -> None:
+def _fill_labels(
+    walk: ArrayCounter, labels: Array, norm: str | None, out: Array, workers: int
+) -> None:
     def fill(first: int, stop: int, workers: int) -> None:
         part = out[first:stop]
         counts = part if norm is None else machine.allocate(part.shape, np.int64, ADVICE)

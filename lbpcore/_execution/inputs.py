@@ -14,7 +14,7 @@ PIXEL_KINDS = "8-bit", "wider integer", "float", "bool"
 _COMMONEST = frozenset(map(np.dtype, ["uint8", "uint16", "float32", "float64"]))
 
 
-class Scene(NamedTuple):
+class MaskedStack(NamedTuple):
     """Checked pixels, with rows and columns last, and what goes with them in the same shape."""
 
     pixels: Array
@@ -71,13 +71,13 @@ def as_image(image: Any, channel_axis: int | None = None) -> Array:
     return np.ma.masked_array(pixels, image.mask) if is_masked(image) else pixels
 
 
-def as_scene(
+def as_masked_stack(
     image: Any, channel_axis: int | None = None, mask: Any = None, n_axes: int = 2
-) -> Scene:
+) -> MaskedStack:
     """`n_axes` is 3 for volumes. The channels' axis goes just before an image's own."""
     if type(image) is np.ndarray and channel_axis is mask is None:  # small images feel each step
         check_shape(image.shape, None, n_axes)
-        return Scene(numbers("image", image))
+        return MaskedStack(numbers("image", image))
     is_listed = isinstance(image, list | tuple) and bool(image) and hasattr(image[0], "shape")
     pixels = as_image(image, channel_axis)
     axis = check_shape(pixels.shape, channel_axis, n_axes, is_listed)
@@ -90,23 +90,23 @@ def as_scene(
 
 def as_pixels(image: Any, channel_axis: int | None) -> Array:
     """For a result that has no way to mark no-data."""
-    return without_no_data(as_scene(image, channel_axis)).pixels
+    return without_no_data(as_masked_stack(image, channel_axis)).pixels
 
 
-def split_no_data(pixels: Array, mask: Array | None = None) -> Scene:
+def split_no_data(pixels: Array, mask: Array | None = None) -> MaskedStack:
     if type(pixels) is np.ndarray:
-        return Scene(pixels, mask)
-    return Scene(
+        return MaskedStack(pixels, mask)
+    return MaskedStack(
         np.asarray(pixels), mask, np.ma.getmaskarray(pixels) if is_masked(pixels) else None
     )
 
 
-def without_no_data(scene: Scene) -> Scene:
-    if scene.nodata is not None:
+def without_no_data(masked_stack: MaskedStack) -> MaskedStack:
+    if masked_stack.nodata is not None:
         raise ValueError(
             "image has masked pixels, which a code image cannot mark: fill them, or use histogram"
         )
-    return scene
+    return masked_stack
 
 
 def check_shape(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lbpcore._execution import inputs, walks
-from lbpcore._execution.blocks import Chunked, StreamedWalk
+from lbpcore._execution.blocks import Chunked, StreamedCounter
 from lbpcore._util import threads
 from lbpcore._util.types import Area, Array
 
@@ -35,7 +35,7 @@ def _indices(values: Array, lengths: Array, wanted: Array) -> Array:
 
 
 def count(
-    walk: StreamedWalk, labels: Chunked, most_bytes: int, workers: int
+    walk: StreamedCounter, labels: Chunked, most_bytes: int, workers: int
 ) -> Iterator[tuple[Array, Array]]:
     """Some of the labels that occur, in order, and their `counts[image, label, bin]`."""
     found: dict[Area, Array] = {}
@@ -54,7 +54,7 @@ def count(
 
 
 def _count_some(
-    walk: StreamedWalk,
+    walk: StreamedCounter,
     labels: Chunked,
     blocks: list[tuple[Area, Array]],
     wanted: Array,

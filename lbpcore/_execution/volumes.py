@@ -9,7 +9,7 @@ from lbpcore._engine.plan import Plan
 from lbpcore._engine.planes import contiguous
 from lbpcore._engine.walker import Walker
 from lbpcore._execution import histograms, walks
-from lbpcore._execution.inputs import Scene
+from lbpcore._execution.inputs import MaskedStack
 from lbpcore._execution.regions import check_regions, even_edges
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.types import Array
@@ -29,7 +29,7 @@ class VolumePlan(NamedTuple):
 
 def histogram(
     plan: VolumePlan,
-    scene: Scene,
+    masked_stack: MaskedStack,
     grid: Any = None,
     window: Any = None,
     step: Any = None,
@@ -38,7 +38,7 @@ def histogram(
     workers: int = 1,
 ) -> Array:
     """The stack's axes, the regions' axes, the three directions, then the bins."""
-    shape, least = scene.pixels.shape, tuple(2 * h + 1 for h in plan.halo)
+    shape, least = masked_stack.pixels.shape, tuple(2 * h + 1 for h in plan.halo)
     check_regions(grid, window, step, labels, 3)
     if len(shape) < 3 or any(n < needed for n, needed in zip(shape[-3:], least, strict=True)):
         raise ValueError(
@@ -50,7 +50,7 @@ def histogram(
     n_bins = plan.plans[0].n_bins
     counts = machine.allocate((*shape[:-3], *regions, 3, n_bins), np.int64, histograms.ADVICE)
     for index in np.ndindex(shape[:-3] if counts.size else 0):
-        volume = _counted(plan, Scene(*(_picked(array, index) for array in scene)))
+        volume = _counted(plan, MaskedStack(*(_picked(array, index) for array in masked_stack)))
         for k, axes in enumerate(DIRECTIONS):
             arrays = [_turned(a, axes) for a in (*volume, _picked(labels, index))]
             target = counts[index][..., k, :]
@@ -70,7 +70,7 @@ def _turned(array: Any, axes: tuple[int, ...]) -> Any:
     return None if array is None else array.transpose(axes)
 
 
-def _counted(plan: VolumePlan, volume: Scene) -> Scene:
+def _counted(plan: VolumePlan, volume: MaskedStack) -> MaskedStack:
     """With the voxels that count as its mask: what one direction loses to no-data, all lose."""
     voxels, mask, nodata = volume
     may_exclude = mask is not None and (voxels.dtype.kind == "f" or voxels.itemsize == 8)
@@ -86,21 +86,21 @@ def _counted(plan: VolumePlan, volume: Scene) -> Scene:
             f"mask has no voxel with a code: each lies within {plan.halo} of the volume's faces, "
             "or beside no-data. Pad the volume, or use smaller radii"
         )
-    return Scene(voxels, mask, nodata)
+    return MaskedStack(voxels, mask, nodata)
 
 
 def _count_planes(
     plan: Plan, arrays: list[Any], edges: list[Array], counts: Array, workers: int
 ) -> None:
-    """Pool the planes of each cell. `arrays` are the scene and the labels, planes first."""
+    """Pool the planes of each cell. `arrays` are the masked_stack and the labels, planes first."""
     workers = threads.worthwhile(workers, plan.cost * arrays[0].size)
     thickness = max(_SLAB_BYTES // arrays[0][0].nbytes, _LEAST_PLANES)
 
     def count_slab(slab: tuple[int, int, int], own: Array) -> None:
         _, first, stop = slab
         for low in range(first, stop, thickness):
-            *scene, labels = (_planes(a, low, min(low + thickness, stop)) for a in arrays)
-            walker = Walker(plan, *scene)
+            *masked_stack, labels = (_planes(a, low, min(low + thickness, stop)) for a in arrays)
+            walker = Walker(plan, *masked_stack)
             if labels is None:
                 walker.count_cells(own, 0, walker.count, edges[1], edges[2])
             else:

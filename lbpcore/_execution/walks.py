@@ -9,7 +9,7 @@ import numpy as np
 from lbpcore._engine.plan import Plan
 from lbpcore._engine.walker import TOTAL_LENGTH, Walker, means_of
 from lbpcore._execution import inputs
-from lbpcore._execution.inputs import Scene
+from lbpcore._execution.inputs import MaskedStack
 from lbpcore._util import machine, threads
 from lbpcore._util.types import Area, Array, DType
 
@@ -80,7 +80,7 @@ def cells_within(edges: Array, start: int, stop: int) -> tuple[slice, Array]:
 
 
 def new_totals(plan: Plan, count: int) -> Array:
-    """For a plan of surveys."""
+    """For a plan of reductions."""
     return np.zeros((count, plan.n_outputs, TOTAL_LENGTH), np.int64)
 
 
@@ -102,15 +102,15 @@ def _pieces(walker: Walker, workers: int, most: int) -> list[tuple[int, int, Are
     return [(i, i + 1, (*rows, 0, width)) for i in range(count) for rows in bands]
 
 
-def take_means(plan: Plan, scene: Scene, workers: int) -> Array | None:
-    """What the plan's surveys come to on each image."""
-    if plan.surveys is None:
+def take_means(plan: Plan, masked_stack: MaskedStack, workers: int) -> Array | None:
+    """What the plan's reductions come to on each image."""
+    if plan.reductions is None:
         return None
-    surveys = plan.surveys
-    walker, means = Walker(surveys, *scene), []
-    workers = threads.worthwhile(workers, surveys.cost * scene.pixels.size)
+    reductions = plan.reductions
+    walker, means = Walker(reductions, *masked_stack), []
+    workers = threads.worthwhile(workers, reductions.cost * masked_stack.pixels.size)
     if walker.count < 4 * workers:
-        totals = new_totals(surveys, walker.count)
+        totals = new_totals(reductions, walker.count)
         add_up(
             totals,
             lambda piece: slice(*piece[:2]),
@@ -120,21 +120,24 @@ def take_means(plan: Plan, scene: Scene, workers: int) -> Array | None:
         )
         return means_of(plan, totals)
 
-    def survey(piece: tuple[int, int, Area]) -> None:  # totals are larger than small images
-        walker.add_totals(totals := new_totals(surveys, piece[1] - piece[0]), *piece)
+    def reduce_images(piece: tuple[int, int, Area]) -> None:  # totals are larger than small images
+        walker.add_totals(totals := new_totals(reductions, piece[1] - piece[0]), *piece)
         means.append((piece[0], means_of(plan, totals)))
 
-    threads.run(survey, _pieces(walker, workers, 256), workers)
+    threads.run(reduce_images, _pieces(walker, workers, 256), workers)
     return np.concatenate([found for _, found in sorted(means, key=lambda pair: pair[0])])
 
 
-class Walk:
-    """A plan on a stack in memory, whose surveys have been taken."""
+class ArrayCounter:
+    """A plan on a stack in memory, whose reductions have been taken."""
 
     block_bytes = 1 << 21
 
-    def __init__(self, plan: Plan, scene: Scene, workers: int) -> None:
-        self.plan, self.walker = plan, Walker(plan, *scene, take_means(plan, scene, workers))
+    def __init__(self, plan: Plan, masked_stack: MaskedStack, workers: int) -> None:
+        self.plan, self.walker = (
+            plan,
+            Walker(plan, *masked_stack, take_means(plan, masked_stack, workers)),
+        )
         self.count = self.walker.count
 
     def count_cells(
@@ -177,11 +180,11 @@ def store(
         out = np.empty(shape, dtype)
     else:
         inputs.check_out(out, shape, dtype, pixels)
-    if workers == 1 and plan.surveys is None:
+    if workers == 1 and plan.reductions is None:
         walker = Walker(plan, pixels)
         walker.store(out, 0, walker.count, (0, walker.height, 0, walker.width), plan.margins, what)
         return out
-    walker = Walk(plan, Scene(pixels), workers).walker
+    walker = ArrayCounter(plan, MaskedStack(pixels), workers).walker
     workers = threads.worthwhile(workers, plan.cost * pixels.size)
     threads.run(
         lambda piece: walker.store(out, *piece, plan.margins, what),
