@@ -19,11 +19,9 @@ settings.register_profile(
 settings.load_profile("lbpcore")
 
 
-@pytest.fixture(params=["plain", "neon", "sse2", "avx2", "avx512", "avx512vnni"])
+@pytest.fixture(params=dispatch.supported)
 def isa(request):
-    """Run the test on every build of the kernels."""
-    if request.param not in dispatch.supported:
-        pytest.skip(f"this CPU has no {request.param}")
+    """Run the test on every build of the kernels that this CPU can run."""
     before = dispatch.isa
     dispatch.use(request.param)
     yield request.param

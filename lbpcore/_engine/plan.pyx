@@ -53,7 +53,7 @@ cdef class Plan(Buffers):
         self.n_means = len(reductions)
         reductions |= {reduction_key(check, check): check for check in checks}
         if reductions:
-            self.reductions = Plan([[each] for each in reductions.values()], n_unmasked=self.n_means)
+            self.reductions = Plan([[op] for op in reductions.values()], n_unmasked=self.n_means)
         margins = list(zip(*[self.outputs[i].margin for i in range(self.n_outputs)]))
         self.margin, self.margins = list(map(min, margins)), tuple(map(max, margins))
         self.reaches = tuple(self.reach)
