@@ -12,7 +12,7 @@ import numpy as np
 from lbpcore._util.types import Array, FilePath
 
 # What we write, by kind. Every earlier version is read too.
-FORMAT_VERSIONS = {"bank": 1, "banks": 1, "features": 2, "model": 2}
+FORMAT_VERSIONS = {"bank": 1, "banks": 1, "features": 3, "model": 3}
 
 _ZIP_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the name and the extra fields
 _ZIP64_BYTES = 20

@@ -125,7 +125,7 @@ def test_saving_keeps_links_and_permissions(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 3}, "format version is 3"),
+        ({"format_version": 4}, "format version is 4"),
         ({"kind": "bank"}, "is a bank file"),
         ({"classes": np.array([print] * 3)}, "allow_pickle"),
         ({"descriptor": '{"type": "eval"}'}, "unknown"),
