@@ -1,15 +1,40 @@
 """The `lbpcore` command."""
 
+import argparse
 import io
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 from lbpcore._batch.sources import FAILURES
-from lbpcore._cli.arguments import parser
+from lbpcore._cli import classifying, demo, extracting, pictures, training
 from lbpcore._cli.messages import say
+from lbpcore._util.version import __version__
+
+# Each module's `register` adds its commands. This is their order in the help.
+_COMMAND_MODULES = demo, extracting, training, classifying, pictures
+
+
+class _PrintCMakeFolder(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        print(Path(__file__).resolve().parent.parent / "cmake")
+        parser.exit()
+
+
+def parser() -> argparse.ArgumentParser:
+    """Build the parser of the whole command line."""
+    top = argparse.ArgumentParser(prog="lbpcore", description="Texture features from image files.")
+    top.add_argument("--version", action="version", version=f"lbpcore {__version__}")
+    top.add_argument(
+        "--cmake-dir", action=_PrintCMakeFolder, nargs=0, help="print the folder for find_package"
+    )
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in _COMMAND_MODULES:
+        module.register(commands)
+    return top
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lbpcore._batch.describing import Channels
-from lbpcore._cli import runs
+from lbpcore._cli import options, runs
 from lbpcore._cli.folders import Search, find_classes
 from lbpcore._cli.messages import printable, say
 from lbpcore._cli.training import describer_of
@@ -106,3 +106,28 @@ def evaluate(arguments: Namespace) -> int:
             say(f"warning: the model lacks the classes {', '.join(lacking)}")
         draw("confusion", true, predicted)
     return run.status()
+
+
+def register(commands: Any) -> None:
+    """Add `classify` and `evaluate`, with their arguments."""
+    parser = options.add_command(commands, "classify", classify)
+    options.add_model(parser)
+    options.add_paths(parser)
+    options.add_masks(parser)
+    options.add_reading(parser)
+    add = parser.add_argument
+    add(
+        "--top",
+        type=options.number,
+        metavar="K",
+        help="print the K best classes, with their distances",
+    )
+    add("--max-distance", type=float, metavar="D", help='print "unknown" for anything further')
+
+    parser = options.add_command(commands, "evaluate", evaluate)
+    options.add_model(parser)
+    options.add_folder(parser)
+    options.add_masks(parser)
+    options.add_reading(parser)
+    add = parser.add_argument
+    add("--confusion", metavar="FILE", help="draw the confusion matrix")

@@ -4,9 +4,11 @@ import timeit
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from lbpcore._cli import options
 from lbpcore._descriptors.combinations import Joint
 from lbpcore._descriptors.lbp import LBP
 from lbpcore._descriptors.var import VAR
@@ -66,3 +68,8 @@ def _patches(textures: dict[str, Array], angle: float, half: int) -> tuple[list[
             patches.append(np.asarray(square.rotate(angle, Image.Resampling.BICUBIC))[trim, trim])
             names.append(name)
     return patches, names
+
+
+def register(commands: Any) -> None:
+    """Add `demo`."""
+    options.add_command(commands, "demo", demo)

@@ -1,9 +1,10 @@
 """`lbpcore extract`."""
 
 from argparse import Namespace
+from typing import Any
 
 from lbpcore._batch import extract_to
-from lbpcore._cli import runs, settings
+from lbpcore._cli import options, runs, settings
 from lbpcore._cli.cluster import connected
 from lbpcore._cli.folders import Search, read_list
 from lbpcore._cli.messages import say
@@ -35,3 +36,33 @@ def extract(arguments: Namespace) -> int:
         )
     say("wrote {:,} rows of {:,} features to {}".format(*shape, arguments.output))
     return run.status()
+
+
+def register(commands: Any) -> None:
+    """Add `extract` and its arguments."""
+    parser = options.add_command(commands, "extract", extract)
+    options.add_descriptor(parser)
+    options.add_features(parser)
+    options.add_masks(parser)
+    options.add_level(parser)
+    options.add_reading(parser)
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="image files, or folders to search")
+    add("--list", metavar="FILE", help="a text file with more paths, one to a line")
+    add("--labels", metavar="FOLDER", help="give a row for each object; laid out as --masks is")
+    add("--scheduler", metavar="ADDRESS", help="have this Dask scheduler's workers read the files")
+    add("-o", "--output", required=True, metavar="FILE", help="an .npz or .csv file")
+    add(
+        "--window", type=options.pair, metavar="HxW", help="give a row for each window of this size"
+    )
+    add(
+        "--step",
+        type=options.pair,
+        metavar="HxW",
+        help="the windows' spacing (default: their size)",
+    )
+    add(
+        "--fit",
+        action="store_true",
+        help="fit a VAR on these images; to reuse it, give -d the output",
+    )

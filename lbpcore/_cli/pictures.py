@@ -3,14 +3,14 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing
+from typing import Any
 
 from lbpcore._batch import scheduling
 from lbpcore._batch.loading import Loaded
 from lbpcore._batch.sources import FAILURES, Batch
-from lbpcore._cli import runs
+from lbpcore._cli import options, runs
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
-from lbpcore._cli.settings import DEFAULT_DESCRIPTOR
 from lbpcore._descriptors.bsif import BSIF
 from lbpcore._descriptors.ica import check_training_image
 from lbpcore._descriptors.naming import named
@@ -63,8 +63,29 @@ def learn_filters(arguments: Namespace) -> int:
 
 def show(arguments: Namespace) -> int:
     """Draw an image, its codes and its histogram."""
-    descriptor = named(arguments.descriptor or DEFAULT_DESCRIPTOR).descriptor
+    descriptor = named(arguments.descriptor or options.DEFAULT_DESCRIPTOR).descriptor
     with runs.drawing(arguments.output, arguments.image) as draw:
         image = reading.read(arguments.image, Request(None, arguments.level, arguments.max_pixels))
         draw("overview", descriptor.fitted([image], workers=arguments.workers), image)
     return 0
+
+
+def register(commands: Any) -> None:
+    """Add `learn-filters` and `show`, with their arguments."""
+    parser = options.add_command(commands, "learn-filters", learn_filters)
+    options.add_paths(parser)
+    options.add_reading(parser)
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="FILE", help="the bank, as .npz")
+    add("--size", type=int, default=7, help="the filters' side, odd (default: %(default)s)")
+    add("--bits", type=int, default=8, help="the number of filters (default: %(default)s)")
+    add("--patches", type=int, default=50_000, help="how many to draw (default: %(default)s)")
+    add("--seed", type=int, default=0, help="fixes the random draws (default: %(default)s)")
+
+    parser = options.add_command(commands, "show", show)
+    options.add_descriptor(parser)
+    options.add_level(parser)
+    options.add_reading(parser)
+    add = parser.add_argument
+    add("image", metavar="IMAGE", help="an image file")
+    add("-o", "--output", required=True, metavar="FILE", help="the figure: .png, .pdf, .svg, ...")

@@ -5,11 +5,10 @@ from typing import Any
 
 from lbpcore._batch.describing import Describer, Settings
 from lbpcore._batch.feature_files import load_features
+from lbpcore._cli.options import DEFAULT_DESCRIPTOR
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.naming import Named, named
 from lbpcore._io import archives
-
-DEFAULT_DESCRIPTOR = "lbp:8,1"
 
 
 def given_settings(arguments: Namespace) -> dict[str, Any]:

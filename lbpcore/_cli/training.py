@@ -7,9 +7,10 @@ import numpy as np
 
 from lbpcore._batch import fitting
 from lbpcore._batch.describing import Channels, Describer
-from lbpcore._cli import runs, settings
+from lbpcore._cli import options, runs, settings
 from lbpcore._cli.folders import find_classes
 from lbpcore._cli.messages import say
+from lbpcore._matching.distances import METRICS
 from lbpcore._util import machine
 from lbpcore._util.types import Array
 
@@ -141,3 +142,23 @@ def _cross_validate(classifier: Any, X: Array, y: Array) -> tuple[Array, Array]:
         f"cross-validated accuracy: {np.mean(predicted == y[tested]):.1%} of {tested.size} images"
     )
     return y[tested], predicted
+
+
+def register(commands: Any) -> None:
+    """Add `train` and its arguments."""
+    parser = options.add_command(commands, "train", train)
+    options.add_folder(parser)
+    options.add_descriptor(parser)
+    options.add_features(parser)
+    options.add_masks(parser)
+    options.add_reading(parser)
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="FILE", help="the model, as .npz")
+    add("--add-to", metavar="MODEL", help="start from this model, and keep its settings")
+    add("--confusion", metavar="FILE", help="draw the cross-validation's confusion matrix")
+    add("--metric", choices=METRICS, help="default: log_likelihood")
+    add(
+        "--models",
+        choices=("sample", "class"),
+        help="keep each image's histogram (the default), or pool each class's",
+    )

@@ -11,49 +11,11 @@ import pytest
 import tifffile
 from PIL import Image
 from skimage import data
+from workspace import images, load
 
 import lbpcore as lc
 from lbpcore._cli import main
 from lbpcore._descriptors.naming import named
-
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # the default font has no Chinese
-
-CLASSES = {"brick": data.brick(), "grass ü 草": data.grass()}
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in a folder that holds `set`, with four images in each of two classes."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    for name, texture in CLASSES.items():
-        Path("set", name).mkdir(parents=True)
-        for i, suffix in enumerate(["png", "PNG", "tif", "bmp"]):
-            Image.fromarray(texture[90 * i : 90 * i + 80, :100]).save(f"set/{name}/{i} a.{suffix}")
-        for other in ("README", "Thumbs.db", "._0 a.png", "notes.txt"):
-            Path("set", name, other).write_text("no image")
-
-    def run(line, *more, status=0):
-        assert main([*line.split(), *more]) == status
-        return capsys.readouterr()
-
-    return run
-
-
-def images():
-    return np.array([t[90 * i : 90 * i + 80, :100] for t in CLASSES.values() for i in range(4)])
-
-
-def load(path):
-    with np.load(path) as file:
-        return dict(file)
-
-
-def test_demo(run):
-    printed = run("demo").out
-    assert float(re.search(r"Accuracy: (.*)%", printed)[1]) > 90
-    assert "megapixels a second" in printed
 
 
 def test_extract(run):
@@ -98,21 +60,6 @@ def test_var_is_fitted_only_on_request_and_can_be_reused(run):
     run("extract set -o all.npz -d lbp:8,1/var:8,1 --fit")
     run("extract set/brick -o some.npz -d all.npz")
     np.testing.assert_array_equal(load("some.npz")["features"], load("all.npz")["features"][:4])
-
-
-def test_train_and_classify(run):
-    printed = run(
-        "train set -o model.npz -d lbp:8,1/var:8,1,4 --metric chi2 --models class --confusion c.png"
-    ).out
-    assert "cross-validated accuracy: 100.0% of 8 images" in printed
-    assert Path("c.png").read_bytes().startswith(b"\x89PNG")
-    expected = [name for name in CLASSES for _ in range(4)]
-    assert lc.load_model("model.npz").predict(images()).tolist() == expected
-    lines = run("classify model.npz set").out.splitlines()
-    assert [line.split("\t")[1] for line in lines] == expected
-    if os.name == "posix":
-        Image.fromarray(images()[0]).save("tab\t\x1b.png")
-        assert run("classify model.npz", "tab\t\x1b.png").out == "tab\\t\\x1b.png\tbrick\n"
 
 
 @pytest.mark.parametrize("first", ["first.npz", "first.csv", "model.npz"])
@@ -185,12 +132,6 @@ def test_odd_things_in_a_folder(run):
     assert len(load("out.npz")["features"]) == 8
 
 
-def test_a_class_without_a_usable_file_is_named(run):
-    os.mkdir("set/sand")
-    Path("set/sand/a.png").touch()
-    assert "no usable image in class sand" in run("train set -o model.npz", status=1).err
-
-
 @pytest.mark.parametrize(
     "line", ["train set -d var", "extract set -d var --fit", "learn-filters set"]
 )
@@ -200,42 +141,6 @@ def test_a_stray_first_file_does_not_replace_a_good_output(run, line):
     assert "more than half" in run(f"{line} -o out.npz", status=1).err
     assert Path("out.npz").read_bytes() == b"old"
     assert sorted(os.listdir()) == ["out.npz", "set"]
-
-
-def test_scores_strangers_and_a_gallery_that_grows(run):
-    Path("more/sky").mkdir(parents=True)
-    Image.fromarray(data.camera()[:80, :100]).save("more/sky/0.png")
-    run("train set -o model.npz --metric chi2")
-    model = lc.load_model("model.npz")
-    distances = model[1].class_distances(model[0].transform(["more/sky/0.png"]))[0]
-    lines = [line.split("\t") for line in run("classify model.npz more --top 5").out.splitlines()]
-    assert [line[1] for line in lines] == model[1].classes_[distances.argsort()].tolist()
-    np.testing.assert_allclose([float(line[2]) for line in lines], np.sort(distances), 1e-6)
-    assert run("classify model.npz more set --max-distance 0.001").out.count("\tunknown\n") == 1
-
-    os.rename("more/sky", "set/sky")
-    Path("set/brick/bad.png").touch()
-    assert run("evaluate model.npz set --confusion c.pdf", status=1).out.splitlines() == [
-        "accuracy: 88.9% of 9 images",
-        "brick: 100.0% of 4 images, 1 unreadable",
-        "grass ü 草: 100.0% of 4 images",
-        "sky: 0.0% of 1 images, not in the model",
-    ]
-    os.rename("set/sky", "more/sky")
-    run("train more --add-to model.npz -o model.npz")
-    assert run("classify model.npz more").out.endswith("\tsky\n")
-    assert len(lc.load_model("model.npz")[1].models_) == 9
-
-
-def test_learn_filters(run):
-    run("learn-filters set --size 5 --bits 6 --patches 3000 --seed 2 -o bank.npz")
-    assert named("bank.npz").descriptor == lc.BSIF.learn(images(), 5, 6, n_patches=3000, seed=2)
-
-
-def test_show(run):
-    run("show -d lbp:8,1/var:8,1+letrist@median -o figure.png", "set/brick/0 a.png")
-    with Image.open("figure.png") as figure:
-        assert figure.size == pytest.approx((1300, 4 * 340), abs=1)
 
 
 @pytest.mark.parametrize(
