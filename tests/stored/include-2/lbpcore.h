@@ -1,0 +1,136 @@
+/* lbpcore's C interface. It needs a Python interpreter in the process.
+ *
+ * Call lbp_import() once, with the GIL, in any source file of your program or library. Until then a
+ * function imports lbpcore itself if its thread holds the GIL, and otherwise fails with
+ * LBP_NOT_IMPORTED. lbpcore/capi.pxd describes every function.
+ */
+#ifndef LBPCORE_H
+#define LBPCORE_H
+
+#include <Python.h>
+#include <stdint.h>
+
+#include "capi_api.h" /* generated from capi.pxd: a pointer to each function, for this file alone */
+
+/* Each function's result, name, parameters and arguments, and what it gives before the import. */
+#define LBP_FUNCTIONS(GIVES, DOES) \
+    GIVES(int, version, (void), (), 0) \
+    GIVES(const char *, message, (int status), (status), "lbp_import() has not been called") \
+    GIVES(int, plan_lbp, (int P, double R, const char *mapping, const char *border, lbp_plan \
+          *plan), (P, R, mapping, border, plan), LBP_NOT_IMPORTED) \
+    GIVES(int, plan_dropin, (int P, double R, const char *method, lbp_plan *plan), (P, R, \
+          method, plan), LBP_NOT_IMPORTED) \
+    GIVES(int, plan_var, (int P, double R, const char *border, lbp_plan *plan), (P, R, border, \
+          plan), LBP_NOT_IMPORTED) \
+    GIVES(int, plan_bsif, (int size, int bits, const char *border, lbp_plan *plan), (size, bits, \
+          border, plan), LBP_NOT_IMPORTED) \
+    GIVES(int, plan_descriptor, (PyObject *descriptor, lbp_plan *plan), (descriptor, plan), \
+          LBP_NOT_IMPORTED) \
+    GIVES(int, plan_named, (const char *name, lbp_plan *plan), (name, plan), LBP_NOT_IMPORTED) \
+    DOES(plan_free, (lbp_plan plan), (plan)) \
+    GIVES(int, workspace_new, (lbp_plan plan, lbp_workspace *workspace), (plan, workspace), \
+          LBP_NOT_IMPORTED) \
+    DOES(workspace_free, (lbp_workspace workspace), (workspace)) \
+    GIVES(int64_t, bins, (lbp_plan plan), (plan), -1) \
+    GIVES(int64_t, halo, (lbp_plan plan), (plan), -1) \
+    GIVES(int64_t, output_dtype, (lbp_plan plan), (plan), -1) \
+    GIVES(int, output_shape, (lbp_plan plan, int64_t height, int64_t width, int64_t *out_height, \
+          int64_t *out_width), (plan, height, width, out_height, out_width), LBP_NOT_IMPORTED) \
+    GIVES(int, codes, (lbp_plan plan, lbp_workspace workspace, const void *image, int dtype, \
+          int64_t height, int64_t width, int64_t row_stride, int64_t col_stride, int64_t \
+          first_row, int64_t stop_row, void *out, int out_dtype, int64_t out_height, int64_t \
+          out_width, int64_t out_row_stride, int64_t out_col_stride), (plan, workspace, image, \
+          dtype, height, width, row_stride, col_stride, first_row, stop_row, out, out_dtype, \
+          out_height, out_width, out_row_stride, out_col_stride), LBP_NOT_IMPORTED) \
+    GIVES(int, histogram, (lbp_plan plan, lbp_workspace workspace, const void *image, int dtype, \
+          int64_t height, int64_t width, int64_t row_stride, int64_t col_stride, int64_t \
+          first_row, int64_t stop_row, int64_t *counts, int64_t n_bins), (plan, workspace, \
+          image, dtype, height, width, row_stride, col_stride, first_row, stop_row, counts, \
+          n_bins), LBP_NOT_IMPORTED) \
+    GIVES(int, histogram_grid, (lbp_plan plan, lbp_workspace workspace, const void *image, int \
+          dtype, int64_t height, int64_t width, int64_t row_stride, int64_t col_stride, int64_t \
+          first_row, int64_t stop_row, const uint8_t *mask, int64_t mask_row_stride, int64_t \
+          mask_col_stride, int64_t *counts, int64_t grid_rows, int64_t grid_cols, int64_t \
+          n_bins), (plan, workspace, image, dtype, height, width, row_stride, col_stride, \
+          first_row, stop_row, mask, mask_row_stride, mask_col_stride, counts, grid_rows, \
+          grid_cols, n_bins), LBP_NOT_IMPORTED) \
+    GIVES(int, histogram_labels, (lbp_plan plan, lbp_workspace workspace, const void *image, int \
+          dtype, int64_t height, int64_t width, int64_t row_stride, int64_t col_stride, int64_t \
+          first_row, int64_t stop_row, const uint8_t *mask, int64_t mask_row_stride, int64_t \
+          mask_col_stride, const void *labels, int label_dtype, int64_t label_row_stride, \
+          int64_t label_col_stride, int64_t *counts, int64_t n_labels, int64_t n_bins), (plan, \
+          workspace, image, dtype, height, width, row_stride, col_stride, first_row, stop_row, \
+          mask, mask_row_stride, mask_col_stride, labels, label_dtype, label_row_stride, \
+          label_col_stride, counts, n_labels, n_bins), LBP_NOT_IMPORTED)
+
+#define LBP_MEMBER(result, name, parameters, ...) result (*name) parameters;
+#define LBP_VOID_MEMBER(name, parameters, ...) void (*name) parameters;
+struct lbp_functions {
+    LBP_FUNCTIONS(LBP_MEMBER, LBP_VOID_MEMBER)
+    int are_imported;
+};
+
+/* The linker keeps one copy, which all the source files share. */
+#ifdef _WIN32
+__declspec(selectany) struct lbp_functions lbp_functions_2 = {0};
+#else
+__attribute__((weak, visibility("hidden"))) struct lbp_functions lbp_functions_2;
+#endif
+
+/* Returns 0, or -1 with a Python exception set. */
+static inline int lbp_import(void)
+{
+    if (import_lbpcore__capi() < 0) /* an older lbpcore fails here: it lacks some functions */
+        return -1;
+#define LBP_COPY(result, name, ...) lbp_functions_2.name = lbp_##name;
+#define LBP_VOID_COPY(name, ...) lbp_functions_2.name = lbp_##name;
+    LBP_FUNCTIONS(LBP_COPY, LBP_VOID_COPY)
+    lbp_functions_2.are_imported = 1;
+    return 0;
+}
+
+/* Waiting here for the GIL could be for ever, so a thread that lacks it does not try. */
+static inline int lbp_is_imported(void)
+{
+#ifndef Py_LIMITED_API
+    if (!lbp_functions_2.are_imported && Py_IsInitialized() && PyGILState_Check()
+        && !PyErr_Occurred() && lbp_import() < 0)
+        PyErr_Clear();
+#endif
+    return lbp_functions_2.are_imported;
+}
+
+#undef lbp_version
+#undef lbp_message
+#undef lbp_plan_lbp
+#undef lbp_plan_dropin
+#undef lbp_plan_var
+#undef lbp_plan_bsif
+#undef lbp_plan_descriptor
+#undef lbp_plan_named
+#undef lbp_plan_free
+#undef lbp_workspace_new
+#undef lbp_workspace_free
+#undef lbp_bins
+#undef lbp_halo
+#undef lbp_output_dtype
+#undef lbp_output_shape
+#undef lbp_codes
+#undef lbp_histogram
+#undef lbp_histogram_grid
+#undef lbp_histogram_labels
+
+#define LBP_DEFINE(result, name, parameters, arguments, failure) \
+    static inline result lbp_##name parameters \
+    { \
+        return lbp_is_imported() ? lbp_functions_2.name arguments : failure; \
+    }
+#define LBP_VOID_DEFINE(name, parameters, arguments) \
+    static inline void lbp_##name parameters \
+    { \
+        if (lbp_is_imported()) \
+            lbp_functions_2.name arguments; \
+    }
+LBP_FUNCTIONS(LBP_DEFINE, LBP_VOID_DEFINE)
+
+#endif
