@@ -20,7 +20,7 @@ from lbpcore._engine.walk cimport walk
 from lbpcore._kernels.table cimport PixelType, item_size
 
 from lbpcore._engine.planes import DTYPES
-from lbpcore import _native_plans as plans
+from lbpcore._native import plans
 
 cdef int64_t LONGEST = plans.LONGEST
 

@@ -20,10 +20,10 @@ with needing("numba"):
     from numba.extending import overload
     from numba.np.numpy_support import as_dtype
 
-from lbpcore import _native_plans as plans
-from lbpcore import _numba_pool as pool
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._engine.planes import DTYPES
+from lbpcore._native import plans
+from lbpcore._numba import pool
 from lbpcore._util import checks
 from lbpcore._util.types import Array
 
@@ -128,10 +128,10 @@ _lbp_grid = _external("capi", "lbp_histogram_grid", _int, *_MASKED, _pointer, _i
 _lbp_labels = _external(
     "capi", "lbp_histogram_labels", _int, *_MASKED, *_LABELS, _pointer, _i64, _i64
 )
-_take_slot = _external("_numba_pool", "lbp_take_slot", _pointer, _pointer, _i64)
-_return_slot = _external("_numba_pool", "lbp_return_slot", types.void, _pointer)
-_slot_plan = _external("_numba_pool", "lbp_slot_plan", _pointer, _pointer)
-_slot_workspace = _external("_numba_pool", "lbp_slot_workspace", _pointer, _pointer)
+_take_slot = _external("_numba.pool", "lbp_take_slot", _pointer, _pointer, _i64)
+_return_slot = _external("_numba.pool", "lbp_return_slot", types.void, _pointer)
+_slot_plan = _external("_numba.pool", "lbp_slot_plan", _pointer, _pointer)
+_slot_workspace = _external("_numba.pool", "lbp_slot_workspace", _pointer, _pointer)
 
 
 def _by_type(choose: Callable[..., Callable[..., Any]]) -> Any:

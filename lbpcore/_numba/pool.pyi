@@ -1,4 +1,4 @@
-from ._native_plans import Made
+from lbpcore._native.plans import Made
 
 BAD_SIZE: int
 BAD_STRIDE: int

@@ -1,0 +1,1 @@
+"""What stands behind the handles of the native interface."""

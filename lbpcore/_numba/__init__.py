@@ -1,0 +1,1 @@
+"""What `lbpcore.numba` is built on."""
