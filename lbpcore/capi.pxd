@@ -1,8 +1,8 @@
 # cython: boundscheck=False
 """lbpcore's native interface, for Cython. The C header is generated from this file.
 
-Every function may be called without the GIL. Those that make or free something take it; the rest
-neither take it nor allocate. Functions that return an int return an lbp_status.
+Every function may be called without the GIL. Those that make something take it; the rest neither
+take it nor allocate. Functions that return an int return an lbp_status.
 """
 
 from cpython.object cimport PyObject
@@ -15,7 +15,7 @@ ctypedef public void* lbp_workspace
 
 
 cdef public enum:
-    LBP_VERSION = 2  # grows when something is added
+    LBP_VERSION = 3  # grows when something is added
 
 cdef public enum lbp_status:
     LBP_OK = 0
@@ -32,6 +32,7 @@ cdef public enum lbp_status:
     LBP_NO_MEMORY = 11
     LBP_BAD_PIXELS = 12
     LBP_NOT_IMPORTED = 13
+    LBP_SHUT_DOWN = 14
 
 cdef public enum lbp_dtype:
     LBP_BOOL = 0
@@ -50,6 +51,8 @@ cdef public enum lbp_dtype:
 
 cdef api int lbp_version() noexcept nogil
 cdef api const char* lbp_message(int status) noexcept nogil
+# Why this thread's last plan or model could not be made, in UTF-8. It is empty after a success.
+cdef api const char* lbp_last_error() noexcept nogil
 
 # The arguments are those of LBP, local_binary_pattern (with |R| up to 512), VAR.values and BSIF.
 cdef api int lbp_plan_lbp(
@@ -62,6 +65,7 @@ cdef api int lbp_plan_bsif(int size, int bits, const char* border, lbp_plan* pla
 cdef api int lbp_plan_descriptor(PyObject* descriptor, lbp_plan* plan) noexcept nogil
 # The same, as the command line's -d names it: "letrist@median:3", or a file that holds one.
 cdef api int lbp_plan_named(const char* name, lbp_plan* plan) noexcept nogil
+# Freeing is safe on any thread at any time, even after Python has shut down. Null is ignored.
 cdef api void lbp_plan_free(lbp_plan plan) noexcept nogil
 
 cdef api int lbp_workspace_new(lbp_plan plan, lbp_workspace* workspace) noexcept nogil
@@ -218,7 +222,11 @@ cdef inline int add_labels(
 
 cdef inline int check(int status) except -1 nogil:
     """Raise ValueError unless the status is LBP_OK."""
-    if status != LBP_OK:
-        with gil:
-            raise ValueError(lbp_message(status).decode("ascii"))
-    return 0
+    if status == LBP_OK:
+        return 0
+    # Only the making of a plan or a model gives LBP_BAD_PARAMETER.
+    cdef const char* reason = lbp_last_error()
+    if status != LBP_BAD_PARAMETER or not reason[0]:
+        reason = lbp_message(status)
+    with gil:
+        raise ValueError(reason.decode("utf-8"))

@@ -1,9 +1,1 @@
 """The native interface. It is for Cython and C, and has nothing for Python to call."""
-
-from typing import final
-
-@final
-class NativePlan: ...
-
-@final
-class NativeWorkspace: ...

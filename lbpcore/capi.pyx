@@ -1,103 +1,53 @@
 """The native interface: checks on raw pointers, in front of the walk that Python uses."""
 
-cimport cython
-from cpython.pythread cimport (
-    NOWAIT_LOCK,
-    PyThread_acquire_lock,
-    PyThread_allocate_lock,
-    PyThread_free_lock,
-    PyThread_release_lock,
-    PyThread_type_lock,
-)
-from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock
+from cpython.ref cimport Py_INCREF
 from libc.math cimport INFINITY
 from libc.stdlib cimport llabs
+from libc.string cimport strcpy
 
 from lbpcore._engine.job cimport Axis, Job, Outcome, Sink, new_job
-from lbpcore._engine.plan cimport Plan, Workspace
 from lbpcore._engine.planes cimport Plane, Rect
 from lbpcore._engine.walk cimport walk
 from lbpcore._kernels.table cimport PixelType, item_size
+from lbpcore._native.handles cimport NativePlan, NativeWorkspace
+from lbpcore._native.lifetime cimport enter_python, free_later, free_waiting, leave_python
 
-from lbpcore._engine.planes import DTYPES
-from lbpcore._native import plans
+import os
 
-cdef int64_t LONGEST = plans.LONGEST
-
-
-@cython.final
-cdef class NativePlan:
-    """What an lbp_plan points at."""
-
-    cdef Plan plan
-    cdef int64_t halo, margin_rows, margin_cols
-    cdef int out_dtype
-    cdef bint can_count
-
-    def __cinit__(self, make, *arguments):
-        self.plan, out_dtype, self.can_count = make(*arguments)
-        self.halo, self.out_dtype = max(self.plan.reaches), DTYPES.index(out_dtype)
-        self.margin_rows, self.margin_cols = self.plan.margins
+from lbpcore._native import handles, plans
 
 
-@cython.final
-cdef class NativeWorkspace:
-    """What an lbp_workspace points at. It keeps its plan alive."""
+cdef extern from "Python.h":
+    """
+    #ifdef _MSC_VER
+    static __declspec(thread) char lbp_reason[2048];
+    #else
+    static __thread char lbp_reason[2048];
+    #endif
+    """
+    char last_error "lbp_reason" [2048]  # each thread has its own
+    void* type_of "Py_TYPE" (PyObject*) noexcept nogil
 
-    cdef NativePlan owner
-    cdef Workspace buffers
-    cdef PyThread_type_lock in_use
-
-    def __cinit__(self, NativePlan owner not None):
-        self.owner, self.buffers = owner, Workspace()
-        self.buffers.fit(owner.plan, LONGEST, LONGEST)
-        self.in_use = PyThread_allocate_lock()
-        if not self.in_use:
-            raise MemoryError
-
-    def __dealloc__(self):
-        if self.in_use:
-            PyThread_free_lock(self.in_use)
-
-
+cdef int64_t LONGEST_SIDE = handles.LONGEST_SIDE
 cdef void* PLAN_TYPE = <void*>NativePlan
 cdef void* WORKSPACE_TYPE = <void*>NativeWorkspace
 
 
-cdef extern from "Python.h":
-    void* type_of "Py_TYPE" (PyObject*) noexcept nogil
-
-
-cdef inline bint is_a(void* handle, void* wanted) noexcept nogil:
-    """C cannot tell the two kinds of handle apart, so we do."""
-    return handle != NULL and type_of(<PyObject*>handle) == wanted
-
-
-cdef int hand_over(void** handle, make, tuple arguments) noexcept:
-    if not handle:
-        return LBP_NULL_POINTER
-    try:
-        made = make(*[a.decode() if type(a) is bytes else a for a in arguments])
-    except MemoryError:
-        return LBP_NO_MEMORY
-    except NotImplementedError:
-        return LBP_UNSUPPORTED
-    except BaseException:
-        return LBP_BAD_PARAMETER
-    Py_INCREF(made)
-    handle[0] = <void*>made
-    return LBP_OK
+cdef inline bint is_a(void* handle, void* wanted_type) noexcept nogil:
+    """Check what a handle points at, since to C all handles have one type."""
+    return handle != NULL and type_of(<PyObject*>handle) == wanted_type
 
 
 cdef api int lbp_version() noexcept nogil:
     return LBP_VERSION
 
 
-cdef const char* MESSAGES[14]
+cdef const char* MESSAGES[15]
 MESSAGES[:] = [
     b"no error",
     b"a pointer is null, or is not the kind of handle that is needed",
-    b"the plan's parameters are out of range, or its VAR is not fitted",
+    b"the parameters or the file cannot be used",
     b"a size or the range of rows does not fit the image and the plan",
     b"a stride is not a whole number of items in bytes, or makes items overlap",
     b"a dtype is unknown, is not the plan's output dtype, or is not what the descriptor is for",
@@ -109,75 +59,141 @@ MESSAGES[:] = [
     b"out of memory",
     b"the pixels are not on the scale that was fitted, or are out of the descriptor's range",
     b"lbp_import() has not been called",
+    b"Python is shutting down, or has shut down",
 ]
 
 
 cdef api const char* lbp_message(int status) noexcept nogil:
-    if 0 <= status <= LBP_NOT_IMPORTED:
+    if 0 <= status <= LBP_SHUT_DOWN:
         return MESSAGES[status]
     return b"unknown status"
+
+
+cdef api const char* lbp_last_error() noexcept nogil:
+    return last_error
+
+
+# Making and freeing.
+
+cdef int begin_plan(const lbp_plan* plan, bint has_arguments) noexcept nogil:
+    """Get leave to take the GIL. If that gives LBP_OK, `end_plan` must follow."""
+    cdef int status = LBP_OK
+    if not plan or not has_arguments:
+        status = LBP_NULL_POINTER
+    elif not enter_python():
+        status = LBP_SHUT_DOWN
+    last_error[0] = 0
+    if status:
+        strcpy(last_error, lbp_message(status))
+    return status
+
+
+cdef int end_plan(int status) noexcept nogil:
+    leave_python()
+    return status
+
+
+cdef int make_plan(lbp_plan* plan, make, tuple arguments) noexcept:
+    """Give the caller the result of `make(*arguments)`, or keep the reason why it failed."""
+    try:
+        hand_over(plan, make, [os.fsdecode(a) if type(a) is bytes else a for a in arguments])
+    except BaseException as error:
+        reason = (str(error) or type(error).__name__).encode(errors="backslashreplace")
+        reason = reason[:sizeof(last_error) - 1].decode(errors="ignore").encode()  # whole letters
+        strcpy(last_error, reason)
+        if isinstance(error, MemoryError):
+            return LBP_NO_MEMORY
+        return LBP_UNSUPPORTED if isinstance(error, NotImplementedError) else LBP_BAD_PARAMETER
+    return LBP_OK
+
+
+cdef hand_over(void** handle, make, arguments):
+    free_waiting()
+    made = make(*arguments)
+    Py_INCREF(made)
+    handle[0] = <void*>made
 
 
 cdef api int lbp_plan_lbp(
     int P, double R, const char* mapping, const char* border, lbp_plan* plan
 ) noexcept nogil:
-    if not mapping or not border:
-        return LBP_NULL_POINTER
+    cdef int status = begin_plan(plan, mapping != NULL and border != NULL)
+    if status:
+        return status
     with gil:
-        return hand_over(plan, NativePlan, (plans.of_class, "LBP", border, P, R, mapping))
+        status = make_plan(plan, plans.of_lbp, (P, R, mapping, border))
+    return end_plan(status)
 
 
 cdef api int lbp_plan_dropin(int P, double R, const char* method, lbp_plan* plan) noexcept nogil:
-    if not method:
-        return LBP_NULL_POINTER
+    cdef int status = begin_plan(plan, method != NULL)
+    if status:
+        return status
     with gil:
-        return hand_over(plan, NativePlan, (plans.of_dropin, P, R, method))
+        status = make_plan(plan, plans.of_dropin, (P, R, method))
+    return end_plan(status)
 
 
 cdef api int lbp_plan_var(int P, double R, const char* border, lbp_plan* plan) noexcept nogil:
-    if not border:
-        return LBP_NULL_POINTER
+    cdef int status = begin_plan(plan, border != NULL)
+    if status:
+        return status
     with gil:
-        return hand_over(plan, NativePlan, (plans.of_class, "VAR", border, P, R))
+        status = make_plan(plan, plans.of_var, (P, R, border))
+    return end_plan(status)
 
 
 cdef api int lbp_plan_bsif(int size, int bits, const char* border, lbp_plan* plan) noexcept nogil:
-    if not border:
-        return LBP_NULL_POINTER
+    cdef int status = begin_plan(plan, border != NULL)
+    if status:
+        return status
     with gil:
-        return hand_over(plan, NativePlan, (plans.of_class, "BSIF", border, size, bits))
+        status = make_plan(plan, plans.of_bsif, (size, bits, border))
+    return end_plan(status)
 
 
 cdef api int lbp_plan_descriptor(PyObject* descriptor, lbp_plan* plan) noexcept nogil:
-    if not descriptor:
-        return LBP_NULL_POINTER
+    cdef int status = begin_plan(plan, descriptor != NULL)
+    if status:
+        return status
     with gil:
-        return hand_over(plan, NativePlan, (plans.of_descriptor, <object>descriptor))
+        status = make_plan(plan, plans.of_descriptor, (<object>descriptor,))
+    return end_plan(status)
 
 
 cdef api int lbp_plan_named(const char* name, lbp_plan* plan) noexcept nogil:
-    if not name:
-        return LBP_NULL_POINTER
+    cdef int status = begin_plan(plan, name != NULL)
+    if status:
+        return status
     with gil:
-        return hand_over(plan, NativePlan, (plans.of_name, name))
-
-
-cdef api void lbp_plan_free(lbp_plan plan) noexcept nogil:
-    with gil:
-        Py_XDECREF(<PyObject*>plan)
+        status = make_plan(plan, plans.of_name, (name,))
+    return end_plan(status)
 
 
 cdef api int lbp_workspace_new(lbp_plan plan, lbp_workspace* workspace) noexcept nogil:
-    if not is_a(plan, PLAN_TYPE):
+    cdef int status = LBP_OK
+    if not is_a(plan, PLAN_TYPE) or not workspace:
         return LBP_NULL_POINTER
+    if not enter_python():
+        return LBP_SHUT_DOWN
     with gil:
-        return hand_over(workspace, NativeWorkspace, (<object>plan,))
+        try:
+            hand_over(workspace, NativeWorkspace, [<object>plan])
+        except BaseException:
+            status = LBP_NO_MEMORY
+    leave_python()
+    return status
+
+
+cdef api void lbp_plan_free(lbp_plan plan) noexcept nogil:
+    free_later(plan)
 
 
 cdef api void lbp_workspace_free(lbp_workspace workspace) noexcept nogil:
-    with gil:
-        Py_XDECREF(<PyObject*>workspace)
+    free_later(workspace)
 
+
+# Describing images.
 
 cdef api int64_t lbp_bins(lbp_plan plan) noexcept nogil:
     return (<NativePlan>plan).plan.n_bins if is_a(plan, PLAN_TYPE) else -1
@@ -196,11 +212,12 @@ cdef api int lbp_output_shape(
 ) noexcept nogil:
     if not is_a(plan, PLAN_TYPE) or not out_height or not out_width:
         return LBP_NULL_POINTER
-    cdef int64_t rows = 2 * (<NativePlan>plan).margin_rows
-    cdef int64_t cols = 2 * (<NativePlan>plan).margin_cols
-    if not (rows < height < LONGEST and cols < width < LONGEST):
+    cdef int64_t lost_rows = 2 * (<NativePlan>plan).margin_rows
+    cdef int64_t lost_cols = 2 * (<NativePlan>plan).margin_cols
+    if not (lost_rows < height < LONGEST_SIDE and lost_cols < width < LONGEST_SIDE):
         return LBP_BAD_SIZE
-    out_height[0], out_width[0] = height - rows, width - cols
+    out_height[0] = height - lost_rows
+    out_width[0] = width - lost_cols
     return LBP_OK
 
 

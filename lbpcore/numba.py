@@ -4,9 +4,7 @@ Make a plan in Python, and use it in your compiled function. The functions that 
 status, since numba cannot raise from a parallel loop: 0 is success, and `check` raises on others.
 """
 
-import ctypes
 import weakref
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,15 +13,26 @@ from lbpcore._util.extras import needing
 
 with needing("numba"):
     import numba
-    from llvmlite import binding
-    from numba import types
-    from numba.extending import overload
-    from numba.np.numpy_support import as_dtype
 
+from lbpcore._descriptors import stored
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._engine.planes import DTYPES
 from lbpcore._native import plans
 from lbpcore._numba import pool
+from lbpcore._numba.bindings import (
+    WORD,
+    as_counts,
+    as_mask,
+    as_plane,
+    check_writable,
+    fits,
+    lbp_codes,
+    lbp_histogram_grid,
+    lbp_histogram_labels,
+    return_slot,
+    take_slot,
+    word,
+)
+from lbpcore._numba.pool import BAD_SIZE, BAD_STRIDE, Word
 from lbpcore._util import checks
 from lbpcore._util.types import Array
 
@@ -38,9 +47,6 @@ __all__ = [
     "output_shape",
     "plan",
 ]
-
-_WORD = np.dtype([("lbpcore_plan", np.int64)])
-_BAD_SIZE, _BAD_STRIDE = pool.BAD_SIZE, pool.BAD_STRIDE
 
 
 def plan(descriptor: Descriptor, threads: int | None = None) -> Array:
@@ -68,7 +74,8 @@ def plan(descriptor: Descriptor, threads: int | None = None) -> Array:
     >>> lc.numba.n_bins(lc.numba.plan(lc.LBP(8, 1)))
     10
     """
-    return _as_array(descriptor, plans.of_descriptor(descriptor), threads)
+    plans.of_descriptor(descriptor)  # for its errors
+    return _as_words(stored.to_json(descriptor).encode(), threads)
 
 
 def dropin_plan(P: int, R: float, method: str = "default", threads: int | None = None) -> Array:
@@ -95,122 +102,17 @@ def dropin_plan(P: int, R: float, method: str = "default", threads: int | None =
     >>> lc.numba.halo(lc.numba.dropin_plan(8, 2))
     2
     """
-    made = plans.of_dropin(P, R, method)
-    return _as_array([int(P), float(R), method], made, threads)
+    plans.of_dropin(P, R, method)  # for its errors
+    return _as_words(stored.to_json([int(P), float(R), method]).encode(), threads)
 
 
-def _as_array(description: Any, made: plans.Made, threads: int | None) -> Array:
-    count = numba.config.NUMBA_NUM_THREADS if threads is None else threads
-    words = pool.words_for(description, made)
-    pool.prepare(words, checks.integer("threads", count, 1, 4096))
-    array = np.frombuffer(words, _WORD)
+def _as_words(description: bytes, threads: int | None) -> Array:
+    """Make the array for a description. The workspaces are freed when the array is."""
+    n_threads = numba.config.NUMBA_NUM_THREADS if threads is None else threads
+    words = pool.prepare(description, checks.integer("threads", n_threads, 1, 4096))
+    array = np.frombuffer(words, WORD)
     weakref.finalize(array, pool.release, words).atexit = False
     return array
-
-
-def _external(module: str, name: str, result: Any, *arguments: Any) -> Any:
-    """A native function. Linking by name lets numba cache its callers."""
-    address = numba.extending.get_cython_function_address(f"lbpcore.{module}", name)
-    if numba.config.DISABLE_JIT:
-        c_types = {_int: ctypes.c_int, _i64: ctypes.c_int64, _pointer: ctypes.c_size_t}
-        return ctypes.CFUNCTYPE(c_types.get(result), *map(c_types.__getitem__, arguments))(address)
-    binding.add_symbol(name, address)
-    return types.ExternalFunction(name, result(*arguments))
-
-
-_int, _i64, _pointer = types.intc, types.int64, types.uintp
-_ARRAY = _pointer, _int, _i64, _i64, _i64, _i64
-_IMAGE = _pointer, _pointer, *_ARRAY, _i64, _i64
-_MASKED = *_IMAGE, _pointer, _i64, _i64
-_LABELS = _pointer, _int, _i64, _i64
-_lbp_codes = _external("capi", "lbp_codes", _int, *_IMAGE, *_ARRAY)
-_lbp_grid = _external("capi", "lbp_histogram_grid", _int, *_MASKED, _pointer, _i64, _i64, _i64)
-_lbp_labels = _external(
-    "capi", "lbp_histogram_labels", _int, *_MASKED, *_LABELS, _pointer, _i64, _i64
-)
-_take_slot = _external("_numba.pool", "lbp_take_slot", _pointer, _pointer, _i64)
-_return_slot = _external("_numba.pool", "lbp_return_slot", types.void, _pointer)
-_slot_plan = _external("_numba.pool", "lbp_slot_plan", _pointer, _pointer)
-_slot_workspace = _external("_numba.pool", "lbp_slot_workspace", _pointer, _pointer)
-
-
-def _by_type(choose: Callable[..., Callable[..., Any]]) -> Any:
-    """A function of one array, whose body `choose` picks from its type, compiled or not."""
-
-    def interpreted(array: Any) -> Any:
-        return choose(numba.typeof(array))(array)
-
-    overload(interpreted, strict=False)(choose)
-    return interpreted
-
-
-def _require(is_met: bool, wanted: str, given: Any) -> None:
-    if not is_met:
-        raise numba.TypingError(f"{wanted}, not {given}")
-
-
-def _is_plane(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.ndim == 2
-
-
-@_by_type
-def _words(array: Any) -> Any:
-    is_plan = isinstance(array, types.Array) and array.ndim == 1 and as_dtype(array.dtype) == _WORD
-    _require(is_plan, "a plan must be what this version's lbpcore.numba.plan gives", array)
-    return lambda array: (array.ctypes.data, len(array) * (array.strides[0] == 8))
-
-
-@_by_type
-def _plane(array: Any) -> Any:
-    """As the native interface takes it."""
-    _require(_is_plane(array), "an image must be a 2-D array", array)
-    dtype = as_dtype(array.dtype)
-    kind = DTYPES.index(dtype) if dtype in DTYPES else -1
-    return lambda array: (array.ctypes.data, kind, *array.shape, *array.strides)
-
-
-@_by_type
-def _result(array: Any) -> Any:
-    is_writable = isinstance(array, types.Array) and array.mutable
-    _require(is_writable, "the result must be an array that is not read-only", array)
-    return lambda array: array
-
-
-@_by_type
-def _mask(array: Any) -> Any:
-    """Its address and strides, then its shape: -1 if there is none."""
-    if isinstance(array, types.NoneType | types.Omitted):
-        return lambda array: (0, 0, 0, -1, -1)
-    _require(
-        _is_plane(array) and as_dtype(array.dtype).itemsize == 1, "a mask must be 2-D bool", array
-    )
-    return lambda array: (array.ctypes.data, *array.strides, *array.shape)
-
-
-@_by_type
-def _counts(array: Any) -> Any:
-    """Its address and its shape as (rows, columns, bins), then whether it is contiguous."""
-    _require(array.dtype == _i64 and 1 <= array.ndim <= 3, "counts must be int64", array)
-    ones = (1,) * (3 - array.ndim)
-    return lambda array: (array.ctypes.data, *ones, *array.shape, array.flags.c_contiguous)
-
-
-@numba.njit(nogil=True)
-def _source(slot: int, image: Array, first_row: int, stop_row: int) -> Any:
-    stop = len(image) if stop_row == -1 else stop_row
-    return _slot_plan(slot), _slot_workspace(slot), *_plane(image), first_row, stop
-
-
-@numba.njit(nogil=True)
-def _refusal(image: Array, mask: Any, counts: Any) -> int:
-    if mask[3] >= 0 and mask[3:] != image.shape:
-        return _BAD_SIZE
-    return 0 if counts[4] else _BAD_STRIDE
-
-
-@numba.njit(nogil=True)
-def _fact(plan: Array, index: int) -> int:
-    return plan[index]["lbpcore_plan"] if _words(plan)[1] > index else -1
 
 
 @numba.njit(nogil=True)
@@ -239,9 +141,10 @@ def codes(plan: Array, image: Array, out: Array, first_row: int = 0, stop_row: i
     >>> lc.numba.codes(lc.numba.plan(lc.LBP()), np.zeros((3, 3)), out), out.item()
     (0, 8)
     """
-    result, slot = _plane(_result(out)), _take_slot(*_words(plan))
-    status = _lbp_codes(*(_source(slot, image, first_row, stop_row) + result))
-    _return_slot(slot)
+    check_writable(out)
+    slot = take_slot(plan)
+    status = lbp_codes(slot, as_plane(image), first_row, stop_row, as_plane(out))
+    return_slot(slot)
     return status
 
 
@@ -278,15 +181,16 @@ def add_histogram(
     >>> lc.numba.add_histogram(lc.numba.plan(lc.LBP()), np.zeros((8, 8)), counts), counts[0, :, 8]
     (0, array([9, 9]))
     """
-    chosen, result = _mask(mask), _counts(_result(counts))
-    if counts.ndim == 2:
-        return _BAD_SIZE
-    status = _refusal(image, chosen, result)
-    if status:
-        return status
-    slot = _take_slot(*_words(plan))
-    status = _lbp_grid(*(_source(slot, image, first_row, stop_row) + chosen[:3] + result[:4]))
-    _return_slot(slot)
+    pixels = as_plane(image)
+    chosen = as_mask(mask)
+    result = as_counts(counts)
+    if counts.ndim == 2 or not fits(chosen, pixels):
+        return BAD_SIZE
+    if not result.is_contiguous:
+        return BAD_STRIDE
+    slot = take_slot(plan)
+    status = lbp_histogram_grid(slot, pixels, first_row, stop_row, chosen, result)
+    return_slot(slot)
     return status
 
 
@@ -324,15 +228,17 @@ def add_labels(
     >>> lc.numba.add_labels(plan, np.zeros((4, 4)), np.eye(4, dtype=int), counts), counts[:, 8]
     (0, array([2, 2]))
     """
-    chosen, result, by = _mask(mask), _counts(_result(counts)), _plane(labels)
-    if counts.ndim != 2 or labels.shape != image.shape:
-        return _BAD_SIZE
-    status = _refusal(image, chosen, result)
-    if status:
-        return status
-    rest, slot = chosen[:3] + by[:2] + by[4:] + result[:1] + result[2:4], _take_slot(*_words(plan))
-    status = _lbp_labels(*(_source(slot, image, first_row, stop_row) + rest))
-    _return_slot(slot)
+    pixels = as_plane(image)
+    regions = as_plane(labels)
+    chosen = as_mask(mask)
+    result = as_counts(counts)
+    if counts.ndim != 2 or not fits(regions, pixels) or not fits(chosen, pixels):
+        return BAD_SIZE
+    if not result.is_contiguous:
+        return BAD_STRIDE
+    slot = take_slot(plan)
+    status = lbp_histogram_labels(slot, pixels, first_row, stop_row, chosen, regions, result)
+    return_slot(slot)
     return status
 
 
@@ -354,7 +260,7 @@ def n_bins(plan: Array) -> int:
     >>> lc.numba.n_bins(lc.numba.plan(lc.LETRIST()))
     413
     """
-    return _fact(plan, 2)
+    return word(plan, Word.N_BINS.value)
 
 
 @numba.njit(nogil=True)
@@ -375,7 +281,7 @@ def halo(plan: Array) -> int:
     >>> lc.numba.halo(lc.numba.plan(lc.BSIF(7, 8)))
     3
     """
-    return _fact(plan, 3)
+    return word(plan, Word.HALO.value)
 
 
 @numba.njit(nogil=True)
@@ -399,7 +305,8 @@ def output_shape(plan: Array, height: int, width: int) -> tuple[int, int]:
     >>> lc.numba.output_shape(lc.numba.plan(lc.LBP()), 10, 20)
     (8, 18)
     """
-    rows, cols = height - 2 * int(_fact(plan, 4)), width - 2 * int(_fact(plan, 5))
+    rows = height - 2 * word(plan, Word.MARGIN_ROWS.value)
+    cols = width - 2 * word(plan, Word.MARGIN_COLS.value)
     return (rows, cols) if min(rows, cols) > 0 else (0, 0)
 
 

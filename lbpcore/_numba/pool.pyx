@@ -1,11 +1,10 @@
 """Native plans and workspaces for numba, found by what they compute instead of by an address.
 
 A numba plan is an array of words that holds its whole description, so a copy of it is as good as
-the first, in any process. Its key finds a free slot here that is ready for it. Only if there is
-none is the GIL taken, to make one.
+the first, in any process. The array's key finds a free slot here whose workspace is ready for it.
+Only if there is none is the GIL taken, to make one.
 """
 
-from cpython.object cimport PyObject
 from cpython.pythread cimport (
     NOWAIT_LOCK,
     PyThread_acquire_lock,
@@ -13,47 +12,83 @@ from cpython.pythread cimport (
     PyThread_release_lock,
     PyThread_type_lock,
 )
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.stdint cimport int64_t
 
 from lbpcore cimport capi
+from lbpcore._native.handles cimport NativePlan, NativeWorkspace
 
 import hashlib
+import weakref
 
 import numpy as np
 
 from lbpcore._descriptors import stored
+from lbpcore._native import plans
+
+# The places of a plan's first words. Its description follows them. Users pickle plans and numba
+# caches them, so this layout must stay.
+cpdef enum Word:
+    KEY = 0  # two words of the description's digest
+    N_BINS = 2
+    HALO = 3
+    MARGIN_ROWS = 4
+    MARGIN_COLS = 5
+    DESCRIPTION = 6
 
 cdef enum:
-    SLOTS = 256
-    KEY_WORDS = 2
-    HEAD_WORDS = 6  # the key; the bins, the halo, and the two margins. The description follows.
+    N_SLOTS = 256
+    KEY_BYTES = 16
 
 cdef struct Slot:
     PyThread_type_lock in_use
-    int64_t key[KEY_WORDS]
-    capi.lbp_plan plan
-    capi.lbp_workspace workspace
+    int64_t key[2]
+    void* workspace  # an owned NativeWorkspace, or null
 
-BAD_SIZE, BAD_STRIDE = <int>capi.LBP_BAD_SIZE, <int>capi.LBP_BAD_STRIDE
+BAD_SIZE = <int>capi.LBP_BAD_SIZE
+BAD_STRIDE = <int>capi.LBP_BAD_STRIDE
 
-cdef Slot slots[SLOTS]
+cdef Slot slots[N_SLOTS]
 cdef size_t next_to_fill = 0
-for _index in range(SLOTS):
+for _index in range(N_SLOTS):
     slots[_index].in_use = PyThread_allocate_lock()
     if not slots[_index].in_use:
         raise MemoryError
 
-
-def words_for(description, made):
-    """`description` is a descriptor, or the drop-in's arguments, and `made` is what it makes."""
-    text = stored.to_json(description).encode()
-    text += b" " * (-len(text) & 7)
-    facts = np.array([made.plan.n_bins, max(made.plan.reaches), *made.plan.margins], np.int64)
-    return key_of(text) + facts.tobytes() + text
+cdef object plans_by_key = weakref.WeakValueDictionary()  # so that slots share one plan
 
 
-cdef bytes key_of(bytes text):
-    return hashlib.sha256(text).digest()[:8 * KEY_WORDS]
+def prepare(bytes description, int n_threads):
+    """Give the words for a description, and have slots ready for so many threads."""
+    cdef Slot* taken[N_SLOTS]
+    cdef int i
+    description += b" " * (-len(description) & 7)
+    key = key_of(description)
+    cdef NativePlan plan = plan_for(key, description)
+    facts = np.array([plan.plan.n_bins, plan.halo, plan.margin_rows, plan.margin_cols], np.int64)
+    cdef bytes words = key + facts.tobytes() + description
+    n_threads = min(n_threads, N_SLOTS // 2)
+    for i in range(n_threads):
+        taken[i] = lbp_take_slot(<const int64_t*><const char*>words, len(words) // 8)
+    for i in range(n_threads):
+        lbp_return_slot(taken[i])
+    return words
+
+
+cdef bytes key_of(bytes description):
+    return hashlib.sha256(description).digest()[:KEY_BYTES]
+
+
+cdef NativePlan plan_for(bytes key, bytes description):
+    plan = plans_by_key.get(key)
+    if plan is None:
+        described = stored.from_json(description.decode())
+        if isinstance(described, list):
+            plan = plans.of_dropin(*described)
+        else:
+            plan = plans.of_descriptor(described)
+        plans_by_key[key] = plan
+    return plan
 
 
 cdef inline bint is_for(const Slot* slot, const int64_t* words) noexcept nogil:
@@ -61,13 +96,12 @@ cdef inline bint is_for(const Slot* slot, const int64_t* words) noexcept nogil:
 
 
 cdef api Slot* lbp_take_slot(const int64_t* words, int64_t n_words) noexcept nogil:
-    """Null means that the words are no plan."""
-    global next_to_fill
+    """Reserve a slot that is ready for a plan. Return null if the words are no plan."""
     cdef Slot* slot
     cdef size_t i
-    if n_words <= HEAD_WORDS:
+    if n_words <= DESCRIPTION:
         return NULL
-    for i in range(min(next_to_fill, <size_t>SLOTS)):
+    for i in range(min(next_to_fill, <size_t>N_SLOTS)):
         slot = &slots[i]
         if is_for(slot, words) and PyThread_acquire_lock(slot.in_use, NOWAIT_LOCK):
             if is_for(slot, words):  # it may have been refilled in between
@@ -82,40 +116,41 @@ cdef api Slot* lbp_take_slot(const int64_t* words, int64_t n_words) noexcept nog
 
 
 cdef Slot* take_any_slot() noexcept nogil:
-    """An empty one if there is one. Otherwise each gives way in turn."""
+    """Reserve an empty slot or, if there is none, each of the others in turn."""
     global next_to_fill
     cdef size_t i
-    for i in range(min(next_to_fill, <size_t>SLOTS)):
+    for i in range(min(next_to_fill, <size_t>N_SLOTS)):
         if not slots[i].workspace and PyThread_acquire_lock(slots[i].in_use, NOWAIT_LOCK):
             return &slots[i]
     while True:
-        i, next_to_fill = next_to_fill % SLOTS, next_to_fill + 1
+        i = next_to_fill % N_SLOTS
+        next_to_fill += 1
         if PyThread_acquire_lock(slots[i].in_use, NOWAIT_LOCK):
             return &slots[i]
 
 
 cdef void empty(Slot* slot) noexcept:
-    capi.lbp_workspace_free(slot.workspace)
-    capi.lbp_plan_free(slot.plan)
-    slot.workspace = slot.plan = NULL
+    cdef void* workspace = slot.workspace
+    slot.workspace = NULL
+    Py_XDECREF(<PyObject*>workspace)
 
 
 cdef bint fill(Slot* slot, const int64_t* words, int64_t n_words) noexcept:
+    """Give a slot a workspace for a plan. Return False if the words are damaged."""
     empty(slot)
     try:
-        content = (<const char*>words)[:8 * n_words]
-        if key_of(content[8 * HEAD_WORDS:]) != content[:8 * KEY_WORDS]:
+        key = (<const char*>words)[:KEY_BYTES]
+        description = (<const char*>words)[8 * DESCRIPTION:8 * n_words]
+        if key_of(description) != key:
             return False
-        description = stored.from_json(content[8 * HEAD_WORDS:].decode())
-        if isinstance(description, list):
-            P, R, method = description
-            capi.lbp_plan_dropin(P, R, method.encode(), &slot.plan)
-        else:
-            capi.lbp_plan_descriptor(<PyObject*>description, &slot.plan)
+        workspace = NativeWorkspace(plan_for(key, description))
     except Exception:
         return False
-    slot.key[0], slot.key[1] = words[0], words[1]
-    return capi.lbp_workspace_new(slot.plan, &slot.workspace) == capi.LBP_OK
+    slot.key[0] = words[0]
+    slot.key[1] = words[1]
+    Py_INCREF(workspace)
+    slot.workspace = <void*>workspace
+    return True
 
 
 cdef api void lbp_return_slot(Slot* slot) noexcept nogil:
@@ -124,29 +159,18 @@ cdef api void lbp_return_slot(Slot* slot) noexcept nogil:
 
 
 cdef api capi.lbp_plan lbp_slot_plan(const Slot* slot) noexcept nogil:
-    return slot.plan if slot else NULL
+    return <void*>(<NativeWorkspace>slot.workspace).owner if slot else NULL
 
 
 cdef api capi.lbp_workspace lbp_slot_workspace(const Slot* slot) noexcept nogil:
     return slot.workspace if slot else NULL
 
 
-def prepare(bytes words, int count):
-    """Have so many slots ready."""
-    cdef Slot* taken[SLOTS]
-    cdef int i
-    count = min(count, SLOTS // 2)
-    for i in range(count):
-        taken[i] = lbp_take_slot(<const int64_t*><const char*>words, len(words) // 8)
-    for i in range(count):
-        lbp_return_slot(taken[i])
-
-
 def release(bytes words):
     """Free the memory of the slots that are not in use. A copy of the plan makes them again."""
     cdef const int64_t* key = <const int64_t*><const char*>words
     cdef int i
-    for i in range(SLOTS):
+    for i in range(N_SLOTS):
         if is_for(&slots[i], key) and PyThread_acquire_lock(slots[i].in_use, NOWAIT_LOCK):
             if is_for(&slots[i], key):
                 empty(&slots[i])

@@ -1,5 +1,6 @@
 """C and Cython extensions, built against lbpcore as it is installed."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -15,27 +16,67 @@ ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
 
-@pytest.fixture
-def python(tmp_path):
-    return lambda *words: subprocess.check_output([sys.executable, *words], cwd=tmp_path, text=True)
+def python(folder, *words, **environment):
+    command = [sys.executable, *words]
+    environment = os.environ | environment
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True, timeout=300)
 
 
-def build(python, name, sources, include):
+def build(folder, name, sources, include):
     module = f"Extension({name!r}, {sources}, [{str(include)!r}], extra_compile_args=['-Werror'])"
-    python(
-        "-c",
-        f"from setuptools import *; setup(py_modules=[], ext_modules=[{module}])",
-        "build_ext",
-        "-i",
-    )
+    script = f"from setuptools import *; setup(py_modules=[], ext_modules=[{module}])"
+    python(folder, "-c", script, "build_ext", "--inplace")
 
 
-def test_a_binary_built_against_version_1_runs(python, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_binary_built_against_an_older_version_runs(tmp_path, version):
     shutil.copy(ROOT / "docs/examples/c_example.c", tmp_path)
-    build(python, "c_example", ["c_example.c"], ROOT / "tests/stored/include-1")
-    printed = python("-c", "import c_example; print(*c_example.codes(bytes(range(60)), 10))")
+    build(tmp_path, "c_example", ["c_example.c"], ROOT / f"tests/stored/include-{version}")
+    script = "import c_example; print(*c_example.codes(bytes(range(60)), 10))"
     expected = lc.LBP(8, 1, "u2").codes(np.arange(60).reshape(6, 10))
-    assert list(map(int, printed.split())) == expected.ravel().tolist()
+    assert list(map(int, python(tmp_path, "-c", script).split())) == expected.ravel().tolist()
+
+
+@pytest.fixture(scope="module")
+def exiting(tmp_path_factory):
+    """Build exiting.cpp, and give its folder."""
+    if not shutil.which("c++"):
+        pytest.skip("needs a C++ compiler")
+    folder = tmp_path_factory.mktemp("exiting")
+    shutil.copy(Path(__file__).with_name("exiting.cpp"), folder)
+    build(folder, "exiting", ["exiting.cpp"], lc.get_include())
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("how", "printed"),
+    [
+        ("static", ""),
+        ("thread_local", ""),
+        ("joined with the GIL", "joined\n"),
+        ("joined during shutdown", "joined\n"),
+        ("joined after shutdown", "joined\n"),
+        ("exit() with the GIL", "joined\n"),
+        ("making during shutdown", "joined\n"),
+        ("making after shutdown", "36: Python is shutting down, or has shut down\n"),
+    ],
+)
+def test_destructors_neither_crash_nor_hang(exiting, how, printed):
+    assert python(exiting, "-c", "import exiting", HOW=how) == printed
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_wait_for_its_parents_threads(exiting):
+    script = """if True:
+        import atexit, os
+        atexit.register(os._exit, 0)  # it runs after lbpcore's own; the child has no thread to join
+        import exiting
+        for _ in range(10):
+            if not os.fork():
+                raise SystemExit
+            print(os.wait()[1], flush=True)
+    """
+    assert python(exiting, "-c", script, HOW="making during shutdown") == "0\n" * 10
 
 
 OTHER_FILE = """
@@ -70,14 +111,14 @@ PyMODINIT_FUNC PyInit_two(void)
 
 
 @pytest.mark.parametrize("first_call", ["lbp_import()", "make_a_plan()"])
-def test_a_file_that_does_not_import_works_or_gets_a_status(python, tmp_path, first_call):
+def test_a_file_that_does_not_import_works_or_gets_a_status(tmp_path, first_call):
     (tmp_path / "main.c").write_text(MAIN_FILE.replace("FIRST_CALL", first_call))
     (tmp_path / "other.c").write_text(OTHER_FILE)
-    build(python, "two", ["main.c", "other.c"], lc.get_include())
-    assert python("-c", "import two") == "1 0 0"
+    build(tmp_path, "two", ["main.c", "other.c"], lc.get_include())
+    assert python(tmp_path, "-c", "import two") == "1 0 0"
 
 
-def test_cython_finds_the_interface_and_its_conveniences(python, tmp_path):
+def test_cython_finds_the_interface_and_its_conveniences(tmp_path):
     (tmp_path / "user.pyx").write_text(
         "cimport lbpcore.capi as lbp\n"
         "from libc.stdint cimport int32_t, int64_t, uint8_t\n"
@@ -89,6 +130,8 @@ def test_cython_finds_the_interface_and_its_conveniences(python, tmp_path):
         "    lbp.check(lbp.add_labels(plan, workspace, image, labels, counts[:2]))\n"
         "    lbp.check(lbp.add_histogram(plan, workspace, image, counts[2]))\n"
     )
-    python("-m", "Cython.Build.Cythonize", "-i", "user.pyx")
+    python(tmp_path, "-m", "Cython.Build.Cythonize", "-i", "user.pyx")
     call = "user.count(np.zeros((5, 5), 'u1'), np.eye(5, dtype='i4'), n := np.zeros((3, 4), 'i8'))"
-    assert python("-c", f"import user, numpy as np; {call}; print(n[:, 2])") == "[6 3 9]\n"
+    assert (
+        python(tmp_path, "-c", f"import user, numpy as np; {call}; print(n[:, 2])") == "[6 3 9]\n"
+    )

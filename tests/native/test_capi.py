@@ -2,6 +2,8 @@
 
 import ctypes
 import re
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_void_p
 from pathlib import Path
@@ -20,7 +22,7 @@ HEADER = Path(lc.get_include(), "capi.h").read_text()
 CONSTANTS = {name: int(value) for name, value in re.findall(r"^  LBP_(\w+) = (\d+)", HEADER, re.M)}
 STATUSES = ["OK", "NULL_POINTER", "BAD_PARAMETER", "BAD_SIZE", "BAD_STRIDE", "BAD_DTYPE"]
 STATUSES += ["WRONG_WORKSPACE", "BUSY", "OVERLAP", "UNSUPPORTED", "NOT_FINITE", "NO_MEMORY"]
-STATUSES += ["BAD_PIXELS", "NOT_IMPORTED"]
+STATUSES += ["BAD_PIXELS", "NOT_IMPORTED", "SHUT_DOWN"]
 DTYPES = ["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64"]
 DTYPES += ["FLOAT16", "FLOAT32", "FLOAT64"]
 IMAGE = "lbp_plan, lbp_workspace, void const *, int" + ", int64_t" * 6
@@ -48,6 +50,7 @@ SIGNATURES = {
     "lbp_plan_named": "int (char const *, lbp_plan *)",
     "lbp_histogram_grid": f"int ({MASKED}, int64_t *, int64_t, int64_t, int64_t)",
     "lbp_histogram_labels": f"int ({MASKED}, {LABELS}, int64_t *, int64_t, int64_t)",
+    "lbp_last_error": "char const *(void)",
 }
 C_TYPES = {
     "void": None,
@@ -126,7 +129,7 @@ def test_the_exported_interface_is_unchanged():
     assert {name: capsule_name(c).decode() for name, c in capi.__pyx_capi__.items()} == SIGNATURES
     numbered = {name: value for names in (STATUSES, DTYPES) for value, name in enumerate(names)}
     assert numbered | {"VERSION": call("lbp_version")} == CONSTANTS
-    assert len({call("lbp_message", status) for status in range(-1, 14)}) == 15
+    assert len({call("lbp_message", status) for status in range(-1, 15)}) == 16
 
 
 @pytest.mark.filterwarnings("ignore:Applying `local_binary_pattern`")
@@ -270,3 +273,30 @@ def test_what_a_plan_cannot_do(photo):
         assert STATUSES[call(f"lbp_plan_{maker}", *arguments, byref(plan))] == expected
     assert not plan
     assert call("lbp_bins", None) == -1
+
+
+def test_each_thread_has_the_reason_for_its_own_last_plan():
+    def reason(name):
+        plan = c_void_p()
+        call("lbp_plan_named", name, byref(plan))
+        call("lbp_plan_free", plan)
+        return call("lbp_last_error").decode()
+
+    assert "sift" in reason(b"sift")
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(call, "lbp_last_error").result() == b""
+        assert "größe.npz" in pool.submit(reason, "größe.npz".encode()).result()
+    assert b"sift" in call("lbp_last_error")
+    assert "null" in reason(None)
+    for start in ("", "x"):  # in one of these, the cut falls inside a letter
+        assert 2040 < len(reason((start + "é" * 3000).encode()).encode()) < 2048
+    assert reason(b"lbp") == ""
+
+
+def test_memory_is_returned_without_another_call():
+    native = of(lc.LBP())
+    plan = weakref.ref(ctypes.cast(native.plan, ctypes.py_object).value)
+    assert plan() is not None
+    del native
+    time.sleep(0)  # Python runs its pending calls when it takes the GIL back
+    assert plan() is None
