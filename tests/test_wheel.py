@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -17,14 +18,23 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    """A folder with the wheel unpacked in it."""
-    folder = tmp_path_factory.mktemp("wheel")
+def dist(tmp_path_factory):
+    """Give a folder with the sdist and the wheel: LBPCORE_DIST, or else a new one."""
+    if "LBPCORE_DIST" in os.environ:
+        return Path(os.environ["LBPCORE_DIST"])
+    folder = tmp_path_factory.mktemp("dist")
     command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT]
     subprocess.run(command, cwd=folder, check=True)
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-        wheel.extractall(folder / "site")
-    return folder / "site"
+    return folder
+
+
+@pytest.fixture(scope="module")
+def site(dist, tmp_path_factory):
+    """Unpack the wheel, and give the folder."""
+    folder = tmp_path_factory.mktemp("site")
+    with zipfile.ZipFile(next(dist.glob("*.whl"))) as wheel:
+        wheel.extractall(folder)
+    return folder
 
 
 @pytest.fixture
@@ -41,6 +51,15 @@ def run(site, tmp_path):
         str(site)
     )
     return run
+
+
+def test_the_sdist_has_every_source(dist):
+    with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
+        packed = {name.partition("/")[2] for name in sdist.getnames()}
+    patterns = ["lbpcore/**/*.py", "lbpcore/**/*.py[xi]", "lbpcore/**/*.px[di]", "tools/*.py"]
+    sources = {path.relative_to(ROOT).as_posix() for p in patterns for path in ROOT.glob(p)}
+    assert "lbpcore/capi.pyx" in sources
+    assert sources - packed == set()
 
 
 def test_the_wheel_is_complete(site, run):
