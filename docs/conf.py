@@ -6,6 +6,7 @@ The pages are the repository's Markdown files as they stand, so their links work
 import re
 import shutil
 from pathlib import Path
+from typing import Any
 
 from sphinx.application import Sphinx
 
@@ -25,7 +26,7 @@ autodoc_typehints = "none"  # the docstrings give the types in words
 autodoc_default_options = {
     "members": True,
     "special-members": "__call__",
-    "inherited-members": "Descriptor, BaseEstimator, TransformerMixin, ClassifierMixin, tuple",
+    "inherited-members": "Descriptor, tuple",
 }
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
@@ -41,6 +42,7 @@ def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
     """List the pages in the order of the README's table, and then any others."""
     if name == root_doc:
         listed = re.findall(r"^\| \[.*?\]\(([\w/]+)\.md\)", source[0], re.MULTILINE)
+        listed.insert(listed.index("docs/reference") + 1, "docs/api")
         others = sorted(app.env.found_docs - {root_doc, *listed}, key=str.lower)
         entries = "\n".join([*listed, *others])
         source[0] += f"\n```{{toctree}}\n:hidden:\n\n{entries}\n```\n"
@@ -57,9 +59,17 @@ def show_examples(app: Sphinx, name: str, source: list[str]) -> None:
     source[0] = re.sub(r"^\[.*\]\((examples/.*)\)$", shown, source[0], flags=re.MULTILINE)
 
 
-def skip_scikit_learns(app: Sphinx, kind: str, name: str, *_: object) -> bool | None:
-    """Leave out the methods that scikit-learn writes into each estimator."""
-    return True if name.endswith("_request") else None
+def skip_scikit_learns(
+    app: Sphinx, kind: str, name: str, member: object, *_: object
+) -> bool | None:
+    """Leave out the methods that scikit-learn gives each estimator."""
+    return True if str(getattr(member, "__module__", "")).startswith("sklearn") else None
+
+
+def escape_initials(app: Sphinx, *details: Any) -> None:
+    """Keep a reference that starts with "J. Kannala" from being read as item J of a list."""
+    lines = details[-1]
+    lines[:] = [re.sub(r"^( *\.\. \[\S+\] )(?=\w\.)", r"\1\\", line) for line in lines]
 
 
 def add_index(app: Sphinx, error: Exception | None) -> None:
@@ -72,4 +82,5 @@ def setup(app: Sphinx) -> None:
     app.connect("source-read", add_contents)
     app.connect("source-read", show_examples)
     app.connect("autodoc-skip-member", skip_scikit_learns)
+    app.connect("autodoc-process-docstring", escape_initials)
     app.connect("build-finished", add_index)
