@@ -1,7 +1,9 @@
 """Distances between two histograms, summed in an order that no instruction set changes."""
 
 from cython cimport floating
-from libc.math cimport NAN
+from libc.math cimport M_LN2, NAN, sqrt
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 from .compiler cimport prefetch
 from .table cimport Metric, ceil_div
@@ -184,6 +186,82 @@ cdef double distance(
     return distance_by(a, b, NULL, is_double, n, Metric.CHI2)
 
 
+cdef inline floating logarithm(floating value) noexcept nogil:
+    """Give the natural logarithm of a normal number above 0, in steps that compilers vectorise.
+
+    The value is m 2^e with m within a factor sqrt(2) of 1, and log m = 2 atanh((m - 1) / (m + 1)),
+    whose series gains 5 bits with each term.
+    """
+    cdef int32_t bits, exponent
+    cdef int64_t wide_bits
+    cdef floating mantissa, ratio, square, series
+    if floating is float:
+        memcpy(&bits, &value, 4)
+        exponent = (bits - 0x3F3504F3) >> 23
+        bits -= exponent * (1 << 23)
+        memcpy(&mantissa, &bits, 4)
+    else:
+        memcpy(&wide_bits, &value, 8)
+        exponent = (<int32_t>(wide_bits >> 32) - 0x3FE6A09E) >> 20
+        wide_bits -= <int64_t>exponent * 0x10000000000000LL
+        memcpy(&mantissa, &wide_bits, 8)
+    ratio = (mantissa - <floating>1) / (mantissa + <floating>1)
+    square = ratio * ratio
+    series = <floating>(2. / 9)
+    if floating is double:
+        series += square * (2. / 11 + square * (2. / 13 + square * (
+            2. / 15 + square * (2. / 17 + square * (2. / 19))
+        )))
+    series = <floating>(2. / 5) + square * (<floating>(2. / 7) + square * series)
+    series = <floating>2 + square * (<floating>(2. / 3) + square * series)
+    return <floating>exponent * <floating>M_LN2 + ratio * series
+
+
+cdef inline double dot_of(const floating* a, const floating* b, Py_ssize_t n) noexcept nogil:
+    cdef floating sums[PARTIAL_SUMS]
+    cdef double total = 0
+    cdef Py_ssize_t piece, i, k, x, whole = n - n % PARTIAL_SUMS
+    for piece in range(ceil_div(whole, STRETCH)):
+        for k in range(PARTIAL_SUMS):
+            sums[k] = 0
+        for i in range(min(<Py_ssize_t>STRETCH, whole - piece * STRETCH) // PARTIAL_SUMS):
+            x = piece * STRETCH + i * PARTIAL_SUMS
+            for k in range(PARTIAL_SUMS):
+                sums[k] += a[x + k] * b[x + k]
+        total += sum_of_partials(&sums[0])
+    for x in range(whole, n):
+        total += a[x] * b[x]
+    return total
+
+
+cdef double dot(const void* a, const void* b, bint is_double, Py_ssize_t n) noexcept nogil:
+    """Give the dot product of two rows, which need no padding."""
+    if is_double:
+        return dot_of[double](<const double*>a, <const double*>b, n)
+    return dot_of[float](<const float*>a, <const float*>b, n)
+
+
+cdef void logarithms(const void* shares, bint is_double, Py_ssize_t n, void* out) noexcept nogil:
+    """Take the logarithm of each of the shares that `to_shares` gave."""
+    cdef Py_ssize_t i
+    if is_double:
+        for i in range(n):
+            (<double*>out)[i] = logarithm[double]((<const double*>shares)[i])
+    else:
+        for i in range(n):
+            (<float*>out)[i] = logarithm[float]((<const float*>shares)[i])
+
+
+cdef void centre_roots(double* shares, const double* centre, Py_ssize_t n) noexcept nogil:
+    """Replace each share by its square root less the centre's entry."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        shares[i] = sqrt(shares[i]) - centre[i]
+
+
+table.dot = dot
+table.logarithms = logarithms
+table.centre_roots = centre_roots
 table.row_total = row_total
 table.to_shares = to_shares
 table.distance = distance

@@ -276,6 +276,9 @@ cdef struct Kernels:
     void (*to_shares)(const void*, bint, double, Py_ssize_t, void*) noexcept nogil
     double (*distance)(const void*, const void*, const void*, bint, Py_ssize_t,
                        Metric) noexcept nogil
+    double (*dot)(const void*, const void*, bint, Py_ssize_t) noexcept nogil
+    void (*logarithms)(const void*, bint, Py_ssize_t, void*) noexcept nogil
+    void (*centre_roots)(double*, const double*, Py_ssize_t) noexcept nogil
 
     # hamming.pxi
     void (*pack_row)(const void*, PixelType, Py_ssize_t, int, int, uint8_t*,
