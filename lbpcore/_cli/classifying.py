@@ -42,20 +42,22 @@ def _blocks(run: runs.Run, model: Any, arguments: Namespace) -> Iterator[tuple[l
 
 def classify(arguments: Namespace) -> int:
     """Print each image's path, a tab and its class."""
+    from lbpcore._learn.classifier import matcher_of
+
     model = _load(arguments)
     classifier = model[1]
     run = runs.Run(Search(arguments.paths, apart=[arguments.masks]), arguments)
     if arguments.max_distance is not None:
         unknown = "unknown" if classifier.unknown is None else classifier.unknown
         classifier.set_params(max_distance=arguments.max_distance, unknown=unknown)
-        classifier._checked_weights()
+        matcher_of(classifier)
     for numbers, rows in _blocks(run, model, arguments):
         paths = [printable(run.paths[number]) for number in numbers]
         if arguments.top is None:
             for path, label in zip(paths, classifier.predict(rows), strict=True):
                 print(path, printable(label), sep="\t")
         else:
-            _print_best(paths, classifier, *classifier._ranked(rows, arguments.top))
+            _print_best(paths, classifier, *matcher_of(classifier).ranked(rows, arguments.top))
     if run.n_failed == len(run.paths):
         run.check_most_are_good()
     return run.status()

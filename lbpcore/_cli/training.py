@@ -61,7 +61,7 @@ def train(arguments: Namespace) -> int:
                 classifier = HistogramClassifier(
                     arguments.metric or "log_likelihood", models=arguments.models or "sample"
                 )
-                classifier._use(classifier._gallery_of(X, y, is_first=True, may_keep=True))
+                classifier.fit(X, y)
                 model = make_pipeline(features, classifier)
             write_model(output, model)
 
@@ -136,7 +136,7 @@ def _cross_validate(classifier: Any, X: Array, y: Array) -> tuple[Array, Array]:
     folds = StratifiedKFold(min(5, sizes[sizes > 1].min()), shuffle=True, random_state=0)
     for _, fold in folds.split(tested, y[tested]):
         rest = np.delete(np.arange(len(y)), tested[fold])
-        classifier._use(classifier._gallery_of(X[rest], y[rest], is_first=True, may_keep=True))
+        classifier.fit(X[rest], y[rest])
         predicted[fold] = classifier.predict(X[tested[fold]])
     print(
         f"cross-validated accuracy: {np.mean(predicted == y[tested]):.1%} of {tested.size} images"

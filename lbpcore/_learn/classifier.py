@@ -1,8 +1,9 @@
 """Nearest-histogram classification for scikit-learn."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +11,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from lbpcore._learn.gallery import FAR, Gallery
+from lbpcore._learn.gallery import Gallery, TrainingWindows
+from lbpcore._learn.labels import common_dtype
+from lbpcore._learn.matcher import Matcher
 from lbpcore._matching import distances
+from lbpcore._matching.scoring import Scorer
 from lbpcore._util import checks, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
-_DISTANCES_AT_ONCE = 1 << 18  # at least; a large gallery has room for more
+METRICS = (*distances.METRICS, "mahalanobis")
+MODELS = ("auto", "sample", "class")
 
 
 @public
@@ -25,18 +30,25 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    metric : {"log_likelihood", "chi2", "intersection"}
-        See `pairwise_distances`. Here the log-likelihood is the sum of ``a * log(a / b)``, which
-        ranks models alike and is comparable between samples. It shifts as the gallery changes,
-        through the empty bins, so put thresholds on ``"chi2"``.
-    models : {"sample", "class"}
-        Every training histogram is a model, or each class's are added up into one.
+    metric : {"log_likelihood", "chi2", "intersection", "mahalanobis"}
+        For the first three, see `pairwise_distances`. Here the log-likelihood is the sum of
+        ``a * log(a / b)``, which is comparable between samples, and models from far larger images
+        are levelled to the smaller ones. ``"mahalanobis"`` is linear discriminant analysis on the
+        square roots of the shares: it learns which differences occur within a class, and discounts
+        them. It needs several rows a class, and takes no `weights` or further neighbours.
+    models : {"auto", "sample", "class"}
+        Every training histogram is a model, or each class has one. ``"auto"`` is ``"class"`` for
+        ``"mahalanobis"``, and ``"sample"`` for the other metrics.
     n_neighbors : int
         How many of the nearest models vote.
     weights : array_like, optional
         As for `pairwise_distances`.
+    shrinkage : float
+        For ``"mahalanobis"``: ``shrinkage * trace(S) / n`` is added to the diagonal of S, the
+        covariance within the classes over n rows. It must be above 0.
     max_distance : float, optional
-        Where no model is this near, `predict` gives `unknown`.
+        Where no model is this near, `predict` gives `unknown`. Take it from held-out images, and
+        again after adding rows, since only ``"chi2"`` and ``"intersection"`` keep their scale.
     unknown : str or number, optional
         It must be set if `max_distance` is.
     workers : int, optional
@@ -46,9 +58,11 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     classes_ : (n_classes,) ndarray
     models_ : (n_models, n_features) ndarray
-        The model histograms, grouped by class.
+        The model histograms, grouped by class. For ``"mahalanobis"``, the training rows.
     model_classes_ : (n_models,) ndarray
         The index into `classes_` of each of those.
+    window_ : (int, int) or None
+        The rows and columns of the windows that ``lbpcore train --window`` made its samples of.
 
     References
     ----------
@@ -68,9 +82,10 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         metric: str = "log_likelihood",
         *,
-        models: str = "sample",
+        models: str = "auto",
         n_neighbors: int = 1,
         weights: ArrayLike | None = None,
+        shrinkage: float = 0.1,
         max_distance: float | None = None,
         unknown: Any = None,
         workers: int | None = None,
@@ -79,19 +94,25 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.models = models
         self.n_neighbors = n_neighbors
         self.weights = weights
+        self.shrinkage = shrinkage
         self.max_distance = max_distance
         self.unknown = unknown
         self.workers = workers
 
     @property
     def models_(self) -> Array:
-        gallery = self._gallery.settled
-        return gallery.histograms()[gallery.by_class]
+        gallery = self._gallery.compacted()
+        return gallery.histograms()[gallery.class_order]
 
     @property
     def model_classes_(self) -> Array:
-        gallery = self._gallery.settled
-        return gallery.owners[gallery.by_class]
+        gallery = self._gallery.compacted()
+        return gallery.row_classes[gallery.class_order]
+
+    @property
+    def window_(self) -> tuple[int, ...] | None:
+        windows = self._gallery.windows
+        return None if windows is None else windows.size
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep histograms as the models.
@@ -115,7 +136,7 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         with self._all_or_nothing():
             self._use(self._gallery_of(X, y, is_first=True))
-            n_models = len(self._gallery.owners)
+            n_models = matcher_of(self).n_models
             checks.integer("n_neighbors, given the models,", self.n_neighbors, 1, n_models)
         return self
 
@@ -141,10 +162,7 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         is_first = not hasattr(self, "_gallery")
         with self._all_or_nothing():
-            added = self._gallery_of(X, y, is_first)
-            if not is_first and added.is_pooled != self._gallery.is_pooled:
-                raise ValueError("models has changed since the first fit: call fit instead")
-            self._use(added if is_first else self._gallery.plus(added))
+            add_gallery(self, self._gallery_of(X, y, is_first))
         return self
 
     def forget(self, labels: ArrayLike) -> Self:
@@ -166,18 +184,18 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             If one is not a class. The models stay as they were.
         """
         check_is_fitted(self)
-        given: Any = labels
-        named = np.atleast_1d(np.array(list(given) if isinstance(given, set) else given, object))
+        given: Any = list(labels) if isinstance(labels, set) else labels
         places = {label: index for index, label in enumerate(self.classes_.tolist())}
-        if strangers := [label for label in named.ravel() if label not in places]:
-            raise ValueError(f"cannot forget {strangers[0]!r}, which is not one of the classes")
-        is_dropped = np.zeros(len(places), bool)
-        is_dropped[[places[label] for label in named.ravel()]] = True
-        if is_dropped.all():
+        is_kept = np.ones(len(places), bool)
+        for label in np.array(given, object).ravel():
+            if label not in places:
+                raise ValueError(f"cannot forget {label!r}, which is not one of the classes")
+            is_kept[places[label]] = False
+        if is_kept.any():
+            self._use(self._gallery.subset(is_kept[self._gallery.row_classes]))
+        else:
             for name in [name for name in vars(self) if name.endswith("_") or name == "_gallery"]:
                 delattr(self, name)
-        else:
-            self._use(self._gallery.without(is_dropped))
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -198,19 +216,8 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ValueError
             If the rows have another length than the models, or are no histograms.
         """
-
-        def best(found: Array, gallery: Gallery) -> tuple[Array, ...]:
-            scores, nearest = self._scores(found, gallery)
-            return scores.argmax(axis=1), nearest.min(axis=1)
-
-        winners, nearest = self._query(X, best)
-        if self.max_distance is None:
-            return self.classes_[winners]
-        unknown = np.array([self.unknown])
-        kinds = {self.classes_.dtype.kind, unknown.dtype.kind}
-        are_alike = len(kinds) == 1 or kinds <= set("iuf")
-        choices = np.concatenate([self.classes_, unknown], dtype=None if are_alike else object)
-        return choices[np.where(nearest <= min(self.max_distance, FAR / 2), winners, -1)]
+        samples = self._checked_samples(X)
+        return class_labels(self)[matcher_of(self).best(samples).indices]
 
     def rank(self, X: ArrayLike) -> Array:
         """Order all the classes for each row: by votes, then by their nearest model.
@@ -230,7 +237,8 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ValueError
             As `predict` does.
         """
-        return self.classes_[self._ranked(X, None)[0]]
+        samples = self._checked_samples(X)
+        return self.classes_[matcher_of(self).ranked(samples).indices]
 
     def class_distances(self, X: ArrayLike) -> Array:
         """Measure from each row to each class's nearest model.
@@ -250,7 +258,8 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ValueError
             As `predict` does.
         """
-        return self._query(X, lambda found, gallery: (_reported(_nearest(found, gallery)),))[0]
+        samples = self._checked_samples(X)
+        return matcher_of(self).class_distances(samples)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Score each class, for ROC curves or `sklearn.calibration.CalibratedClassifierCV`.
@@ -272,7 +281,8 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ValueError
             As `predict` does.
         """
-        (scores,) = self._query(X, lambda found, gallery: self._scores(found, gallery)[:1])
+        samples = self._checked_samples(X)
+        scores = matcher_of(self).scores(samples)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def kneighbors(self, X: ArrayLike, n_neighbors: int | None = None) -> tuple[Array, Array]:
@@ -291,28 +301,23 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The nearest first.
         numbers : (n, n_neighbors) ndarray
             The models' places in the order in which they were given, among those that are not
-            forgotten. With ``models="class"``, they are indices into `classes_`.
+            forgotten. With a model for each class, they are indices into `classes_`.
 
         Raises
         ------
         ValueError
             If there are not so many models.
         """
-        check_is_fitted(self)
+        samples = self._checked_samples(X)
+        matcher = matcher_of(self)
         wanted = self.n_neighbors if n_neighbors is None else n_neighbors
-        k = checks.integer("n_neighbors", wanted, 1, len(self._gallery.settled.owners))
-
-        def nearest(found: Array, gallery: Gallery) -> tuple[Array, ...]:
-            numbers = np.nonzero(_smallest(found, k))[1].reshape(-1, k)
-            near = np.take_along_axis(found, numbers, 1)
-            order = np.argsort(near, axis=1, kind="stable")
-            near, numbers = (np.take_along_axis(each, order, 1) for each in (near, numbers))
-            return _reported(near), numbers
-
-        return self._query(X, nearest)  # type: ignore[return-value]
+        count = checks.integer("n_neighbors", wanted, 1, matcher.n_models)
+        nearest = matcher.nearest_models(samples, count)
+        return nearest.distances, nearest.indices
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
+        """Restore the attributes if the block fails."""
         before = dict(vars(self))
         try:
             yield
@@ -321,102 +326,57 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise
 
     def _use(self, gallery: Gallery) -> None:
-        self._gallery, self.classes_ = gallery, gallery.classes
+        self._gallery = gallery
+        self.classes_ = gallery.classes
 
-    def _gallery_of(self, X: Any, y: Any, is_first: bool, may_keep: bool = False) -> Gallery:
-        is_pooled = checks.choice("models", self.models, ("sample", "class")) == "class"
+    def _gallery_of(self, X: Any, y: Any, is_first: bool) -> Gallery:
+        """Check training rows, and make a gallery that shares no memory with them."""
         histograms, labels = validate_data(self, X, y, reset=is_first)
         check_non_negative(histograms, "HistogramClassifier")
-        with warnings.catch_warnings():
-            # One model a class is usual here, and no sign of a regression problem.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            check_classification_targets(labels)
-        self._checked_weights()
-        is_own = may_keep or is_pooled or isinstance(X, list)
-        return Gallery.of(
-            histograms if is_own else np.array(histograms, order="C"), labels, is_pooled
-        )
+        check_labels(labels)
+        if _pools_rows(self):
+            return Gallery.of(histograms, labels).pooled()
+        is_copy = isinstance(X, list)
+        return Gallery.of(histograms if is_copy else np.array(histograms, order="C"), labels)
 
-    def _checked_weights(self) -> Array | None:
-        """It checks the other parameters too, which can be set after fitting."""
-        checks.choice("metric", self.metric, distances.METRICS)
-        checks.integer("n_neighbors", self.n_neighbors, 1)
-        threads.resolve(self.workers)
-        if self.max_distance is not None:
-            if self.max_distance != np.inf:
-                checks.real("max_distance", self.max_distance, 0)
-            if self.unknown is None or np.ndim(self.unknown):
-                raise ValueError(
-                    "max_distance needs unknown: the label to give where no model is near"
-                )
-        return distances.column_weights(self.weights, self.n_features_in_)
-
-    def _query(
-        self, X: Any, reduce: Callable[[Array, Gallery], tuple[Array, ...]]
-    ) -> tuple[Array, ...]:
-        """What `reduce` makes of the distances to the models, a block of samples at a time."""
+    def _checked_samples(self, X: Any) -> Array:
         check_is_fitted(self)
         samples = validate_data(self, X, reset=False)
         check_non_negative(samples, "HistogramClassifier")
-        weights, totals = self._checked_weights(), distances.checked_totals("X", samples)
+        totals = distances.checked_totals("X", samples)
         if not totals.all():
             rows = np.array2string(np.flatnonzero(totals == 0), separator=", ", threshold=20)[1:-1]
             warnings.warn(f"X is all zero in row {rows}, so every class ties there", stacklevel=3)
-
-        gallery, workers = self._gallery.settled, threads.resolve(self.workers)
-        n_models, n_bins = gallery.shape
-        at_once = max(_DISTANCES_AT_ONCE * workers, n_models * n_bins // 32) // max(gallery.shape)
-        results = [
-            reduce(
-                gallery.distances(samples[a:b], totals[a:b], self.metric, weights, workers), gallery
-            )
-            for a, b in threads.blocks(len(samples), at_once)
-        ]
-        return tuple(map(np.concatenate, zip(*results, strict=True)))
-
-    def _votes(self, found: Array, gallery: Gallery) -> Array:
-        grouped = found[:, gallery.by_class]
-        voters = _smallest(grouped, min(int(self.n_neighbors), found.shape[1]))
-        voters &= grouped < 1.5 * FAR
-        return np.add.reduceat(voters, gallery.class_starts, axis=1, dtype=np.intp)
-
-    def _scores(self, found: Array, gallery: Gallery) -> tuple[Array, Array]:
-        """And the distance of each class."""
-        nearest = _nearest(found, gallery)
-        if self.n_neighbors == 1:
-            return -nearest, nearest
-        lag = nearest / (2 + 2 * np.abs(nearest, dtype=np.float64))
-        return self._votes(found, gallery) - lag, nearest
-
-    def _ranked(self, X: Any, count: int | None) -> tuple[Array, ...]:
-        """The indices of the best classes, and their distances."""
-
-        def best(found: Array, gallery: Gallery) -> tuple[Array, ...]:
-            nearest = _nearest(found, gallery)
-            keys = (nearest,) if self.n_neighbors == 1 else (nearest, -self._votes(found, gallery))
-            order = np.lexsort(keys)[:, :count].copy()
-            return order, _reported(np.take_along_axis(nearest, order, 1))
-
-        return self._query(X, best)
+        return samples
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plain arrays, so that a pickle names nothing private."""
+        """Give the state as plain arrays, so that a pickle names nothing private."""
         state = dict(super().__getstate__())
-        if gallery := state.pop("_gallery", None):
-            gallery = gallery.settled
-            state |= {"models_": gallery.histograms(), "model_classes_": gallery.owners}
+        if "_gallery" in state:
+            gallery = state.pop("_gallery").compacted()
+            state["models_"] = gallery.histograms()
+            state["model_classes_"] = gallery.row_classes
             state["is_pooled"] = gallery.is_pooled
+            state["groups"] = gallery.groups
+            state["windows"] = gallery.windows and tuple(gallery.windows)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = type(self)().get_params() | state  # release 0.1.0 had fewer
+        state = type(self)().get_params() | state  # earlier releases had fewer parameters
         state.pop("_prepared", None)
-        histograms, owners = state.pop("models_", None), state.pop("model_classes_", None)
+        histograms = state.pop("models_", None)
+        row_classes = state.pop("model_classes_", None)
         is_pooled = state.pop("is_pooled", state["models"] == "class")
+        groups = state.pop("groups", None)
+        windows = state.pop("windows", None)
         super().__setstate__(state)
         if histograms is not None:
-            self._gallery = Gallery.of(histograms, self.classes_[owners], False)
-            self._gallery.is_pooled = is_pooled
+            self._gallery = replace(
+                Gallery.of(histograms, self.classes_[row_classes]),
+                is_pooled=is_pooled,
+                groups=groups,
+                windows=windows and TrainingWindows(*windows),
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -425,22 +385,90 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _nearest(found: Array, gallery: Gallery) -> Array:
-    grouped = found[:, gallery.by_class]
-    if len(gallery.classes) == len(gallery.owners):
-        return grouped
-    return np.minimum.reduceat(grouped, gallery.class_starts, axis=1)
+# The rest of the library reaches a classifier's models through these functions.
 
 
-def _smallest(found: Array, k: int) -> Array:
-    """Whether each is among its row's k smallest. Of equals, the first are."""
-    limit = np.partition(found, k - 1, axis=1)[:, k - 1 : k]
-    nearer, tied = found < limit, found == limit
-    room = k - nearer.sum(axis=1, keepdims=True)
-    if (tied.sum(axis=1, keepdims=True) > room).any():
-        tied &= tied.cumsum(axis=1, dtype=np.int32) <= room
-    return nearer | tied
+def gallery_of(classifier: HistogramClassifier) -> Gallery:
+    """Give the rows that a fitted classifier keeps."""
+    check_is_fitted(classifier)
+    return classifier._gallery.compacted()
 
 
-def _reported(found: Array) -> Array:
-    return np.where(found < FAR / 2, found, np.inf)
+def add_gallery(classifier: HistogramClassifier, gallery: Gallery) -> None:
+    """Add a gallery's rows to a classifier, fitted or not, without copying them."""
+    if _pools_rows(classifier):
+        gallery = gallery.pooled()
+    if hasattr(classifier, "_gallery"):
+        if gallery.is_pooled != classifier._gallery.is_pooled:
+            raise ValueError("models has changed since the first fit: call fit instead")
+        gallery = classifier._gallery.plus(gallery)
+    classifier._use(gallery)
+    classifier.n_features_in_ = gallery.shape[1]
+    _checked_settings(classifier)
+
+
+def matcher_of(classifier: HistogramClassifier) -> Matcher:
+    """Pair a fitted classifier's models with its settings, which may have changed since the fit."""
+    gallery = gallery_of(classifier)
+    if classifier.metric == "mahalanobis" and gallery.is_pooled:
+        raise ValueError("metric 'mahalanobis' needs the rows that were added up: call fit again")
+    settings = _checked_settings(classifier)
+    return Matcher(gallery.pooled() if _pools_rows(classifier) else gallery, **settings)
+
+
+def scorer_of(classifier: HistogramClassifier) -> Scorer:
+    """Prepare a fitted classifier for callers that hold no GIL."""
+    matcher = matcher_of(classifier)
+    return matcher.scorer(matcher.gallery.dtype)
+
+
+def class_labels(classifier: HistogramClassifier) -> Array:
+    """Give the label for each index that a matcher finds, with `unknown` at -1 if it can occur."""
+    if classifier.max_distance is None:
+        return classifier.classes_
+    unknown = np.array([classifier.unknown])
+    dtype = common_dtype(classifier.classes_, unknown)
+    return np.concatenate([classifier.classes_.astype(dtype), unknown.astype(dtype)])
+
+
+def check_labels(labels: Array) -> None:
+    """Refuse labels that are no classes, such as fractions."""
+    with warnings.catch_warnings():
+        # One model a class is usual here, and no sign of a regression problem.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        check_classification_targets(labels)
+
+
+def _pools_rows(classifier: HistogramClassifier) -> bool:
+    """Tell whether each class's rows are added up. A covariance needs them one by one."""
+    models = checks.choice("models", classifier.models, MODELS)
+    return models == "class" and classifier.metric != "mahalanobis"
+
+
+def _checked_settings(classifier: HistogramClassifier) -> dict[str, Any]:
+    """Check the parameters, and give them as `Matcher` takes them."""
+    metric = checks.choice("metric", classifier.metric, METRICS)
+    n_neighbors = checks.integer("n_neighbors", classifier.n_neighbors, 1)
+    shrinkage = checks.real("shrinkage", classifier.shrinkage)
+    if shrinkage <= 0:
+        raise ValueError(f"shrinkage must be above 0, not {classifier.shrinkage}")
+    if metric == "mahalanobis":
+        if classifier.models == "sample":
+            raise ValueError("models='sample' has no meaning for 'mahalanobis': use 'auto'")
+        if n_neighbors > 1:
+            raise ValueError("n_neighbors must be 1 for 'mahalanobis', which has one model a class")
+        if classifier.weights is not None:
+            raise ValueError("weights have no meaning for 'mahalanobis', which learns its own")
+    if classifier.max_distance is not None:
+        if classifier.max_distance != np.inf:
+            checks.real("max_distance", classifier.max_distance, 0)
+        if classifier.unknown is None or np.ndim(classifier.unknown):
+            raise ValueError("max_distance needs unknown: the label to give where no model is near")
+    return {
+        "metric": metric,
+        "shrinkage": shrinkage,
+        "weights": distances.column_weights(classifier.weights, classifier.n_features_in_),
+        "n_neighbors": n_neighbors,
+        "max_distance": classifier.max_distance,
+        "workers": threads.resolve(classifier.workers),
+    }

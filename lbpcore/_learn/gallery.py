@@ -1,63 +1,93 @@
-"""The models of a classifier, which can grow without being copied."""
+"""The training rows of a classifier, which can grow without being copied."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._matching import distances, likelihoods
+from lbpcore._learn.labels import are_text, common_dtype
+from lbpcore._matching import distances
+from lbpcore._matching.mahalanobis import add_by_class
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
-# The distance of an all-zero sample from every model; an all-zero model is twice as far.
-FAR = 1e30
 _SMALL_PIECE = 1 << 20  # bins
 
 
 class Piece(NamedTuple):
+    """Consecutive rows of a gallery, and the sum of each."""
+
     histograms: Array
     totals: Array
 
+    @classmethod
+    def of(cls, histograms: Array) -> "Piece":
+        return cls(histograms, distances.checked_totals("X", histograms))
 
+
+class TrainingWindows(NamedTuple):
+    """How a classifier's training images were cut into samples."""
+
+    size: tuple[int, ...]
+    step: tuple[int, ...]
+    min_coverage: float
+
+
+@dataclass(frozen=True, eq=False)
 class Gallery:
-    """Models in the order in which they were given. It never changes: each change makes another.
+    """Rows in the order in which they were given. Each change makes another gallery.
 
-    `owners` are their indices into `classes`. If it `is_pooled`, the rows of a class add up to one.
+    Attributes
+    ----------
+    classes : ndarray
+        The sorted labels.
+    row_classes : ndarray
+        Each row's index into `classes`.
+    pieces : list of Piece
+    is_pooled : bool
+        Whether the rows are sums, so that the single samples are lost. After `plus`, a class can
+        have several such rows until `pooled` adds them up.
+    groups : ndarray or None
+        For each row, a number that it shares with the other windows of its image. None says that
+        each row is a whole image.
+    windows : TrainingWindows or None
     """
 
-    def __init__(self, classes: Array, owners: Array, pieces: list[Piece], is_pooled: bool) -> None:
-        self.classes, self.owners, self.pieces, self.is_pooled = classes, owners, pieces, is_pooled
+    classes: Array
+    row_classes: Array
+    pieces: list[Piece]
+    is_pooled: bool = False
+    groups: Array | None = None
+    windows: TrainingWindows | None = None
 
     @classmethod
-    def of(cls, histograms: Array, labels: Array, is_pooled: bool) -> "Gallery":
-        """It keeps the array itself, unless it pools the rows."""
-        classes, owners = np.unique(labels, return_inverse=True)
-        if is_pooled:
-            return _pooled(classes, owners, [histograms])
-        return cls(classes, owners, [_piece(histograms)], False)
+    def of(cls, histograms: Array, labels: Array) -> "Gallery":
+        """Make a gallery that holds the array itself."""
+        classes, row_classes = np.unique(labels, return_inverse=True)
+        return cls(classes, row_classes, [Piece.of(histograms)])
 
     def plus(self, other: "Gallery") -> "Gallery":
-        if _are_text(self.classes) != _are_text(other.classes):
-            raise ValueError(
-                f"y mixes text and numbers: it has {other.classes[0]!r}, and the classes so far "
-                f"have {self.classes[0]!r}"
-            )
-        classes = self.classes.astype(np.result_type(self.classes, other.classes))
-        places = classes.searchsorted(other.classes)
-        is_new = classes[places.clip(max=len(classes) - 1)] != other.classes
-        moved = np.arange(len(classes))
-        moved += places[is_new].searchsorted(moved, "right")
-        classes = np.insert(classes, places[is_new], other.classes[is_new])
-        added = classes.searchsorted(other.classes)[other.owners]
+        """Append another gallery's rows."""
+        classes, new_numbers = _merged_classes(self.classes, other.classes)
+        added = classes.searchsorted(other.classes.astype(classes.dtype))[other.row_classes]
         pieces = [*self.pieces, *other.pieces]
         if sum(piece.histograms.size for piece in pieces[-2:]) <= _SMALL_PIECE:
-            pieces[-2:] = [Piece(*map(np.concatenate, zip(*pieces[-2:], strict=True)))]
-        return Gallery(classes, np.concatenate([moved[self.owners], added]), pieces, self.is_pooled)
+            histograms = np.concatenate([piece.histograms for piece in pieces[-2:]])
+            totals = np.concatenate([piece.totals for piece in pieces[-2:]])
+            pieces[-2:] = [Piece(histograms, totals)]
+        groups = None
+        if self.groups is not None or other.groups is not None:
+            old_groups = self.row_groups()
+            groups = np.concatenate([old_groups, other.row_groups() + old_groups.max() + 1])
+        row_classes = np.concatenate([new_numbers[self.row_classes], added])
+        return replace(self, classes=classes, row_classes=row_classes, pieces=pieces, groups=groups)
 
-    def without(self, is_dropped: Array) -> "Gallery":
-        """Given whether each class goes."""
-        classes, is_kept = self.classes[~is_dropped], ~is_dropped[self.owners]
-        if classes.dtype.kind == "U":  # the dtype would tell the length of the longest name
+    def subset(self, is_kept: Array) -> "Gallery":
+        """Keep some of the rows, and only the classes that those have."""
+        present, row_classes = np.unique(self.row_classes[is_kept], return_inverse=True)
+        classes = self.classes[present]
+        if classes.dtype.kind == "U":  # the dtype would tell the length of a dropped name
             classes = np.array(classes.tolist())
         ends = np.cumsum([len(piece.totals) for piece in self.pieces])
         pieces = [
@@ -65,18 +95,30 @@ class Gallery:
             for piece, kept in zip(self.pieces, np.split(is_kept, ends[:-1]), strict=True)
             if kept.any()
         ]
-        owners = (np.cumsum(~is_dropped) - 1)[self.owners[is_kept]]
-        return Gallery(classes, owners, pieces, self.is_pooled)
+        groups = self.groups
+        if groups is not None:
+            groups = np.unique(groups[is_kept], return_inverse=True)[1]
+        return replace(self, classes=classes, row_classes=row_classes, pieces=pieces, groups=groups)
 
-    @property
-    def settled(self) -> "Gallery":
-        """With one row for each class, if it is pooled."""
-        is_settled = not self.is_pooled or np.array_equal(self.owners, np.arange(len(self.classes)))
-        return self if is_settled else self._pooled_anew
+    def pooled(self) -> "Gallery":
+        """Add up each class's rows into one."""
+        if self.is_pooled and np.array_equal(self.row_classes, np.arange(len(self.classes))):
+            return self
+        return self._class_sums
+
+    def compacted(self) -> "Gallery":
+        """Give the rows that stand for the gallery: for a pooled one, one for each class."""
+        return self.pooled() if self.is_pooled else self
 
     @cached_property
-    def _pooled_anew(self) -> "Gallery":
-        return _pooled(self.classes, self.owners, self.matrices)
+    def _class_sums(self) -> "Gallery":
+        dtype = np.float64 if self.dtype.kind == "f" else np.int64
+        sums = np.zeros((len(self.classes), self.shape[1]), dtype)
+        for place, rows in threads.row_blocks(self.matrices, _SMALL_PIECE):
+            add_by_class(sums, self.row_classes[place], rows)
+        return Gallery(
+            self.classes, np.arange(len(sums)), [Piece.of(sums)], True, windows=self.windows
+        )
 
     @property
     def matrices(self) -> list[Array]:
@@ -88,71 +130,50 @@ class Gallery:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.owners), self.pieces[0].histograms.shape[1]
-
-    def histograms(self) -> Array:
-        return self.matrices[0] if len(self.pieces) == 1 else np.concatenate(self.matrices)
+        return len(self.row_classes), self.pieces[0].histograms.shape[1]
 
     @cached_property
-    def by_class(self) -> Any:
-        """An index that groups the models by class."""
-        is_grouped = (np.diff(self.owners) >= 0).all()
-        return slice(None) if is_grouped else np.argsort(self.owners, kind="stable")
-
-    @cached_property
-    def class_starts(self) -> Array:
-        return np.flatnonzero(np.diff(self.owners[self.by_class], prepend=-1))
-
-    @cached_property
-    def _totals(self) -> Array:
+    def totals(self) -> Array:
         return np.concatenate([piece.totals for piece in self.pieces])
 
     @cached_property
-    def _surprisals(self) -> likelihoods.Surprisals:
-        """They take no more room than the histograms, unless those have under 4 bytes a bin."""
-        precision = np.float64 if self.dtype.itemsize == 8 else np.float32
-        return likelihoods.Surprisals(self.matrices, self._totals, precision)
+    def class_order(self) -> Any:
+        """An index that groups the rows by class."""
+        is_grouped = (np.diff(self.row_classes) >= 0).all()
+        return slice(None) if is_grouped else np.argsort(self.row_classes, kind="stable")
 
-    def distances(
-        self, samples: Array, totals: Array, metric: str, weights: Array | None, workers: int
-    ) -> Array:
-        """From each sample to each model. The log-likelihood is the sum of a log(a / b)."""
-        dtype = np.float32 if samples.dtype == self.dtype == np.float32 else np.float64
-        out, first = np.empty((len(samples), len(self.owners)), dtype), 0
-        if metric == "log_likelihood":
-            self._surprisals.compare(samples, totals, weights, out)
-            out -= _entropies(samples, totals, weights)[:, None]
-            if weights is None:  # only rounding takes it below 0
-                np.maximum(out, 0, out=out)
-        else:
-            for piece in self.pieces:
-                place = out[:, first : (first := first + len(piece.totals))]
-                distances.compare(samples, totals, *piece, metric, weights, place, workers)
-        out[totals == 0] = FAR
-        out[:, self._totals == 0] = 2 * FAR
-        return out
+    @cached_property
+    def scorers(self) -> dict[Any, Any]:
+        """A place for the last scorer that was prepared from these rows, under its settings."""
+        return {}
+
+    def histograms(self) -> Array:
+        """Give all the rows as one matrix."""
+        return self.matrices[0] if len(self.pieces) == 1 else np.concatenate(self.matrices)
+
+    def row_groups(self) -> Array:
+        """Give each row's group, whether or not any rows share one."""
+        return np.arange(len(self.row_classes)) if self.groups is None else self.groups
 
 
-def _entropies(samples: Array, totals: Array, weights: Array | None) -> Array:
-    shares = likelihoods.shares(samples, totals)
-    terms = shares * np.log(shares, out=np.zeros_like(shares), where=shares > 0)
-    return -(terms.sum(axis=1) if weights is None else terms @ weights)
+def _merged_classes(old: Array, new: Array) -> tuple[Array, Array]:
+    """Merge two sorted arrays of labels without sorting them again.
 
-
-def _piece(histograms: Array) -> Piece:
-    return Piece(histograms, distances.checked_totals("X", histograms))
-
-
-def _pooled(classes: Array, owners: Array, matrices: list[Array]) -> Gallery:
-    is_float = any(matrix.dtype.kind == "f" for matrix in matrices)
-    sums = np.zeros((len(classes), matrices[0].shape[1]), np.float64 if is_float else np.int64)
-    for place, block in threads.row_blocks(matrices, _SMALL_PIECE):
-        own = owners[place]
-        order = np.argsort(own, kind="stable")
-        present, starts = np.unique(own[order], return_index=True)
-        sums[present] += np.add.reduceat(block[order], starts, dtype=sums.dtype)
-    return Gallery(classes, np.arange(len(classes)), [_piece(sums)], True)
-
-
-def _are_text(classes: Array) -> bool:
-    return isinstance(classes[0], str | bytes)
+    Returns the merged labels, and the index into them of each old label.
+    """
+    if are_text(old) != are_text(new):
+        raise ValueError(
+            f"y mixes text and numbers: it has {new[0]!r}, and the classes so far have {old[0]!r}"
+        )
+    dtype = common_dtype(old, new)
+    if dtype.kind == "O" and "O" not in (old.dtype.kind, new.dtype.kind):
+        if "b" not in (old.dtype.kind, new.dtype.kind):
+            raise ValueError(f"y's {new.dtype} and the classes' {old.dtype} fit no one dtype")
+        dtype = np.result_type(old, new)
+    old = old.astype(dtype)
+    new = new.astype(dtype)
+    places = old.searchsorted(new)
+    is_unseen = old[places.clip(max=len(old) - 1)] != new
+    new_numbers = np.arange(len(old))
+    new_numbers += places[is_unseen].searchsorted(new_numbers, "right")
+    return np.insert(old, places[is_unseen], new[is_unseen]), new_numbers

@@ -1,18 +1,27 @@
 """Saving and loading a fitted pipeline, without pickle."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from lbpcore._descriptors import stored
 from lbpcore._io import archives
-from lbpcore._learn.classifier import HistogramClassifier
+from lbpcore._learn.classifier import (
+    HistogramClassifier,
+    add_gallery,
+    check_labels,
+    gallery_of,
+    matcher_of,
+)
 from lbpcore._learn.features import TextureFeatures
+from lbpcore._learn.gallery import Gallery, TrainingWindows
 from lbpcore._util import checks, threads
 from lbpcore._util.public import public
-from lbpcore._util.types import FilePath
+from lbpcore._util.types import Array, FilePath
 
 _BINS_AT_ONCE = 1 << 20
 
@@ -45,23 +54,32 @@ def save_model(path: FilePath, pipeline: Pipeline) -> None:
         write_model(file, pipeline)
 
 
-def write_model(file: IO[bytes], pipeline: Pipeline) -> None:
-    steps = dict(getattr(pipeline, "steps", ()))
-    if [type(step) for step in steps.values()] != [TextureFeatures, HistogramClassifier]:
+def steps_of(pipeline: Pipeline) -> tuple[TextureFeatures, HistogramClassifier]:
+    """Give the two fitted steps of a model, or refuse any other pipeline."""
+    steps = [step for _, step in getattr(pipeline, "steps", ())]
+    if [type(step) for step in steps] != [TextureFeatures, HistogramClassifier]:
         raise TypeError("pipeline must be a Pipeline of TextureFeatures, then HistogramClassifier")
-    features, classifier = steps.values()
+    features, classifier = steps
     check_is_fitted(features)
     check_is_fitted(classifier)
-    classifier._checked_weights()  # or the file would not load
-    gallery, parameters = classifier._gallery.settled, classifier.get_params()
+    return features, classifier
+
+
+def write_model(file: IO[bytes], pipeline: Pipeline) -> None:
+    """Write a fitted pipeline to an open file."""
+    features, classifier = steps_of(pipeline)
+    matcher_of(classifier)  # with bad settings, the file would not load
+    gallery = gallery_of(classifier)
+    parameters = classifier.get_params()
     if parameters["weights"] is not None:
         parameters["weights"] = np.asarray(parameters["weights"])
     settings = {
-        "steps": list(steps),
-        "features": features.get_params(),
+        "steps": list(pipeline.named_steps),
+        "features": features.get_params(deep=False),
         "n_channels": features.n_channels_,
         "classifier": parameters,
         "is_pooled": gallery.is_pooled,
+        "windows": gallery.windows and gallery.windows._asdict(),
     }
     rows = (block for _, block in threads.row_blocks(gallery.matrices, _BINS_AT_ONCE))
     classes = gallery.classes
@@ -71,8 +89,9 @@ def write_model(file: IO[bytes], pipeline: Pipeline) -> None:
         descriptor=stored.to_json(features.descriptor_),
         settings=stored.to_json(settings),
         histograms=archives.Streamed(gallery.dtype, gallery.shape, rows),
-        model_classes=gallery.owners,
+        model_classes=gallery.row_classes,
         classes=np.array(classes.tolist()) if classes.dtype == object else classes,
+        **({} if gallery.groups is None else {"groups": gallery.groups}),
     )
 
 
@@ -103,23 +122,46 @@ def load_model(path: FilePath) -> Pipeline:
     ['line']
     """
     with archives.reading(path, "a model") as file:
-        arrays = archives.read(file, "model")
-        settings = stored.from_json(arrays["settings"])
-        features = TextureFeatures(**{k: _as_given(v) for k, v in settings["features"].items()})
-        features.descriptor_ = stored.descriptor_from_json(arrays["descriptor"])
-        features.n_channels_ = checks.integer("n_channels", settings["n_channels"], 1)
-
-        # The models are already pooled, if they are to be.
-        classifier = HistogramClassifier(**settings["classifier"] | {"models": "sample"})
-        labels = arrays["classes"][arrays["model_classes"]]
-        gallery = classifier._gallery_of(arrays["histograms"], labels, is_first=True, may_keep=True)
-        classifier.set_params(models=settings["classifier"]["models"])._use(gallery)
-        gallery.is_pooled = settings.get("is_pooled", classifier.models == "class")
-        expected = features._describer(features.descriptor_).width * features.n_channels_
-        if classifier.n_features_in_ != expected:
-            raise ValueError(f"its histograms do not have its descriptor's {expected} features")
-        return Pipeline(list(zip(settings["steps"], (features, classifier), strict=True)))
+        return read_model(file)
 
 
-def _as_given(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+def read_model(file: IO[bytes]) -> Pipeline:
+    """Read a pipeline from an open file. Damage can raise any exception."""
+    arrays = archives.read(file, "model")
+    settings = stored.from_json(arrays["settings"])
+    parameters: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value  # JSON has no tuples
+        for name, value in settings["features"].items()
+    }
+    features = TextureFeatures(**parameters)
+    features.descriptor_ = stored.descriptor_from_json(arrays["descriptor"])
+    features.n_channels_ = checks.integer("n_channels", settings["n_channels"], 1)
+
+    classifier = HistogramClassifier(**settings["classifier"])
+    add_gallery(classifier, _read_gallery(arrays, settings))
+    expected = features._describer(features.descriptor_).width * features.n_channels_
+    if classifier.n_features_in_ != expected:
+        raise ValueError(f"its histograms do not have its descriptor's {expected} features")
+    return Pipeline(list(zip(settings["steps"], (features, classifier), strict=True)))
+
+
+def _read_gallery(arrays: Mapping[str, Array], settings: dict[str, Any]) -> Gallery:
+    histograms = arrays["histograms"]
+    labels = arrays["classes"][arrays["model_classes"]]
+    groups = arrays["groups"].astype(np.intp, casting="same_kind") if "groups" in arrays else None
+    check_labels(labels)
+    check_non_negative(histograms, "HistogramClassifier")
+    if histograms.ndim != 2 or not histograms.size or labels.shape != histograms.shape[:1]:
+        raise ValueError("it does not have one class for each histogram")
+    if groups is not None and groups.shape != labels.shape:
+        raise ValueError("it does not have one group for each histogram")
+    windows = settings.get("windows")
+    if windows is not None:
+        windows = TrainingWindows(
+            checks.sizes("window", windows["size"]),
+            checks.sizes("step", windows["step"]),
+            checks.real("min_coverage", windows["min_coverage"], 0, 1),
+        )
+    is_pooled = bool(settings.get("is_pooled", settings["classifier"]["models"] == "class"))
+    gallery = Gallery.of(histograms, labels)
+    return replace(gallery, is_pooled=is_pooled, groups=groups, windows=windows)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._engine import pairs
 from lbpcore._execution import inputs
-from lbpcore._matching.likelihoods import Surprisals
+from lbpcore._matching.likelihoods import fill_cross_entropies
+from lbpcore._matching.scoring import BinwiseScorer, row_totals
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
@@ -36,8 +36,8 @@ def pairwise_distances(
     metric : {"chi2", "log_likelihood", "intersection"}
         The sum of ``(a - b)**2 / (a + b)``, of ``-a * log(b)``, or of ``abs(a - b) / 2``, which is
         ``1 - sum(minimum(a, b))``. The log-likelihood ranks the models for one sample, and is not 0
-        for equal rows. It evens out models from images of unequal sizes, as the manual's reference
-        describes.
+        for equal rows. In it, a model's empty bins take that model's smallest share. Every distance
+        depends on its two rows alone.
     weights : array_like, optional
         What each column's term is multiplied by: one for each column, or for each of equal runs of
         columns, such as a grid's cells.
@@ -60,24 +60,32 @@ def pairwise_distances(
     array([[0.5],
            [1. ]])
     """
-    metric, n_threads = checks.choice("metric", metric, METRICS), threads.resolve(workers)
+    if metric == "mahalanobis":
+        raise ValueError("metric 'mahalanobis' is learnt from classes: use HistogramClassifier")
+    checks.choice("metric", metric, METRICS)
+    n_threads = threads.resolve(workers)
     samples = _histograms("A", A)
-    rows = samples if B is None else _histograms("B", B)
-    if samples.shape[1] != rows.shape[1]:
-        raise ValueError(f"A has {samples.shape[1]} bins, but B has {rows.shape[1]}")
-    factors, totals = column_weights(weights, samples.shape[1]), checked_totals("A", samples)
-    dtype = np.float32 if samples.dtype == rows.dtype == np.float32 else np.float64
-    out = machine.allocate((len(samples), len(rows)), dtype, "compare fewer rows at a time")
-    if metric == "log_likelihood" or not len(samples):
-        likelihoods = Surprisals([rows], checked_totals("B", rows))
-        likelihoods.compare(samples, totals, factors, out)
-    else:  # B is read once: its totals are taken on the way
-        compare(samples, totals, rows, None, metric, factors, out, n_threads)
+    models = samples if B is None else _histograms("B", B)
+    if samples.shape[1] != models.shape[1]:
+        raise ValueError(f"A has {samples.shape[1]} bins, but B has {models.shape[1]}")
+    factors = column_weights(weights, samples.shape[1])
+    totals = checked_totals("A", samples)
+    dtype = distance_dtype(samples.dtype, models.dtype)
+    out = machine.allocate((len(samples), len(models)), dtype, "compare fewer rows at a time")
+    if metric == "log_likelihood" or not out.size:
+        fill_cross_entropies(samples, totals, models, checked_totals("B", models), factors, out)
+        return out
+    # B is read only once, since its totals are taken on the way.
+    one_class = np.zeros(len(models), np.intp)
+    scorer = BinwiseScorer(metric, [models], None, one_class, dtype, factors, keeps_shares=False)
+    fill_binwise_distances(scorer, samples, out, n_threads)
+    _check_totals("B", scorer.totals)
     return out
 
 
 def _histograms(name: str, value: Any) -> Array:
-    if inputs.is_masked(value := inputs.computed(value)):
+    value = inputs.computed(value)
+    if inputs.is_masked(value):
         raise ValueError(f"{name} is a masked array: fill it, or give those columns a weight of 0")
     rows = np.atleast_2d(inputs.numbers(name, value))
     if rows.ndim != 2 or rows.shape[1] == 0:
@@ -85,20 +93,27 @@ def _histograms(name: str, value: Any) -> Array:
     return rows
 
 
+def distance_dtype(sample_dtype: Any, model_dtype: Any) -> type:
+    """Give the dtype of distances: float32 if the samples and the models both are."""
+    return np.float32 if sample_dtype == model_dtype == np.float32 else np.float64
+
+
 def checked_totals(name: str, rows: Array) -> Array:
-    return _checked(name, pairs.row_totals(rows))
-
-
-def _checked(name: str, totals: Array) -> Array:
-    if not totals.min(initial=0) >= 0:
-        if np.isnan(totals).any():
-            raise ValueError(f"{name} holds NaN or infinity")
-        raise ValueError(f"{name} holds a negative entry, which no histogram has")
+    """Sum each row, and refuse entries that no histogram has."""
+    totals = row_totals(rows)
+    _check_totals(name, totals)
     return totals
 
 
+def _check_totals(name: str, totals: Array) -> None:
+    if np.isnan(totals).any():
+        raise ValueError(f"{name} holds NaN or infinity")
+    if totals.min(initial=0) < 0:
+        raise ValueError(f"{name} holds a negative entry, which no histogram has")
+
+
 def column_weights(weights: Any, n_bins: int) -> Array | None:
-    """A weight for each column."""
+    """Check the user's weights, and give one for each column."""
     if weights is None:
         return None
     given = inputs.numbers("weights", weights).astype(np.float64).ravel()
@@ -112,38 +127,20 @@ def column_weights(weights: Any, n_bins: int) -> Array | None:
     return given.repeat(n_bins // given.size)
 
 
-def compare(
-    samples: Array,
-    sample_totals: Array,
-    models: Array,
-    model_totals: Array | None,
-    metric: str,
-    weights: Array | None,
-    out: Array,
-    workers: int,
-) -> None:
-    """Fill `out` with chi-squared or intersection distances."""
-    totals = np.empty(len(models)) if model_totals is None else model_totals
-    # The kernel's products have little range to spare, so the weights' own scale comes after.
-    heaviest = 1.0 if weights is None else float(weights.max())
-    factors = None if weights is None else weights / heaviest
+def fill_binwise_distances(scorer: BinwiseScorer, samples: Array, out: Array, workers: int) -> None:
+    """Fill `out` with the distance from each sample to each model, in blocks that threads share."""
     n_bins = samples.shape[1]
-    height = min(len(samples), max(1, min(256, _SAMPLE_BINS // n_bins)))
     workers = threads.worthwhile(workers, 0.05 * out.size * n_bins)
-    width = min(_BINS_PER_TASK // (height * n_bins) + 32, -(-len(models) // workers))
+    height = min(len(samples), max(1, min(256, _SAMPLE_BINS // n_bins)))
+    width = min(_BINS_PER_TASK // (height * n_bins) + 32, -(-scorer.n_models // workers))
 
-    def work(task: tuple[slice, slice]) -> None:
-        down, across = task
-        some = samples[down], sample_totals[down], models[across], totals[across]
-        pairs.distances(*some, model_totals is None, factors, metric, out[task])
+    def fill(task: tuple[slice, tuple[int, int]]) -> None:
+        rows, (first_model, stop_model) = task
+        scorer.fill(samples[rows], first_model, stop_model, out[rows])
 
     tasks = [
-        (slice(*down), slice(*across))
-        for down in threads.blocks(len(samples), height)
-        for across in threads.blocks(len(models), width)
+        (slice(*rows), models)
+        for rows in threads.blocks(len(samples), height)
+        for models in threads.blocks(scorer.n_models, width)
     ]
-    threads.run(work, tasks, workers)
-    if model_totals is None:
-        _checked("B", totals)
-    if heaviest != 1:
-        out *= heaviest
+    threads.run(fill, tasks, workers)

@@ -1,17 +1,18 @@
-"""The log-likelihood, with a fair hearing for models that come from images of unequal sizes.
+"""Minus the logarithms of models' shares, for the log-likelihood.
 
-Only shares are used, so counts and normalised rows give the same result.
+Only shares are used, so counts and normalised rows give the same result. A model's smallest share
+stands for one count in its image.
 
-- The median, over the models, of their smallest share stands for one count in a typical image.
-- An empty bin takes that share: a tiny epsilon would let one unseen code outweigh the rest. It
-  takes less where the model has a rarer bin, or where its empty bins would add over a quarter.
-- If typical models are noisy, one from a far larger image fits every sample better than they do,
-  whatever its class. So it gets the logarithms that a typical image of its texture would have on
-  average.
+An empty bin takes that share, since a tiny epsilon would let one unseen code outweigh the rest. It
+takes less where the model's empty bins would add over a quarter.
+
+A classifier also levels its models. Where some are noisy, one from a far larger image fits every
+sample better than they do, whatever its class. So it gets the logarithms that an image of its
+texture would have on average, if it were as small as the noisiest tenth of the images.
 """
 
-from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -19,88 +20,97 @@ from lbpcore._util import threads
 from lbpcore._util.types import Array
 
 _BINS_AT_ONCE = 1 << 19  # in a temporary array
-_FAR_LARGER = 4
+_FAR_LARGER = 4  # times the noisy images' size
 _MOST_FILLED = 0.25
+_LARGE_COUNT = 40  # above which the mean logarithm follows the logarithm of the mean
 
 
-def shares(rows: Array, totals: Array) -> Array:
-    return rows / np.where(totals, totals, np.nan)[:, None]
+def fill_cross_entropies(
+    samples: Array, totals: Array, models: Array, model_totals: Array, weights: Any, out: Array
+) -> None:
+    """Fill `out` with minus the sum of a log b, for each pair of a sample and a model alone."""
+    for first, stop in threads.blocks(len(samples), 8 * _BINS_AT_ONCE // samples.shape[1]):
+        weighted = _shares(samples[first:stop], totals[first:stop])
+        if weights is not None:
+            weighted *= weights
+        for place, rows in threads.row_blocks([models], _BINS_AT_ONCE):
+            shares = _shares(rows, model_totals[place])
+            fills = _fills(_smallest(rows) / _divisors(model_totals[place]), _count(rows == 0))
+            negative_logs = _filled_negative_logs(shares, fills)
+            for low, high in threads.blocks(stop - first, 8 * _BINS_AT_ONCE // len(rows)):
+                out[first + low : first + high, place] = weighted[low:high] @ negative_logs.T
 
 
-@cache
-def _mean_logarithms() -> tuple[Array, Array]:
-    """Mean counts, and the mean logarithm of a Poisson count of each, with 0 taken as 1."""
-    means, counts = np.linspace(0, 40, 801), np.arange(1, 120)
-    chances = np.exp(-means)[:, None] * np.cumprod(means[:, None] / counts, axis=1)
-    return means, chances @ np.log(counts)
+def levelled_negative_logs(matrices: list[Array], totals: Array, dtype: Any) -> Array:
+    """Give minus the logarithms of the rows of some matrices, levelled to the noisiest tenth."""
+    smallest_shares = np.empty(len(totals))
+    n_empty = np.empty(len(totals))
+    is_noisy = np.empty(len(totals), bool)
+    for place, rows in threads.row_blocks(matrices, _BINS_AT_ONCE):
+        smallest = _smallest(rows)
+        smallest_shares[place] = smallest / _divisors(totals[place])
+        n_empty[place] = _count(rows == 0)
+        is_noisy[place] = _has_single_counts(rows, smallest)
+
+    out = np.full((len(totals), matrices[0].shape[1]), np.nan, dtype)
+    if not totals.any():
+        return out
+    # The share of one count in the noisiest tenth, or 0 if fewer than a tenth are noisy.
+    one_count = _noisiest_tenth(np.where(is_noisy, smallest_shares, 0)[totals > 0])
+    largest_fill = max(one_count, float(np.median(smallest_shares[totals > 0])))
+    fills = np.minimum(_fills(smallest_shares, n_empty), largest_fill)
+    if one_count:
+        is_at_level = is_noisy & (2 * smallest_shares >= one_count)
+        empty_count = float(np.median(fills[is_at_level])) / one_count
+
+    for place, rows in threads.row_blocks(matrices, _BINS_AT_ONCE):
+        out[place] = _filled_negative_logs(_shares(rows, totals[place]), fills[place])
+        if not one_count:
+            continue
+        own_count = smallest_shares[place].copy()
+        is_unsure = ~is_noisy[place]
+        own_count[is_unsure] = _least_step(rows[is_unsure]) / _divisors(totals[place][is_unsure])
+        is_larger = _FAR_LARGER * own_count < one_count
+        if is_larger.any():
+            mean_counts = _shares(rows[is_larger], totals[place][is_larger]) / one_count
+            out[place][is_larger] = _mean_negative_logs(mean_counts, empty_count)
+    return out
 
 
-def _as_if_typical(means: Array, fill: float) -> Array:
-    """Surprisals, from each bin's mean count in a typical image. An empty one counts as `fill`."""
-    large, chance_of_empty = np.maximum(means, 40), np.exp(-means)
-    logarithms = np.interp(means, *_mean_logarithms()) + np.log(large / 40)
-    total = (means + fill * chance_of_empty).sum(axis=1, keepdims=True)
-    return np.log(total) - logarithms - chance_of_empty * np.log(fill)
+def _has_single_counts(rows: Array, smallest: Array) -> Array:
+    """Tell whether each row's smallest entry is evidently one count.
+
+    Some bin must hold twice as much. Either nothing lies between the two, or three bins hold the
+    smallest, as where a grid's cells have unequal sizes. A regular pattern can pass those tests,
+    but then it has no much larger bin.
+    """
+    column = smallest[:, None]
+    n_up_to_one = _count(rows <= column)
+    n_below_two = _count(rows < 1.999 * column)
+    has_double = _count(rows < 2.001 * column) > n_below_two
+    has_steps = (n_below_two == n_up_to_one) | (_count(rows == column) >= 3)
+    return has_double & has_steps & (rows.max(axis=1) > 2.5 * smallest)
 
 
-class Surprisals:
-    """Minus the logarithms of the models' shares, made a block at a time unless they are kept."""
+def _noisiest_tenth(smallest_shares: Array) -> float:
+    """Give the share that a tenth of the models reach. One odd model among three cannot set it."""
+    descending = np.sort(smallest_shares)[::-1]
+    if len(descending) < 3:
+        return float(descending[0])
+    return float(descending[max(1, (len(descending) - 1) // 10)])
 
-    def __init__(self, pieces: list[Array], totals: Array, kept_as: type | None = None) -> None:
-        """The models are the rows of all the pieces."""
-        self.pieces, self.totals, self.kept = pieces, totals, None
-        smallest, n_empty, n_smallest, is_varied = np.empty((4, len(totals)))
-        for place, rows in self._blocks():
-            least = np.where(rows > 0, rows, rows.max()).min(axis=1, keepdims=True)
-            smallest[place] = shares(least, totals[place])[:, 0]
-            n_empty[place], n_smallest[place] = (_count(rows == value) for value in (0, least))
-            is_varied[place] = rows.max(axis=1) > 2.5 * least[:, 0]  # unlike a regular pattern
 
-        def typical(values: Array) -> float:
-            return float(np.median(values[totals > 0])) if totals.any() else 1
+def _divisors(totals: Array) -> Array:
+    return np.where(totals, totals, np.nan)
 
-        self.one_count = typical(smallest)
-        self.fills = np.minimum(smallest, _MOST_FILLED / n_empty.clip(1)).clip(max=self.one_count)
-        self.typical_fill = typical(self.fills) / self.one_count
 
-        # A smallest share is one count if several bins hold it.
-        self.are_far_larger = np.zeros(len(totals), bool)
-        if typical(n_smallest * is_varied) > 1:
-            for place, rows in self._blocks():
-                own_count, unsure = smallest[place], n_smallest[place] == 1
-                own_count[unsure] = _least_step(rows[unsure]) / totals[place][unsure]
-                self.are_far_larger[place] = _FAR_LARGER * own_count < self.one_count
-        if kept_as:
-            kept = np.empty((len(totals), pieces[0].shape[1]), kept_as)
-            for place, surprisals in self._made():
-                kept[place] = surprisals
-            self.kept = kept
+def _shares(rows: Array, totals: Array) -> Array:
+    return rows / _divisors(totals)[:, None]
 
-    def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        return threads.row_blocks(self.pieces, _BINS_AT_ONCE)
 
-    def _made(self) -> Iterator[tuple[slice, Array]]:
-        for place, rows in self._blocks():
-            found, larger = shares(rows, self.totals[place]), self.are_far_larger[place]
-            as_if_typical = _as_if_typical(found[larger] / self.one_count, self.typical_fill)
-            np.maximum(found, self.fills[place, None], out=found)
-            total = found.sum(axis=1, keepdims=True)
-            np.subtract(np.log(total), np.log(found, out=found), out=found)
-            found[larger] = as_if_typical
-            yield place, found
-
-    def compare(self, samples: Array, totals: Array, weights: Array | None, out: Array) -> None:
-        """Fill `out` with minus the sum of a log b."""
-        for first, stop in threads.blocks(len(samples), 8 * _BINS_AT_ONCE // samples.shape[1]):
-            weighted = shares(samples[first:stop], totals[first:stop])
-            if weights is not None:
-                weighted *= weights
-            if self.kept is not None:
-                out[first:stop] = weighted.astype(self.kept.dtype, copy=False) @ self.kept.T
-                continue
-            for place, surprisals in self._made():
-                for low, high in threads.blocks(stop - first, 8 * _BINS_AT_ONCE // len(surprisals)):
-                    out[first + low : first + high, place] = weighted[low:high] @ surprisals.T
+def _smallest(rows: Array) -> Array:
+    """Give each row's smallest entry above 0."""
+    return np.where(rows > 0, rows, rows.max()).min(axis=1)
 
 
 def _count(truths: Array) -> Array:
@@ -108,5 +118,39 @@ def _count(truths: Array) -> Array:
 
 
 def _least_step(rows: Array) -> Array:
+    """Give the least difference between a row's entries, which is one count or a few."""
     steps = np.diff(np.sort(rows), prepend=0.0)
     return steps.min(axis=1, where=steps > 0, initial=np.inf)
+
+
+def _fills(smallest_shares: Array, n_empty: Array) -> Array:
+    """Give the share that each model's empty bins take."""
+    return np.minimum(smallest_shares, _MOST_FILLED / n_empty.clip(1))
+
+
+def _filled_negative_logs(shares: Array, fills: Array) -> Array:
+    """Fill the empty bins, scale the rows to sum 1 again, and take minus their logs, in place."""
+    np.maximum(shares, fills[:, None], out=shares)
+    totals = shares.sum(axis=1, keepdims=True)
+    return np.subtract(np.log(totals), np.log(shares, out=shares), out=shares)
+
+
+def _mean_negative_logs(mean_counts: Array, empty_count: float) -> Array:
+    """Average minus the logs of the shares over images whose bins have these Poisson means.
+
+    A bin that such an image leaves empty is taken to hold `empty_count`.
+    """
+    chance_of_empty = np.exp(-mean_counts)
+    logs = np.interp(mean_counts, *_poisson_mean_logs())
+    logs += np.log(np.maximum(mean_counts / _LARGE_COUNT, 1))
+    totals = (mean_counts + empty_count * chance_of_empty).sum(axis=1, keepdims=True)
+    return np.log(totals) - logs - chance_of_empty * np.log(empty_count)
+
+
+@cache
+def _poisson_mean_logs() -> tuple[Array, Array]:
+    """Tabulate mean counts, and the mean logarithm of a Poisson count of each, with 0 as 1."""
+    means = np.linspace(0, _LARGE_COUNT, 801)
+    counts = np.arange(1, 3 * _LARGE_COUNT)
+    chances = np.exp(-means)[:, None] * np.cumprod(means[:, None] / counts, axis=1)
+    return means, chances @ np.log(counts)

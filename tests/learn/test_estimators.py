@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import lbpcore as lc
-from lbpcore._learn import classifier as _classifier
+from lbpcore._learn import matcher
 
 
 class RowsAsImages(lc.TextureFeatures):
@@ -41,6 +41,7 @@ class RowsAsImages(lc.TextureFeatures):
     [
         lc.HistogramClassifier(),
         lc.HistogramClassifier("chi2", models="class"),
+        lc.HistogramClassifier("mahalanobis"),
         RowsAsImages(lc.Joint(lc.LBP(), lc.VAR(bins=2))),
     ]
 )
@@ -118,12 +119,10 @@ def test_feature_names(rng):
 @pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection"])
 @pytest.mark.parametrize("k", [1, 4])
 def test_rank_is_by_votes_then_by_nearest(rng, monkeypatch, metric, k):
-    monkeypatch.setattr(_classifier, "_DISTANCES_AT_ONCE", 100)
-    models, y, X = (
-        rng.integers(0, 99, (30, 12)),
-        rng.integers(0, 5, 30) * 10,
-        rng.integers(0, 99, (25, 12)),
-    )
+    monkeypatch.setattr(matcher, "_VALUES_AT_ONCE", 100)
+    models = rng.integers(1, 99, (30, 12))
+    y = rng.integers(0, 5, 30) * 10
+    X = rng.integers(0, 99, (25, 12))
     classifier = lc.HistogramClassifier(metric, n_neighbors=k).fit(models, y)
     expected = [
         sorted(
@@ -136,7 +135,9 @@ def test_rank_is_by_votes_then_by_nearest(rng, monkeypatch, metric, k):
 
 
 def test_the_metric_can_change_after_fitting(rng):
-    models, X, y = rng.integers(0, 9, (40, 9)), rng.integers(1, 9, (40, 9)), np.arange(40)
+    models = rng.integers(0, 9, (40, 9))
+    X = rng.integers(1, 9, (40, 9))
+    y = np.arange(40)
     changed = lc.HistogramClassifier().fit(models, y).set_params(metric="intersection")
     expected = lc.pairwise_distances(X, models, "intersection").argmin(axis=1)
     np.testing.assert_array_equal(changed.predict(X), expected)

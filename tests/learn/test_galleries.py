@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage import data
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
@@ -13,6 +14,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
+from lbpcore._learn.classifier import scorer_of
 
 each_metric = pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection"])
 
@@ -28,6 +30,7 @@ def gallery(rng):
 @pytest.mark.parametrize("weights", [None, [1, 0, 2.5]])
 def test_distances(gallery, metric, weights):
     models, y, X = gallery
+    models = models + 100 * (metric == "log_likelihood")  # leaves nothing to fill or to level
     classifier = lc.HistogramClassifier(metric, weights=weights, workers=2).fit(models, y)
     expected = lc.pairwise_distances(X, models, metric, weights=weights)
     if metric == "log_likelihood":
@@ -59,6 +62,48 @@ def test_unknown(labels, unknown):
     classifier = lc.HistogramClassifier("intersection", max_distance=0.25, unknown=unknown)
     found = classifier.fit([[4, 0], [0, 4]], labels).predict([[3, 1], [2, 2], [0, 1]])
     assert found.tolist() == [labels[0], unknown, labels[1]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "unknown"),
+    [
+        (np.array([2**63 + 1, 2**63 + 3], np.uint64), -1),
+        (np.array([2**53 + 1, 2**53 + 3], np.uint64), -1),
+        (np.array([2**53 + 1, 2**53 + 3]), 0.5),
+        (np.array([2**53 + 1, 2**53 + 3]), 2**64 - 1),
+        (np.array([3, 255], np.uint8), -1),
+        (np.array([False, True]), -1),
+    ],
+)
+def test_unknown_changes_no_label(labels, unknown):
+    classifier = lc.HistogramClassifier("intersection", max_distance=0.25, unknown=unknown)
+    found = classifier.fit([[4, 0], [0, 4]], labels).predict([[3, 1], [0, 1], [2, 2]]).tolist()
+    assert found == [*labels.tolist(), unknown]
+    assert type(found[0]) is type(labels.tolist()[0])
+
+
+def test_adding_labels_of_another_dtype_changes_none():
+    large = np.array([2**53 + 1, 2**53 + 3], np.uint64)
+    classifier = lc.HistogramClassifier().fit([[4, 1], [1, 4]], large).partial_fit([[2, 2]], [-1])
+    assert classifier.classes_.tolist() == [-1, *large.tolist()]
+    with pytest.raises(ValueError, match="no one dtype"):
+        classifier.partial_fit([[1, 2]], np.array([2**64 - 1], np.uint64))
+
+
+@pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection", "mahalanobis"])
+@pytest.mark.parametrize("dtype", ["i8", "f4", "f8", "u1"])
+@pytest.mark.parametrize("shape", [(20, 37), (600, 21), (500, 230)])
+def test_one_row_without_the_gil_equals_a_batch(isa, rng, metric, dtype, shape):
+    rows = rng.integers(0, 50, (shape[0] + 4, shape[1])).astype(dtype)
+    rows[[0, -1]] = 0
+    y = np.r_[9, rng.integers(0, 4, shape[0] - 1)]
+    for weights in [None, rng.random(shape[1]) * 7][: 1 if metric == "mahalanobis" else 2]:
+        classifier = lc.HistogramClassifier(metric, weights=weights).fit(rows[:-4], y)
+        with pytest.warns(UserWarning, match="all zero"):
+            expected = classifier.class_distances(rows[-4:])
+        assert np.isfinite(expected).sum(axis=1).tolist() == [4, 4, 4, 0]
+        found = [scorer_of(classifier).score_row(row) for row in rows[-4:]]
+        np.testing.assert_allclose(found, expected, rtol=1e-9 if dtype[1] == "8" else 1e-4)
 
 
 @each_metric
@@ -152,6 +197,24 @@ def test_an_odd_size_costs_other_classes_little(data_folder, descriptor, side):
         mixed = lc.HistogramClassifier().fit(rows[::2], y[::2])
         mixed.partial_fit([descriptor.histogram(odd)], ["odd"])
         assert mixed.score(rows[1::2], y[1::2]) >= alone - 0.03
+
+
+@pytest.mark.parametrize("n_small_classes", [1, 2, 4])
+def test_large_training_images_do_not_take_over(rng, n_small_classes):
+    blurs = [(0.7, 0.7), (0, 0), (2, 2), (0.4, 1.3), (1.3, 0.4)]
+
+    def rows(blur, side, count):
+        images = ndimage.gaussian_filter(rng.normal(size=(count, side, side)), (0, *blur))
+        return lc.BSIF(7, 12).histogram(images)
+
+    def recall(sides):
+        training = [rows(blur, side, 5) for blur, side in zip(blurs, sides, strict=True)]
+        classifier = lc.HistogramClassifier().fit(np.concatenate(training), np.repeat(range(5), 5))
+        return np.mean(classifier.predict(probes) == 0)
+
+    probes = rows(blurs[0], 40, 100)
+    mixed = [40] * n_small_classes + [200] * (5 - n_small_classes)
+    assert recall(mixed) > 0.6 * recall([40] * 5) > 0.15
 
 
 def test_a_class_of_one_large_image_is_still_recognised(textures):

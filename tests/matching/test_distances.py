@@ -10,12 +10,12 @@ import pictures
 from lbpcore._matching import distances as _distances
 
 
-def slow_distance(a, b, metric, fill, weights=1):
+def slow_distance(a, b, metric, weights=1):
     if not a.any() or not b.any():
         return np.nan
     a, b = a / a.sum(), b / b.sum()
     if metric == "log_likelihood":
-        b = np.where(b, b, min(fill, b[b > 0].min(), 0.25 / max((b == 0).sum(), 1)))
+        b = np.where(b, b, min(b[b > 0].min(), 0.25 / max((b == 0).sum(), 1)))
         return (weights * -a * np.log(b / b.sum())).sum()
     terms = (a - b) ** 2 / np.where(a + b, a + b, 1) if metric == "chi2" else abs(a - b) / 2
     return (weights * terms).sum()
@@ -32,13 +32,9 @@ def test_equals_the_formula(isa, rng, monkeypatch, metric, dtype, is_weighted):
             for n in (5, 7)
         )
         A[1], B[2] = 0, 0
-        fill = np.median([b[b > 0].min() / b.sum() for b in B.astype(float) if b.any()])
         weights = 1e20 * rng.random(n_bins) if is_weighted else None
         expected = [
-            [
-                slow_distance(a, b, metric, fill, weights if is_weighted else 1)
-                for b in B.astype(float)
-            ]
+            [slow_distance(a, b, metric, weights if is_weighted else 1) for b in B.astype(float)]
             for a in A.astype(float)
         ]
         found = lc.pairwise_distances(np.asfortranarray(A), B, metric, weights=weights, workers=2)
@@ -53,6 +49,14 @@ def test_a_set_against_itself(isa, rng, metric):
     found = lc.pairwise_distances(rng.random((300, 59), np.float32) ** 9, metric=metric)
     np.testing.assert_array_equal(found, found.T)
     assert not found.diagonal().any()
+
+
+@pytest.mark.parametrize("metric", _distances.METRICS)
+def test_a_distance_depends_on_its_two_rows_alone(rng, metric):
+    shares = rng.dirichlet(np.full(200, 0.3))
+    rows = np.array([rng.multinomial(size, shares) for size in [10**6, *[500] * 9, 30]])
+    alone = [[lc.pairwise_distances([a], [b], metric).item() for b in rows] for a in rows]
+    np.testing.assert_allclose(lc.pairwise_distances(rows, rows, metric), alone, rtol=1e-12)
 
 
 def test_a_weight_for_each_cell(rng):
