@@ -1,5 +1,6 @@
-"""A first look: rotation-invariant classification of the bundled textures."""
+"""`lbpcore demo`: a first look, with the bundled textures."""
 
+import io
 import timeit
 from argparse import Namespace
 from functools import partial
@@ -9,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from lbpcore._cli import options
-from lbpcore._descriptors.combinations import Joint
-from lbpcore._descriptors.lbp import LBP
-from lbpcore._descriptors.var import VAR
+from lbpcore._cli.messages import printable
+from lbpcore._cli.training import DEFAULT_DESCRIPTOR
+from lbpcore._descriptors.naming import named
 from lbpcore._io.reading import read_image
 from lbpcore._kernels import dispatch
 from lbpcore._util.types import Array
@@ -19,57 +20,101 @@ from lbpcore._util.types import Array
 _TEXTURES = ("brick", "grass", "gravel")
 _TRAINING_ANGLE = 20
 _TEST_ANGLES = (45, 70, 110, 150, 200, 295)
-_SIDE = 32
+_PATCH_SIDE = 32
+
+
+def register(commands: Any) -> None:
+    """Add `demo` and its arguments."""
+    parser = options.add_command(commands, "demo", demo)
+    parser.add_argument(
+        "--write",
+        metavar="FOLDER",
+        help="only write the textures there, as four images in a subfolder for each",
+    )
 
 
 def demo(arguments: Namespace) -> int:
     """Train on the bundled textures at one angle, and classify them at others."""
-    from sklearn.pipeline import make_pipeline
-
-    from lbpcore._learn.classifier import HistogramClassifier
-    from lbpcore._learn.features import TextureFeatures
-
     folder = Path(__file__).parent.parent / "data"
     textures = {name: read_image(folder / f"{name}.png") for name in _TEXTURES}
-    model = make_pipeline(TextureFeatures(Joint(LBP(16, 2), VAR(16, 2))), HistogramClassifier())
-    patches, names = _patches(textures, _TRAINING_ANGLE, half=0)
-    model.fit(patches, names)
-    print(f"Textures: {', '.join(textures)}. Descriptor: lbp:16,2/var:16,2.")
-    print(
-        f"Trained on {len(names)} patches of {_SIDE}x{_SIDE} from their upper halves, turned by "
-        f"{_TRAINING_ANGLE} degrees."
-    )
-    print("Tested on their lower halves:")
-    scores = [model.score(*_patches(textures, angle, half=1)) for angle in _TEST_ANGLES]
-    for angle, score in zip(_TEST_ANGLES, scores, strict=True):
-        print(f"  at {angle:3} degrees  {score:6.1%}")
-    print(f"Accuracy: {np.mean(scores):.1%}")
-
-    image = np.tile(np.hstack(list(textures.values())), (3, 1))
-    print(f"Speed of a histogram, on one thread with {dispatch.isa}:")
-    for lbp in (LBP(8, 1), LBP(16, 2), LBP(24, 3)):
-        seconds = min(timeit.repeat(partial(lbp.histogram, image), number=1, repeat=5))
-        print(
-            f"  {f'lbp:{lbp.P},{lbp.R}':9} {image.size / seconds / 1e6:6,.0f} megapixels a second"
-        )
+    if arguments.write is None:
+        _print_accuracy(textures)
+        _print_speed(np.tile(np.hstack(list(textures.values())), (3, 1)))
+    else:
+        _write_quarters(textures, Path(arguments.write))
     return 0
 
 
-def _patches(textures: dict[str, Array], angle: float, half: int) -> tuple[list[Array], list[str]]:
-    """Turned patches from the upper or the lower half of each texture, and their names."""
+def _print_accuracy(textures: dict[str, Array]) -> None:
+    from lbpcore._learn.features import TextureFeatures
+    from lbpcore._learn.gallery import Gallery
+    from lbpcore._learn.training import train_classifier
+
+    features = TextureFeatures(named(DEFAULT_DESCRIPTOR).descriptor)
+    patches, names = _turned_patches(textures, _TRAINING_ANGLE, half=0)
+    gallery = Gallery.of(features.fit_transform(patches), np.array(names))
+    classifier = train_classifier(gallery, metric=None, models="auto", workers=1).classifier
+    print(f"Textures: {', '.join(textures)}.")
+    print(f"As `lbpcore train` chooses: {DEFAULT_DESCRIPTOR}, and the metric {classifier.metric}.")
+    print(
+        f"Trained on {len(names)} patches of {_PATCH_SIDE}x{_PATCH_SIDE} from their upper halves, "
+        f"turned by {_TRAINING_ANGLE} degrees."
+    )
+    print("Tested on their lower halves:")
+    scores = []
+    for angle in _TEST_ANGLES:
+        patches, names = _turned_patches(textures, angle, half=1)
+        scores.append(classifier.score(features.transform(patches), names))
+        print(f"  at {angle:3} degrees  {scores[-1]:6.1%}")
+    print(f"Accuracy: {np.mean(scores):.1%}")
+
+
+def _print_speed(image: Array) -> None:
+    print(f"Speed of a histogram, on one thread with {dispatch.isa}:")
+    for name in (DEFAULT_DESCRIPTOR, "lbp:8,1", "lbp:16,2", "lbp:24,3"):
+        describe = partial(named(name).descriptor.histogram, image)
+        seconds = min(timeit.repeat(describe, number=1, repeat=5))
+        megapixels = image.size / seconds / 1e6
+        print(f"  {name:{len(DEFAULT_DESCRIPTOR)}} {megapixels:6,.0f} megapixels a second")
+
+
+def _turned_patches(
+    textures: dict[str, Array], angle: float, half: int
+) -> tuple[list[Array], list[str]]:
+    """Cut turned patches from each texture's upper (0) or lower (1) half, and name each one."""
     from PIL import Image
 
-    room, patches, names = _SIDE * 3 // 2, [], []  # room for a patch at any angle
-    trim = slice((room - _SIDE) // 2, (room + _SIDE) // 2)
+    room = _PATCH_SIDE * 3 // 2  # for a patch at any angle
+    middle = slice((room - _PATCH_SIDE) // 2, (room + _PATCH_SIDE) // 2)
+    patches = []
+    names = []
     for name, texture in textures.items():
         part = np.split(texture, 2)[half]
         for row, col in np.ndindex(len(part) // room, part.shape[1] // room):
             square = Image.fromarray(part[row * room :, col * room :][:room, :room])
-            patches.append(np.asarray(square.rotate(angle, Image.Resampling.BICUBIC))[trim, trim])
+            turned = np.asarray(square.rotate(angle, Image.Resampling.BICUBIC))
+            patches.append(turned[middle, middle])
             names.append(name)
     return patches, names
 
 
-def register(commands: Any) -> None:
-    """Add `demo`."""
-    options.add_command(commands, "demo", demo)
+def _write_quarters(textures: dict[str, Array], folder: Path) -> None:
+    """Write each texture's quarters as PNG files. If another file is in the way, write none."""
+    from PIL import Image
+
+    contents = {}
+    for name, texture in textures.items():
+        quarters = [each for half in np.vsplit(texture, 2) for each in np.hsplit(half, 2)]
+        for number, quarter in enumerate(quarters):
+            buffer = io.BytesIO()
+            Image.fromarray(quarter).save(buffer, "PNG")
+            contents[folder / name / f"{number}.png"] = buffer.getvalue()
+    for path, content in contents.items():
+        if path.exists() and not (path.is_file() and path.read_bytes() == content):
+            raise FileExistsError(f"{path} exists, so nothing was written: name another folder")
+    for path, content in contents.items():
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                file.write(content)
+    print(f"{printable(folder)} has {len(contents)} images in {len(textures)} classes")

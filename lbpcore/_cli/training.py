@@ -144,6 +144,9 @@ def _cross_validate(classifier: Any, X: Array, y: Array) -> tuple[Array, Array]:
     return y[tested], predicted
 
 
+DEFAULT_DESCRIPTOR = "letrist+clbp:8,1+clbp:8,2"
+
+
 def register(commands: Any) -> None:
     """Add `train` and its arguments."""
     parser = options.add_command(commands, "train", train)

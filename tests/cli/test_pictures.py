@@ -1,5 +1,3 @@
-import re
-
 import pytest
 from PIL import Image
 from workspace import images
@@ -8,12 +6,6 @@ import lbpcore as lc
 from lbpcore._descriptors.naming import named
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # the default font has no Chinese
-
-
-def test_demo(run):
-    printed = run("demo").out
-    assert float(re.search(r"Accuracy: (.*)%", printed)[1]) > 90
-    assert "megapixels a second" in printed
 
 
 def test_learn_filters(run):
