@@ -1,1 +1,1 @@
-"""From bytes to pixels, a file for each family of formats; and our own archives."""
+"""Reading images from files and arrays, with a module for each format; and our own archives."""

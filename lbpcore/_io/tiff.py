@@ -1,254 +1,341 @@
-"""TIFF and the formats built on it: which pages are the picture, and in what order."""
+"""TIFF, and the slide, microscope and satellite formats that are built on it."""
 
 import math
-import re
+import os
 import threading
-from functools import cached_property
-from typing import IO, Any, NamedTuple
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import product
+from typing import IO, Any
 
 import numpy as np
 import tifffile
 
-from lbpcore._execution import inputs
-from lbpcore._io.picture import ORIENTATION_TAG, Picture, Request, is_turned, upright
-from lbpcore._io.tiff_samples import pixels_of
-from lbpcore._io.tiff_tiles import Tiles, samples_in
+from lbpcore._io import files, tiff_layout, tiff_samples, tiff_segments
+from lbpcore._io.drawn_masks import Drawing, Loss, MaskRule, choose_rule
+from lbpcore._io.errors import BadSource
+from lbpcore._io.files import EncodedFile
+from lbpcore._io.images import LazyImage, LazyPage, ReadOptions
+from lbpcore._io.samples import ORIENTATION_TAG, Samples, convert_samples, turn_upright
+from lbpcore._io.tiff_layout import Series
+from lbpcore._io.tiff_samples import NO_DATA_TAG, Interpreted
+from lbpcore._io.tiff_segments import Stored
+from lbpcore._io.tiles import TileCache
+from lbpcore._util import threads
 from lbpcore._util.types import Array
 
-SUFFIXES = (
-    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".ptif", ".ptiff", ".gtif", ".gtiff", ".cog"),
-    *(".svs", ".ndpi", ".qptiff", ".scn", ".bif", ".lsm", ".stk"),
-)
-_STACK_TAGS = 33445, 33628, 34412  # MD Gel, MetaMorph and LSM describe more than their first page
-_NO_PICTURE = re.compile(r"(label|macro|thumbnail|overview|preview|map|probability)( image)?", re.I)
+_GEO_TAGS = (33550, 33922, 34264, 34735)  # They hold the scale, tie points, transform and keys.
+_LARGEST_TILE = 1 << 24  # A tile may have this many pixels, however low the limit on images is.
+_N_JUDGED_SEGMENTS = 32  # Alpha is told from a band by this many, spread over the image.
 
 
-class _Series(NamedTuple):
-    """Pages that are read as one array. `source` is tifffile's series, or a lone page."""
-
-    source: Any
-    pages: Any
-    keyframe: Any
-    shape: tuple[int, ...]
-    axes: str
-
-    def lengths(self, axes: str) -> tuple[int, ...]:
-        return tuple(self.shape[self.axes.index(axis)] for axis in axes)
-
-    @property
-    def stack(self) -> tuple[int, ...]:
-        return tuple(
-            n for n, a in zip(self.shape, self.axes, strict=True) if a not in "CYXS" and n > 1
-        )
-
-
-def open_picture(file: IO[bytes], request: Request) -> Picture:
+def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
+    """Open a TIFF file, which stays open until the image is closed."""
+    streams = [file.open()]
     try:
-        # One file of an OME set must not lead to the others.
-        return _TiffPicture(file, tifffile.TiffFile(file, _multifile=False), request)
+        return _TiffImage(file, streams, options)
     except BaseException:
-        file.close()
+        for stream in streams:
+            stream.close()
         raise
 
 
-def _of_page(page: Any) -> _Series:
-    return _Series(page, [page], page.keyframe, page.shape, page.axes)
+def _read_header(stream: IO[bytes], name: str) -> Any:
+    # tifffile must not go on to other files, as it does for NDTiff and names with "_MMStack".
+    return tifffile.TiffFile(stream, name=os.path.basename(name).lower(), is_ndtiff=False)
 
 
-def _of_series(series: Any) -> _Series:
-    axes, shape, own = series.axes, series.shape, series.keyframe.axes
-    if "Y" not in axes or "X" not in axes:
-        axes = "Q" * (len(shape) - len(own)) + own
-    if axes.endswith("QYX") and inputs.ends_with_bands(shape):  # (H, W, bands), saved as H pages
-        axes = axes[:-3] + "YXS"
-    return _Series(series, series, series.keyframe, shape, axes)
+class _TiffImage(LazyImage):
+    """One level of a TIFF file. It owns the open `streams`, and may add a mask file to them."""
 
+    def __init__(self, file: EncodedFile, streams: list[IO[bytes]], options: ReadOptions) -> None:
+        self._streams = streams
+        self._options = options
+        self._lock = threading.RLock()
+        self._tiff = _read_header(streams[0], file.name)
+        self._levels, self._all_masks = tiff_layout.find_levels(self._tiff)
+        first = self._tiff.pages.first
+        self._is_geotiff = any(tag in first.tags for tag in _GEO_TAGS)
+        self._no_data = first.tags.valueof(NO_DATA_TAG)
+        # In a microscope's file, a palette or an inversion is only a way of showing the values.
+        is_microscopy = bool(first.description) and (first.is_imagej or first.is_ome)
+        self._as_stored = is_microscopy or options.role != "image"
+        if self._is_geotiff and not self._all_masks and file.path is not None:
+            self._add_gdal_mask(file.path)
+        self.is_tiled_file = self._levels[0][0].keyframe.is_tiled
+        options.check_level(len(self._levels))
+        self.select_level(options.level)
 
-def _promises_more(tiff: Any) -> bool:
-    """Whether the last page that can be read points at another."""
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
-    return any(tiff.filehandle.read(tiff.tiff.offsetsize))
-
-
-def _is_lone_page(tiff: Any) -> bool:
-    """Whether there is nothing to ask about its series, which takes longer than a small image."""
-    page = tiff.pages.first
-    return (
-        len(tiff.pages) == 1
-        and not _promises_more(tiff)
-        and not page.subifds
-        and page.description in ("", f'{{"shape": {list(page.shape)}}}')
-        and not any(tag in page.tags for tag in _STACK_TAGS)
-    )
-
-
-def _check_whole(tiff: Any, pictures: list[Any]) -> None:
-    """tifffile makes do with the pages that it can reach, and puts zeros for the rest."""
-    is_broken = pictures[0].kind != "scanimage" and _promises_more(tiff)
-    if tiff.is_imagej and not tiff.is_ome and pictures[0].kind != "imagej":
-        is_broken |= tiff.imagej_metadata.get("images", 1) > len(tiff.pages)
-    if is_broken or any(s.kind == "ome" and any(page is None for page in s) for s in pictures):
-        raise ValueError("it is cut short, or lacks some of its planes")
-
-
-def _is_level_of(series: _Series, full: _Series) -> bool:
-    size, full_size = series.lengths("YX"), full.lengths("YX")
-    factor = round(max(full_size) / max(size))
-    return (
-        factor > 1
-        and (series.keyframe.is_tiled or series.keyframe.is_reduced)
-        and (series.axes, series.keyframe.dtype) == (full.axes, full.keyframe.dtype)
-        and all(abs(n - whole / factor) <= 1 for n, whole in zip(size, full_size, strict=True))
-    )
-
-
-def _chosen(tiff: Any, request: Request) -> tuple[list[_Series], list[Any]]:
-    """The series that make up the picture at the level, and the pages of the file's masks."""
-    every = tiff.series
-    masks = [page for s in every if s.keyframe.is_mask for level in s.levels for page in level]
-    images = [s for s in every if not s.keyframe.is_mask]
-    images = [s for s in images if not _NO_PICTURE.fullmatch(s.name or "")] or images
-    full = [s for s in images if not s.keyframe.is_reduced]
-    if not full:
-        raise ValueError("it holds no full-size picture")
-    _check_whole(tiff, full)
-    largest = max(map(_of_series, full), key=lambda s: math.prod(s.lengths("YX")))
-
-    by_size: dict[tuple[int, ...], list[_Series]] = {}
-    for series in images:
-        for depth, level in enumerate(map(_of_series, series.levels)):
-            is_full = level.lengths("YX") == largest.lengths("YX") and not level.keyframe.is_reduced
-            if is_full or depth or _is_level_of(level, largest):
-                by_size.setdefault(level.lengths("YX"), []).append(level)
-            elif level.keyframe.is_reduced or (len(largest.source.levels) > 1 and len(series) == 1):
-                break  # a preview, beside a pyramid
-            else:
-                raise _unlike(largest, level)
-    request.check_levels(len(by_size))
-    chosen = by_size[sorted(by_size, reverse=True)[request.level]]
-    if len(chosen) > 1 and all(s.source.kind == "generic" for s in chosen):
-        # tifffile groups plain pages by how they are stored.
-        pages = sorted((page for s in chosen for page in s.pages), key=lambda page: page.treeindex)
-        chosen = list(map(_of_page, pages))
-    for other in chosen[1:]:
-        if (other.shape, other.keyframe.dtype) != (chosen[0].shape, chosen[0].keyframe.dtype):
-            raise _unlike(chosen[0], other)
-    return chosen, [page for page in masks if page.shape == chosen[0].lengths("YX")]
-
-
-def _unlike(a: _Series, b: _Series) -> ValueError:
-    first, second = (f"{'x'.join(map(str, s.shape))} {s.keyframe.dtype}" for s in (a, b))
-    return ValueError(
-        f"it holds series of different shapes or types, {first} and {second}: save each in a file "
-        "of its own"
-    )
-
-
-class _TiffPicture(Picture):
-    masks: list[Any]
-
-    def __init__(self, file: IO[bytes], tiff: Any, request: Request) -> None:
-        self.file, self.tiff, self.request = file, tiff, request
-        if not tiff.pages:
-            raise ValueError("it is cut short, or holds no picture")
-        if _is_lone_page(tiff):
-            request.check_levels(1)
-            self.series, self.masks, self.is_data = [_of_page(tiff.pages.first)], [], False
-        else:
-            self.series, self.masks = _chosen(tiff, request)
-            self.is_data = tiff.is_imagej or tiff.is_ome
-        first = self.series[0]
-        stack = ((len(self.series),) if len(self.series) > 1 else ()) + first.stack
-        if len(self.masks) not in (0, 1, math.prod(stack)):
-            raise ValueError(f"it has {len(self.masks)} masks for {math.prod(stack)} pictures")
-        self.orientation = first.keyframe.tags.valueof(ORIENTATION_TAG, 1)
-        size = first.lengths("YX")
-        super().__init__(stack, size[::-1] if is_turned(self.orientation) else size, self._decode)
-        if first.keyframe.is_tiled and self.orientation == 1 and self._pages is not None:
-            self.tile = first.keyframe.tilelength, first.keyframe.tilewidth
-            request._replace(max_pixels=max(request.max_pixels, 1 << 24)).check_size(self.tile)
+    def _add_gdal_mask(self, path: str) -> None:
+        if mask_path := files.find_gdal_mask(path):
+            self._streams.append(files.from_path(mask_path).open())
+            levels, _ = tiff_layout.find_levels(_read_header(self._streams[-1], mask_path))
+            self._all_masks = [level[0].keyframe for level in levels]
 
     def close(self) -> None:
-        self.tiff.close()
-        self.file.close()
+        self._tiff.close()
+        for stream in self._streams:
+            stream.close()
 
-    def _pixels(self, stored: Array, axes: str, keyframe: Any, valid: Array | None) -> Array:
-        pixels = pixels_of(stored, axes, keyframe, valid, self.is_data, self.request)
-        return pixels if self.orientation == 1 else upright(pixels, self.orientation)
+    def level_sizes(self) -> list[tuple[int, ...]]:
+        return [level[0].size for level in self._levels]
 
-    def _stored(self, source: Any, pages: Any) -> Array:
-        for page in pages:
-            ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
-            if max(ends) > self.tiff.filehandle.size:
-                raise ValueError("it is cut short")
-        return source.asarray(maxworkers=1)
+    def select_level(self, level: int) -> None:
+        self._series = self._levels[level]
+        first = self._series[0]
+        page = first.keyframe
+        if page.dtype is None or page.dtype.kind not in "buif":
+            raise BadSource("its pixels are not real numbers of a supported type")
+        stack = first.stack
+        if len(self._series) > 1:
+            tiff_layout.check_alike(self._series)
+            stack = (len(self._series), *stack)
+        super().__init__(stack, first.size, None)
+        self._masks = self._find_masks(page)
+
+        is_lone_page = first.kind == "generic" and page.imagedepth == 1 and not stack
+        self._is_paged = is_lone_page or all(s.page_numbers is not None for s in self._series)
+        self.has_separate_pages = self._is_paged and bool(stack)
+        self.chunks = None
+        if page.is_tiled:
+            tile_size = tiff_segments.segment_size(page)
+            limit = max(self._options.max_pixels, _LARGEST_TILE)
+            self._options._replace(max_pixels=limit).check_size(tile_size)
+            if self._is_paged and all(_orientation(s.keyframe) == 1 for s in self._series):
+                self.chunks = tile_size
+
+    def _find_masks(self, page: Any) -> list[Any]:
+        """Return the file's own masks for a level: none, one for all its images, or one each."""
+        if not self._all_masks:
+            return []
+        masks = [mask for mask in self._all_masks if mask.shaped[1:4] == (1, *page.shaped[2:4])]
+        if len(masks) not in (1, math.prod(self.stack)):
+            raise BadSource(
+                f"it has {len(masks)} masks of its own, or in a .msk file, for "
+                f"{math.prod(self.stack)} pictures of {self.size[0]}x{self.size[1]}"
+            )
+        return masks
+
+    def _pages_of(self, index: int) -> list[Any]:
+        """Return the page of each channel, for one image of the flattened stack."""
+        series = self._series[index * len(self._series) // math.prod(self.stack)]
+        if series.kind == "generic":
+            return list(series.pages)
+        assert series.page_numbers is not None
+        numbers = series.page_numbers[index % len(series.page_numbers)]
+        with self._lock:
+            return [series.page(number) for number in numbers.tolist()]
 
     def _decode(self) -> Array:
-        self.request.check_size((*self.stack, *self.size))
-        masks = [self._stored(page, [page]) != 0 for page in self.masks]
-        each, n_each = [], math.prod(self.series[0].stack)
-        for i, series in enumerate(self.series):
-            stored, valid = self._stored(series.source, series.pages).reshape(series.shape), None
-            if len(masks) > 1:
-                valid = np.reshape(
-                    masks[i * n_each : (i + 1) * n_each], (*series.stack, *masks[0].shape)
-                )
-            kept = [
-                (n, a) for n, a in zip(series.shape, series.axes, strict=True) if a in "YX" or n > 1
-            ]
-            stored, axes = stored.reshape([n for n, _ in kept]), "".join(a for _, a in kept)
-            each.append(
-                self._pixels(stored, axes, series.keyframe, masks[0] if len(masks) == 1 else valid)
-            )
-        if len(each) == 1:
-            return each[0]
-        return np.ma.stack(each) if any(map(np.ma.isMaskedArray, each)) else np.stack(each)
+        self._options.check_size(self.stack + self.size)
+        if self._is_paged and not self.stack:
+            return self._read(0, self._pages_of(0))
+        if self._is_paged:
+            images = (self._read(i, self._pages_of(i)) for i in range(math.prod(self.stack)))
+            return _gather(images, self.stack)
+        pieces = map(self._read_unpaged, range(len(self._series)))
+        return _gather(pieces, self.stack[:1]) if len(self._series) > 1 else next(pieces)
+
+    def _open_page(self, index: int) -> LazyPage:
+        pages = self._pages_of(index)
+        layout = pages[0].keyframe
+        blank = Stored(np.zeros((1, 1, layout.samplesperpixel), layout.dtype))
+        with self._lock:  # This reads the tags that tifffile loads late, before threads need them.
+            example = self._convert([blank] * len(pages), pages, None)
+        shape = example.shape[:-2] + self.size
+        if self.chunks is None:
+            self._options.check_size(self.size)
+            return LazyPage(shape, example.dtype, lambda *_: self._read(index, pages))
+        read_tile = partial(self._read, index, pages)
+        cache = TileCache(read_tile, self.size, self.chunks, example.nbytes)
+        is_sparse = self._is_geotiff and not all(layout.databytecounts)
+        is_masked = np.ma.isMaskedArray(example) or is_sparse or bool(self._masks)
+        return LazyPage(shape, example.dtype, cache.read_area, is_masked)
+
+    def _read(self, index: int, pages: list[Any], *area: slice) -> Array:
+        """Read one image of the stack from its channels' pages: all of it, or rows and columns."""
+        rows, columns = area or _whole_area(pages[0].keyframe)
+        stored = [tiff_segments.read_area(page, rows, columns, self._lock) for page in pages]
+        return self._convert(stored, pages, self._read_own_mask(index, rows, columns))
+
+    def _read_own_mask(self, index: int, rows: slice, columns: slice) -> Array | None:
+        """Return where the file's own mask marks no-data, with a last axis for the samples."""
+        if not self._masks:
+            return None
+        mask = self._masks[index % len(self._masks)]
+        return tiff_segments.read_area(mask, rows, columns, self._lock).samples == 0
+
+    def _read_unpaged(self, number: int) -> Array:
+        """Read a series whose pages do not each hold one channel of one image."""
+        series = self._series[number]
+        channels = _read_channels(series, self._lock)
+        is_invalid: Array | None = None
+        if self._masks:
+            count = math.prod(series.stack)
+            area = _whole_area(series.keyframe)
+            masks: Any = [self._read_own_mask(number * count + i, *area) for i in range(count)]
+            is_invalid = np.reshape(masks, (*series.stack, *np.shape(masks)[1:]))
+        return self._convert(channels, [series.keyframe] * len(channels), is_invalid)
+
+    def _convert(self, channels: list[Stored], pages: list[Any], is_invalid: Array | None) -> Array:
+        """Turn the stored samples of each channel into upright pixels."""
+        drawing = self._merge(channels, pages, is_invalid)
+        pixels = drawing.values
+        if self._options.role != "image":
+            pixels = self._mask_rule.apply(drawing)
+        return turn_upright(pixels, _orientation(pages[0].keyframe))
+
+    def _merge(self, channels: list[Stored], pages: list[Any], is_invalid: Array | None) -> Drawing:
+        """Interpret each channel's samples, and make them one image. It keeps the last alpha."""
+        parts = []
+        for stored, page in zip(channels, pages, strict=True):
+            part, alpha = self._interpret(stored, page.keyframe, is_invalid)
+            parts.append(part)
+        pixels, samples = parts[0]
+        if len(parts) > 1:
+            is_masked = any(np.ma.isMaskedArray(part.pixels) for part in parts)
+            concatenate: Any = np.ma.concatenate if is_masked else np.concatenate
+            pixels = concatenate([part.pixels for part in parts], axis=-1)
+            samples = Samples.BANDS
+        if pixels.shape[-1] == 1:
+            return Drawing(convert_samples(pixels[..., 0], Samples.GREY, self._options), alpha)
+        return Drawing(convert_samples(pixels, samples, self._options), alpha)
+
+    def _interpret(
+        self, stored: Stored, page: Any, is_invalid: Array | None
+    ) -> tuple[Interpreted, Array | None]:
+        """Apply one page's colour space and no-data. Return the result, and the page's alpha."""
+        samples, alpha = tiff_samples.split_alpha(stored.samples, page)
+        no_data = page.tags.valueof(NO_DATA_TAG, self._no_data)
+        causes = [tiff_samples.find_no_data(samples, no_data), is_invalid]
+        is_lerc = page.compression == tifffile.COMPRESSION.LERC
+        if stored.missing is not None and (self._is_geotiff or is_lerc or causes[0] is not None):
+            causes.append(tiff_samples.split_alpha(stored.missing, page)[0])
+        if alpha is not None and self._options.role == "image":
+            if self._alpha_is_no_data:
+                causes.append(alpha[..., None] == 0)
+            tiff_samples.check_not_premultiplied(alpha, page)
+        interpreted = tiff_samples.interpret(samples, page, self._as_stored)
+        return _mark_no_data(interpreted, [cause for cause in causes if cause is not None]), alpha
 
     @cached_property
-    def _pages(self) -> list[list[Any]] | None:
-        """For each image of the stack, the page of each channel; if the file is laid out so."""
-        groups = []
-        for series in self.series:
-            own = series.keyframe.axes
-            outer = series.shape[: len(series.shape) - len(own)]
-            if "Z" in own or not series.axes.endswith(own) or math.prod(outer) != len(series.pages):
-                return None
-            numbers = np.arange(len(series.pages)).reshape(outer)
-            has_channels = "C" in series.axes
-            numbers = (
-                np.moveaxis(numbers, series.axes.index("C"), -1)
-                if has_channels
-                else numbers[..., None]
-            )
-            groups += [
-                [series.pages[k] for k in row]
-                for row in numbers.reshape(-1, numbers.shape[-1]).tolist()
-            ]
-        return groups
-
-    @property
-    def has_separate_pages(self) -> bool:  # type: ignore[override]
-        return bool(self.stack) and self._pages is not None
-
-    def page(self, index: int) -> Any:
-        if not (self.stack or self.tile) or self._pages is None:
-            return super().page(index)
-        pages, lock = self._pages[index], threading.Lock()
-        keyframe = pages[0].keyframe
-        mask = self.masks[index % len(self.masks)] if self.masks else None
-
-        def read(rows: slice, cols: slice) -> Array:
-            each = [samples_in(page, rows, cols, lock) for page in pages]
-            valid = None if mask is None else samples_in(mask, rows, cols, lock)[..., 0] != 0
-            if len(each) == 1:
-                return self._pixels(each[0], "YXS", keyframe, valid)
-            return self._pixels(np.stack(each), "CYXS", keyframe, valid)
-
-        if not self.tile:
-            self.request.check_size(self.size)
-            return read(slice(0, keyframe.imagelength), slice(0, keyframe.imagewidth))
-        blank = np.zeros((len(pages), 1, 1, keyframe.samplesperpixel), keyframe.dtype)
-        like = self._pixels(
-            blank, "CYXS", keyframe, None if mask is None else np.ones((1, 1), bool)
+    def _alpha_is_no_data(self) -> bool:
+        """Whether alpha 0 is no-data. It is in a GeoTIFF, unless the alpha is really a band."""
+        if not self._is_geotiff:
+            return False
+        page = self._levels[0][0].keyframe
+        areas = _spread_areas(page, _N_JUDGED_SEGMENTS)
+        pieces = (tiff_segments.read_area(page, *area, self._lock).samples for area in areas)
+        alphas = (tiff_samples.split_alpha(piece, page)[1] for piece in pieces)
+        if not tiff_samples.is_band((alpha for alpha in alphas if alpha is not None), page):
+            return True
+        if self._options.channel_axis is None:
+            return False
+        raise BadSource(
+            "its alpha is mostly neither 0 nor full, so it holds a band, such as infrared: tag it "
+            "as one, for example with `gdal_translate -co ALPHA=NO -colorinterp_4 undefined`"
         )
-        return Tiles(read, like, self.size, self.tile)
+
+    @cached_property
+    def _mask_rule(self) -> MaskRule:
+        """The rule for all the pieces of a mask or label file. Finding it may take a pass."""
+        layout = self._series[0].keyframe
+        loss = tiff_samples.find_loss(layout)
+        if loss is Loss.NONE and not tiff_samples.has_alpha(layout):
+            return MaskRule()
+        return choose_rule(self._drawings(), loss, self._options.role)
+
+    def _drawings(self) -> Iterator[Drawing]:
+        """Decode a whole mask or label file, a piece at a time."""
+        if not self._is_paged:
+            for series in self._series:
+                channels = _read_channels(series, self._lock)
+                yield self._merge(channels, [series.keyframe] * len(channels), None)
+            return
+        for pages in map(self._pages_of, range(math.prod(self.stack))):
+            for area in _segment_areas(pages[0].keyframe):
+                stored = [tiff_segments.read_area(page, *area, self._lock) for page in pages]
+                yield self._merge(stored, pages, None)
+
+
+def _orientation(page: Any) -> Any:
+    return page.tags.valueof(ORIENTATION_TAG, 1)
+
+
+def _whole_area(page: Any) -> tuple[slice, slice]:
+    return slice(0, page.imagelength), slice(0, page.imagewidth)
+
+
+def _segment_areas(page: Any) -> list[tuple[slice, slice]]:
+    """List the rows and columns of each strip or tile."""
+    height, width = tiff_segments.segment_size(page)
+    downs = threads.blocks(page.imagelength, height)
+    acrosses = threads.blocks(page.imagewidth, width)
+    return [(slice(*down), slice(*across)) for down, across in product(downs, acrosses)]
+
+
+def _spread_areas(page: Any, count: int) -> list[tuple[slice, slice]]:
+    """Pick up to `count` strips or tiles, always the same ones, from all over a page."""
+    areas = _segment_areas(page)
+    if len(areas) <= count:
+        return areas
+    # Unlike even steps, those of the golden ratio do not fall into one column of tiles.
+    return [areas[int((i + 0.5) * 0.6180339887 % 1 * len(areas))] for i in range(count)]
+
+
+def _read_channels(series: Series, lock: tiff_segments.Lock) -> list[Stored]:
+    """Decode a whole series. Each channel has the stack's axes, rows, columns and samples."""
+    layout = series.keyframe
+    is_in_its_pages = len(series.pages) * layout.size == math.prod(series.shape)
+    if is_in_its_pages and layout.imagedepth == 1 and not getattr(series.pages, "transform", None):
+        pages = map(series.page, range(len(series.pages)))
+        read = (tiff_segments.read_area(page, *_whole_area(layout), lock).samples for page in pages)
+        stored = _gather(read, (len(series.pages),))
+        if layout.shaped[0] > 1:
+            stored = np.moveaxis(stored, -1, 1)
+    else:
+        stored = _read_with_tifffile(series, lock)
+    axes = series.axes + "".join(axis for axis in "CS" if axis not in series.axes)
+    stored = stored.reshape(series.shape + (1,) * (len(axes) - len(series.axes)))
+    stored = np.moveaxis(stored, [axes.index(axis) for axis in "CYXS"], [0, -3, -2, -1])
+    return [Stored(channel.reshape(series.stack + channel.shape[-3:])) for channel in stored]
+
+
+def _read_with_tifffile(series: Series, lock: tiff_segments.Lock) -> Array:
+    """Read pages that have a depth or a transform, or a stack with tags for only its first page."""
+    layout = series.keyframe
+    ends = [sum(place) for place in zip(layout.dataoffsets, layout.databytecounts, strict=False)]
+    if getattr(series.pages, "is_truncated", False):
+        ends.append(layout.dataoffsets[0] + series.pages.nbytes)
+    if max(ends, default=0) > layout.parent.filehandle.size:
+        raise BadSource("it is cut short")
+    with lock:
+        stored = (layout if series.kind == "generic" else series.pages).asarray(maxworkers=1)
+    if stored.size != math.prod(series.shape):
+        raise BadSource("it is cut short, or lacks some of its planes")
+    return stored
+
+
+def _mark_no_data(interpreted: Interpreted, causes: list[Array]) -> Interpreted:
+    """Mask the pixels that any cause marks. A cause has a last axis for the stored samples."""
+    if not causes:
+        return interpreted
+    pixels = interpreted.pixels
+    missing = np.zeros(pixels.shape, bool)
+    for cause in causes:
+        is_per_sample = cause.shape[-1] in (1, pixels.shape[-1])
+        missing |= cause if is_per_sample else cause.all(axis=-1, keepdims=True)
+    return interpreted._replace(pixels=np.ma.masked_array(pixels, missing))
+
+
+def _gather(pieces: Iterator[Array], stack: tuple[int, ...]) -> Array:
+    """Stack arrays as they come, so that they are never all in memory twice."""
+    for index, piece in zip(np.ndindex(stack), pieces, strict=True):
+        if not any(index):
+            gathered = np.empty(stack + piece.shape, piece.dtype)
+        if (stack + piece.shape, piece.dtype) != (gathered.shape, gathered.dtype):
+            raise BadSource("its pages differ in shape or type: save each in a file of its own")
+        if type(piece) is not np.ndarray:
+            gathered = np.ma.asarray(gathered)
+        gathered[index] = piece
+    return gathered

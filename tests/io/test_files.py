@@ -13,8 +13,8 @@ from scipy import ndimage
 from skimage import data
 
 from lbpcore import read_image
-from lbpcore._io import reading
-from lbpcore._io.picture import Request
+from lbpcore._io.images import ReadOptions
+from lbpcore._io.opening import open_file
 
 GREY = data.camera()[100:140, 200:250]
 COLOUR = data.astronaut()[100:140, 200:250]
@@ -22,6 +22,11 @@ DEEP = GREY.astype(np.uint16) * 200 + GREY[::-1]
 ALPHA = GREY[::-1, ::-1]
 SHUFFLE = np.random.default_rng(0).permutation(256).astype(np.uint8)
 INDICES = np.argsort(SHUFFLE).astype(np.uint8)[GREY]
+
+
+def read(path, options):
+    with open_file(path, options) as image:
+        return image.read()
 
 
 def stacked(*planes):
@@ -209,18 +214,18 @@ def test_decoders_print_nothing(tmp_path, capfd):
 @pytest.mark.parametrize("name", ["palette.png", "palette.gif", "palette.bmp", "palette.tif"])
 def test_labels_are_a_palettes_indices(tmp_path, name):
     with_palette(path := tmp_path / name, optimize=False)
-    np.testing.assert_array_equal(reading.read(path, Request(role="labels")), INDICES)
+    np.testing.assert_array_equal(read(path, ReadOptions(role="labels")), INDICES)
 
 
 def test_masks_and_labels_that_changed_their_values(tmp_path):
     inside = ndimage.gaussian_filter(GREY, 4) > 100
     Image.fromarray(inside * np.uint8(255)).save(jpeg := tmp_path / "mask.jpg")
-    np.testing.assert_array_equal(reading.read(jpeg, Request(role="mask")), inside)
+    np.testing.assert_array_equal(read(jpeg, ReadOptions(role="mask")), inside)
     Image.fromarray(inside[..., None] * np.uint8([0, 0, 1])).save(rgb := tmp_path / "mask.png")
-    np.testing.assert_array_equal(reading.read(rgb, Request(role="mask")), inside)
+    np.testing.assert_array_equal(read(rgb, ReadOptions(role="mask")), inside)
     for path, cause in [(jpeg, "JPEG changes values"), (rgb, "RGB colours")]:
         with pytest.raises(ValueError, match=cause):
-            reading.read(path, Request(role="labels"))
+            read(path, ReadOptions(role="labels"))
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -249,4 +254,4 @@ def test_the_size_limit_is_checked_before_decoding(tmp_path, name):
     SAVED[name][0](path := tmp_path / name)
     path.write_bytes(path.read_bytes()[:400])
     with pytest.raises(ValueError, match="40x50 pixels are over the limit of 1,999"):
-        reading.read(path, Request(max_pixels=1999))
+        read(path, ReadOptions(max_pixels=1999))

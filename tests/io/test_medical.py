@@ -42,6 +42,6 @@ def test_a_file_cut_short_is_not_padded(tmp_path, suffix, share):
 
 def test_a_missing_extra_is_named(tmp_path):
     itk.WriteImage(itk.GetImageFromArray(VOLUME), tmp_path / "scan.nii")
-    code = "import sys, lbpcore; sys.modules['SimpleITK'] = None; lbpcore.read_image('scan.nii')"
+    code = "import sys, lbpcore; sys.modules['nibabel'] = None; lbpcore.read_image('scan.nii')"
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
     assert b'pip install "lbpcore[medical]"' in result.stderr

@@ -1,0 +1,226 @@
+"""DICOM files, which pydicom reads. imagecodecs decodes the frames of the JPEG families."""
+
+import io
+from typing import IO, Any
+
+import imagecodecs
+import numpy as np
+
+from lbpcore._io import geometry, jpeg, jpeg2000, voxels
+from lbpcore._io.drawn_masks import Drawing, Loss, recover_mask
+from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._io.files import EncodedFile
+from lbpcore._io.images import Geometry, LazyImage, ReadOptions
+from lbpcore._util.extras import needing
+from lbpcore._util.types import Array, DType
+
+_GREYS = ("MONOCHROME1", "MONOCHROME2", "")
+_FULL_YBRS = ("YBR_FULL", "YBR_FULL_422")
+_COLOURS = ("RGB", "PALETTE COLOR", "YBR_ICT", "YBR_RCT", *_FULL_YBRS)
+
+
+def open_dicom(file: EncodedFile, options: ReadOptions) -> LazyImage:
+    """Open a file of one or more frames."""
+    with file.open() as stream:
+        header = _read_dataset(stream, stop_before_pixels=True)
+    if "Rows" not in header or "Columns" not in header:
+        raise BadSource("it is cut short, or holds no picture")
+    n_frames, n_rows, n_columns, n_samples = (
+        int(_number(header, keyword, 1) or keyword == "NumberOfFrames")
+        for keyword in ("NumberOfFrames", "Rows", "Columns", "SamplesPerPixel")
+    )
+    space = str(header.get("PhotometricInterpretation") or "")
+    if space not in _GREYS + _COLOURS:
+        raise BadSource(f"its colour space, {space}, is not supported: convert it to RGB")
+    stored_shape = n_frames, n_rows, n_columns, n_samples
+    options.check_size(stored_shape[:3])
+    has_palette = space == "PALETTE COLOR" and options.role == "image"
+
+    def decode() -> Array:
+        dataset = _read_dataset(io.BytesIO(file.content()))
+        stored = _decode_frames(dataset, stored_shape)
+        if has_palette:
+            from pydicom.pixels import apply_color_lut
+
+            return apply_color_lut(stored[..., 0], dataset)[..., :3]
+        if n_samples > 1 or space == "PALETTE COLOR":
+            return stored
+        if options.role != "image":
+            stored = recover_mask(Drawing(stored[..., 0]), _find_loss(dataset), options.role)
+        elif _number(dataset, "BitsAllocated", 0) == 1:
+            return stored * np.uint8(255)
+        elif space == "MONOCHROME1":
+            stored = _invert(stored, dataset)
+        return _to_real_units(stored, dataset, options)
+
+    shape = (*stored_shape[:3], 3 if has_palette else n_samples)
+    grid = _read_geometry(header, (n_columns, n_rows, n_frames))
+    return voxels.make_volume(shape, decode, grid, options, is_colour=True)
+
+
+def _read_dataset(stream: IO[bytes], stop_before_pixels: bool = False) -> Any:
+    with needing("medical"):
+        import pydicom
+
+    dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=stop_before_pixels)
+    if not dataset.file_meta.get("TransferSyntaxUID"):  # Old files have no meta information.
+        is_implicit, is_little_endian = dataset.original_encoding
+        syntax = pydicom.uid.ExplicitVRLittleEndian
+        if is_implicit:
+            syntax = pydicom.uid.ImplicitVRLittleEndian
+        elif not is_little_endian:
+            syntax = pydicom.uid.ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
+
+
+def _number(dataset: Any, keyword: str, default: float) -> float:
+    value = dataset.get(keyword)
+    if value is None or value == "":
+        return default
+    number = call_blaming_source(lambda: float(np.ravel(value)[0]))
+    if not np.isfinite(number):
+        raise BadSource(f"its {keyword} is {number}")
+    return number
+
+
+def _of_frame(dataset: Any, frame: int, macro: str) -> Any:
+    """Return the item of a functional group that holds for a frame, or else the dataset itself."""
+    places = (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0))
+    for keyword, index in places:
+        groups = dataset.get(keyword)
+        if groups and (items := call_blaming_source(lambda: groups[index].get(macro))):  # noqa: B023
+            return items[0]
+    return dataset
+
+
+def _find_loss(dataset: Any) -> Loss:
+    from pydicom import uid
+
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):
+        return Loss.CERTAIN
+    is_maybe_lossy = syntax in (uid.JPEG2000, uid.HTJ2K, uid.JPEGLSNearLossless)
+    return Loss.POSSIBLE if is_maybe_lossy else Loss.NONE
+
+
+def _decode_frames(dataset: Any, shape: tuple[int, ...]) -> Array:
+    """Return the stored values by frame, row, column and sample, with any YBR as RGB."""
+    from pydicom import encaps, pixels, uid
+
+    syntax = dataset.file_meta.TransferSyntaxUID
+    families = uid.JPEGTransferSyntaxes + uid.JPEGLSTransferSyntaxes + uid.JPEG2000TransferSyntaxes
+    if syntax not in families:
+        stored = pixels.pixel_array(dataset, allow_excess_frames=False)
+        return stored.reshape(shape).astype(stored.dtype.newbyteorder("="), copy=False)
+
+    dtype = pixels.utils.pixel_dtype(dataset)
+    frames = []
+    for content in encaps.generate_frames(dataset.PixelData, number_of_frames=shape[0]):
+        frame = _decode_frame(content, dataset)
+        if frame.shape != shape[1:]:
+            raise BadSource(f"it is damaged: a frame has shape {frame.shape}, not {shape[1:]}")
+        frames.append(_keep_stored_bits(frame.astype(dtype, copy=False), dataset))
+    if len(frames) < shape[0]:
+        raise BadSource("it is cut short")
+    return np.stack(frames[: shape[0]])
+
+
+def _decode_frame(content: bytes, dataset: Any) -> Array:
+    from pydicom import pixels, uid
+
+    syntax = dataset.file_meta.TransferSyntaxUID
+    is_ybr = dataset.get("PhotometricInterpretation") in _FULL_YBRS
+    if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):
+        return jpeg.decode_jpeg(content, is_rgb=dataset.get("PhotometricInterpretation") == "RGB")
+    if syntax in uid.JPEGTransferSyntaxes:
+        frame = jpeg.decode_jpeg(content, is_rgb=True)  # Lossless JPEG converts no colours.
+    elif syntax in uid.JPEGLSTransferSyntaxes:
+        frame = np.atleast_3d(imagecodecs.jpegls_decode(content))
+    else:
+        frame = np.atleast_3d(imagecodecs.jpeg2k_decode(content))
+        is_ybr = is_ybr and not jpeg2000.read_components(content).is_converted_to_rgb
+    return pixels.convert_color_space(frame, "YBR_FULL", "RGB") if is_ybr else frame
+
+
+def _bits_stored(stored: Array, dataset: Any) -> int:
+    return int(np.clip(_number(dataset, "BitsStored", 64), 1, 8 * stored.itemsize))
+
+
+def _keep_stored_bits(frame: Array, dataset: Any) -> Array:
+    """Extend the sign of signed values, which the JPEG families store as unsigned ones."""
+    n_unused = 8 * frame.itemsize - _bits_stored(frame, dataset)
+    return (frame << n_unused) >> n_unused if n_unused and frame.dtype.kind == "i" else frame
+
+
+def _invert(stored: Array, dataset: Any) -> Array:
+    """Make black the lowest value, in a file where white is."""
+    if stored.dtype.kind == "u":
+        return stored.dtype.type(2 ** _bits_stored(stored, dataset) - 1) - stored
+    return -stored if stored.dtype.kind == "f" else ~stored
+
+
+def _to_real_units(stored: Array, dataset: Any, options: ReadOptions) -> Array:
+    """Apply the modality's table, or else each frame's scale."""
+    from pydicom.pixels import apply_modality_lut
+
+    if dataset.get("ModalityLUTSequence"):
+        # pydicom finds the table's entries in the pixels' own dtype, which may overflow.
+        return apply_modality_lut(stored.astype(np.int64), dataset)
+    items = [_of_frame(dataset, i, "PixelValueTransformationSequence") for i in range(len(stored))]
+    slopes = np.array([_number(item, "RescaleSlope", 1) or 1 for item in items])
+    intercepts = np.array([_number(item, "RescaleIntercept", 0) for item in items])
+    if "DoseGridScaling" in dataset:
+        slopes[:] = _number(dataset, "DoseGridScaling", 1)
+    if (slopes == 1).all() and not intercepts.any():
+        return stored
+    dtype = _narrowest_dtype(stored, dataset, slopes, intercepts)
+    return voxels.rescale(stored, slopes, intercepts, dtype, options)
+
+
+def _narrowest_dtype(stored: Array, dataset: Any, slopes: Array, intercepts: Array) -> DType:
+    """Return the dtype that holds every value that the scale can give, as GDCM chooses it."""
+    if stored.dtype.kind != "f" and not (slopes % 1).any() and not (intercepts % 1).any():
+        n_values = 2 ** _bits_stored(stored, dataset)
+        lowest = -(n_values // 2) if stored.dtype.kind == "i" else 0
+        ends = np.outer([float(lowest), float(lowest + n_values - 1)], slopes) + intercepts
+        for name in ("uint8", "int8", "uint16", "int16", "uint32", "int32"):
+            if np.iinfo(name).min <= ends.min() and ends.max() <= np.iinfo(name).max:
+                return np.dtype(name)
+    return np.dtype(np.float64)
+
+
+def _read_geometry(dataset: Any, lengths: tuple[int, int, int]) -> Geometry | None:
+    """Return where the frames lie, or None if the file does not say or they are points in time."""
+    axes = _vector(_of_frame(dataset, 0, "PlaneOrientationSequence"), "ImageOrientationPatient", 6)
+    measures = _of_frame(dataset, 0, "PixelMeasuresSequence")
+    spacing = _vector(measures, "PixelSpacing", 2)
+    first, last = (
+        _vector(_of_frame(dataset, frame, "PlanePositionSequence"), "ImagePositionPatient", 3)
+        for frame in (0, lengths[2] - 1)
+    )
+    if axes is None or spacing is None or first is None or last is None:
+        return None
+    steps = axes.reshape(2, 3) * spacing[::-1, None]
+    if lengths[2] == 1:
+        return geometry.make_geometry(steps, first, lengths)
+    normal = np.cross(axes[:3], axes[3:])
+    offsets = _vector(dataset, "GridFrameOffsetVector", lengths[2])
+    if offsets is not None:
+        slice_step = normal * (offsets[-1] - offsets[0]) / (lengths[2] - 1)
+    elif "PerFrameFunctionalGroupsSequence" in dataset:
+        slice_step = (last - first) / (lengths[2] - 1)
+    else:
+        slice_step = normal * _number(measures, "SpacingBetweenSlices", 0)
+    if not slice_step.any():
+        return None
+    return geometry.make_geometry(np.vstack([steps, slice_step]), first, lengths)
+
+
+def _vector(dataset: Any, keyword: str, length: int) -> Array | None:
+    """Return an attribute of so many numbers, or None if it is absent or garbled."""
+    try:
+        values = call_blaming_source(lambda: np.array(dataset.get(keyword), float))
+    except BadSource:
+        return None
+    return values if values.shape == (length,) and np.isfinite(values).all() else None

@@ -1,0 +1,36 @@
+"""Choosing the reader for a file. Importing this module loads the decoders."""
+
+from lbpcore._io import dicom, jpeg, nifti, npy, raster, suffixes, text_headers, tiff
+from lbpcore._io.errors import BadSource
+from lbpcore._io.files import EncodedFile
+from lbpcore._io.images import LazyImage, ReadOptions
+from lbpcore._io.raster import convert_pillow_image
+from lbpcore._io.text_headers import find_data_files
+
+__all__ = ["convert_pillow_image", "find_data_files", "open_any_format"]
+
+
+def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
+    """Open a file by its signature or, for the medical formats that may lack one, its suffix."""
+    head = file.head
+    if not head:
+        raise BadSource("it is empty")
+    is_dicom = head[128:132] == b"DICM"  # The bytes before this may be a TIFF header.
+    if head[:2] in (b"II", b"MM") and not is_dicom:
+        return tiff.open_tiff(file, options)
+    if options.level:
+        options.check_level(1)
+    if is_dicom:
+        return dicom.open_dicom(file, options)
+    if head[:3] == b"\xff\xd8\xff":
+        return jpeg.open_jpeg(file.content(), options)
+    if head[:6] == b"\x93NUMPY":
+        return npy.open_npy(file, options)
+    name = file.name.lower()
+    if name.endswith(suffixes.NIFTI):
+        return nifti.open_nifti(file, options)
+    if head[:4] == b"NRRD" or name.endswith(suffixes.METAIMAGE):
+        return text_headers.open_nrrd_or_metaimage(file, options)
+    if name.endswith(suffixes.DICOM):
+        return dicom.open_dicom(file, options)
+    return raster.open_raster(file, options)

@@ -1,0 +1,132 @@
+"""What the medical formats share: blocks of raw voxels, their scale and their components."""
+
+import bz2
+import gzip
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._io.images import Geometry, LazyImage, ReadOptions, without_ones
+from lbpcore._io.samples import Samples, convert_samples
+from lbpcore._util.types import Array, DType
+
+_PIECE_BYTES = 1 << 20
+
+
+def make_volume(
+    shape: tuple[int, ...],
+    decode: Callable[[], Array],
+    geometry: Geometry | None,
+    options: ReadOptions,
+    is_colour: bool = False,
+) -> LazyImage:
+    """Present voxels as an image. `shape` ends with rows, columns and components.
+
+    Three components are colours if they are bytes, or given `is_colour`.
+    """
+    if len(shape) < 3:
+        raise BadSource(f"an image has rows and columns, but its shape is {shape[:-1]}")
+    options.check_size(shape[:-1])
+    stack = without_ones(shape[:-3])
+
+    def convert() -> Array:
+        voxels = decode().reshape(stack + shape[-3:])
+        if shape[-1] == 1:
+            return convert_samples(voxels[..., 0], Samples.GREY, options)
+        has_colours = shape[-1] == 3 and (is_colour or voxels.itemsize == 1)
+        return convert_samples(voxels, Samples.COLOURS if has_colours else Samples.BANDS, options)
+
+    image = LazyImage(stack, shape[-3:-1], convert)
+    image.geometry = geometry
+    return image
+
+
+def read_voxels(stream: IO[bytes], encoding: str, dtype: DType, count: int, skip: int = 0) -> Array:
+    """Read `count` numbers from a stream, into a flat array in the machine's byte order.
+
+    The encoding is "raw", "gzip", "bzip2", "zlib", "hex" or "text". `skip` bytes come first, after
+    any decompression. If it is -1, the numbers are the last in a raw stream. Memory grows only as
+    numbers are found, and a compressed stream is read to its checksum.
+    """
+    if dtype.kind not in "uif" or dtype.itemsize > 8:
+        raise BadSource("its pixels are not real numbers of a supported type")
+    if count < 1:
+        raise BadSource("it is empty")
+    n_bytes = count * dtype.itemsize
+    if encoding == "raw":
+        start = stream.tell() + max(skip, 0)
+        end = stream.seek(0, 2)
+        if end - start < n_bytes:
+            raise BadSource("it is cut short")
+        stream.seek(end - n_bytes if skip == -1 else start)
+        voxels = np.empty(count, dtype)
+        stream.readinto(voxels.view(np.uint8))  # type: ignore[attr-defined]
+    elif encoding == "text":
+        words = stream.read()[max(skip, 0) :].replace(b",", b" ").split()[:count]
+        voxels = call_blaming_source(lambda: np.array(words).astype(dtype).reshape(count))
+    else:
+        content = call_blaming_source(_decode_at_most, stream, encoding, max(skip, 0) + n_bytes)
+        if len(content) < max(skip, 0) + n_bytes:
+            raise BadSource("it is cut short")
+        voxels = np.frombuffer(
+            content, dtype, count, len(content) - n_bytes if skip == -1 else skip
+        )
+    return voxels if dtype.isnative else voxels.byteswap(inplace=True).view(dtype.newbyteorder())
+
+
+def _decode_at_most(stream: IO[bytes], encoding: str, n_bytes: int) -> bytearray:
+    """Decode a whole stream, unless it is far longer than `n_bytes`."""
+    content = bytearray()
+    for piece in _decode_pieces(stream, encoding):
+        content += piece
+        if len(content) > 2 * n_bytes + _PIECE_BYTES:
+            raise BadSource("it is damaged: it holds far more voxels than its header says")
+    return content
+
+
+def _decode_pieces(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
+    if encoding == "hex":
+        yield bytes.fromhex(stream.read().decode())
+    elif encoding == "zlib":
+        inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # It takes gzip's wrapper too.
+        while not inflater.eof:
+            compressed = inflater.unconsumed_tail or stream.read(_PIECE_BYTES)
+            piece = inflater.decompress(compressed, _PIECE_BYTES)
+            if not (compressed or piece):
+                raise BadSource("it is cut short")
+            yield piece
+    else:
+        opener: Any = gzip.open if encoding == "gzip" else bz2.open
+        with opener(stream) as decoded:
+            yield from iter(lambda: decoded.read(_PIECE_BYTES), b"")
+
+
+def rescale(voxels: Array, slope: Any, intercept: Any, dtype: Any, options: ReadOptions) -> Array:
+    """Apply a file's scale, which may have a value for each index of the first axis.
+
+    A mask or label that the scale left within half its step of a whole number becomes that number.
+    """
+    slopes, intercepts = (np.broadcast_to(each, len(voxels)) for each in (slope, intercept))
+    scaled = np.empty(voxels.shape, dtype)
+    for index, part in enumerate(voxels):
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = part.astype(np.float64) * slopes[index] + intercepts[index]
+            if options.role != "image":
+                step = abs(slopes[index]) if voxels.dtype.kind != "f" else 0
+                # A slope in float32 is itself wrong by a share of 1e-7.
+                tolerance = min(step / 2, 0.4) + 1e-6 * (abs(intercepts[index]) + np.abs(values))
+                whole = np.rint(values)
+                values = np.where(np.abs(values - whole) <= tolerance, whole, values)
+            scaled[index] = values
+    return scaled
+
+
+def count_voxels(shape: tuple[int, ...], n_files: int) -> int:
+    """Return the number of values in each of a volume's data files."""
+    if n_files < 1 or math.prod(shape) % n_files:
+        raise BadSource(f"its {n_files} data files cannot hold equal parts of it")
+    return math.prod(shape) // n_files
