@@ -13,8 +13,8 @@ from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._engine.walker import count_listed
 from lbpcore._execution import histograms, inputs, objects
 from lbpcore._execution.regions import check_regions, divide
-from lbpcore._io.picture import MAX_PIXELS, Request
-from lbpcore._io.reading import ImageFile
+from lbpcore._io.images import MAX_PIXELS, ReadOptions
+from lbpcore._io.opening import open_image
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.types import Array
 
@@ -72,7 +72,7 @@ class Describer:
             channel_axis,
             checks.integer("level", level, 0),
         )
-        self.request = Request(channel_axis, self.settings.level, max_pixels)
+        self.request = ReadOptions(channel_axis, self.settings.level, max_pixels, n_axes)
         self.width = math.prod(self.settings.grid or ()) * descriptor.n_bins  # for one channel
 
     def check_ready(self) -> None:
@@ -95,7 +95,7 @@ class Describer:
         return np.array(list(map("".join, product(channels, cells, self.descriptor.bin_names()))))
 
     def load(self, source: Source) -> Loaded:
-        return Loaded(source, self.request, self.descriptor._n_axes)
+        return Loaded(source, self.request)
 
     def n_channels(self, source: Source) -> int:
         try:
@@ -149,10 +149,10 @@ class Describer:
         for index, image in enumerate(batch.images):
             try:
                 if is_path(image):
-                    with ImageFile(image, self.request) as file:
+                    with open_image(image, self.request) as file:
                         size = file.size[0] * file.size[1]
                         if not file.stack and size < min(_HELD_PIXELS, self.request.max_pixels):
-                            image, n_pixels = file.whole(), n_pixels + size
+                            image, n_pixels = file.read(), n_pixels + size
             except FAILURES as error:
                 failures[index] = batch.source(index).blame(error)
             images.append(image)
@@ -226,12 +226,12 @@ class Describer:
         stack, has_channels = loaded.image.stack, self.request.channel_axis is not None
         if not stack:
             raise ValueError("it is one 2-D image, and the descriptor takes volumes")
-        shape, voxels = stack + loaded.image.size, loaded.image.whole()
+        shape, voxels = stack + loaded.image.size, loaded.image.read()
         mask = labels = None
         if loaded.mask is not None:
-            mask = np.broadcast_to(inputs.as_mask("mask", loaded.mask.whole()), shape)
+            mask = np.broadcast_to(inputs.as_mask("mask", loaded.mask.read()), shape)
         if loaded.labels is not None:
-            labels = np.broadcast_to(inputs.as_labels(loaded.labels.whole()), shape)
+            labels = np.broadcast_to(inputs.as_labels(loaded.labels.read()), shape)
         for number, index in enumerate(np.ndindex(stack[:-1])):
             present, dense = (None, None) if labels is None else objects.renumbered(labels[index])
             found = self.descriptor.histogram(

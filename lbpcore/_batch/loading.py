@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from lbpcore._batch.sources import NotOneRow, Source, is_path
+from lbpcore._batch.sources import NotOneRow, Source
 from lbpcore._engine.plan import Plan
 from lbpcore._execution import inputs, walks
 from lbpcore._execution.blocks import StreamedCounter
 from lbpcore._execution.inputs import MaskedStack
-from lbpcore._io.picture import Picture, Request, of_array
-from lbpcore._io.reading import ImageFile
+from lbpcore._io.images import LazyImage, ReadOptions, Role
+from lbpcore._io.opening import open_image, open_mask
 
 _LARGE = 1 << 22  # pixels; smaller tiled images are quicker to decode whole
 _BLOCK = 256, 4096
@@ -24,7 +22,7 @@ class Image(NamedTuple):
     pixels: Any
     mask: Any
     labels: Any
-    tile: tuple[int, int] | None
+    tile: tuple[int, ...] | None
 
     def masked_stack(self) -> MaskedStack:
         """For one without tiles."""
@@ -46,9 +44,9 @@ class Image(NamedTuple):
 class Loaded:
     """An open source. Files are decoded only as their pixels are asked for."""
 
-    def __init__(self, source: Source, request: Request, n_axes: int = 2) -> None:
+    def __init__(self, source: Source, request: ReadOptions) -> None:
         self.request, self.mask, self.labels = request, None, None
-        self.image = _image(source.image, request, n_axes)
+        self.image = open_image(source.image, request, source.name)
         try:
             self.mask = self._beside("mask", source.mask)
             self.labels = self._beside("labels", source.labels)
@@ -56,37 +54,18 @@ class Loaded:
             self.close()
             raise
 
-    def _beside(self, role: str, given: Any) -> Picture | None:
+    def _beside(self, role: Role, given: Any) -> LazyImage | None:
         if given is None:
             return None
         if isinstance(given, Exception):  # what looking for its file came to
             raise given
-        stack, size = self.image.stack, self.image.size
-        if is_path(given):
-            picture: Picture = ImageFile(given, Request(None, 0, self.request.max_pixels, role))
-        else:
-            array = np.asanyarray(inputs.computed(given))
-            inputs.spread(role, array, (*stack, *size))
-            if array.shape[-2:] != size:
-                array = np.broadcast_to(
-                    array.filled(0) if inputs.is_masked(array) else array,
-                    (*array.shape[:-2], *size),
-                )
-            picture = of_array(array, False)
-        if picture.size != size or picture.stack not in ((), stack):
-            picture.close()
-            what = f"{role} file {given}" if is_path(given) else role
-            raise ValueError(
-                f"its {what} has shape {picture.stack + picture.size}, but the image has "
-                f"{stack + size}"
-            )
-        return picture
+        return open_mask(given, self.image, self.request, role)
 
     @property
     def is_large(self) -> bool:
         """Whether it is a slide: tiled, and not to be decoded whole."""
         limit = min(_LARGE, self.request.max_pixels)
-        return bool(self.image.tile) and math.prod(self.image.size) > limit
+        return bool(self.image.chunks) and math.prod(self.image.size) > limit
 
     def only_image(self) -> Image:
         if self.image.stack:
@@ -101,13 +80,13 @@ class Loaded:
 
     def page(self, index: int) -> Image:
         has_regions = self.mask is not None or self.labels is not None
-        is_streamed = self.is_large or (has_regions and bool(self.image.tile))
+        is_streamed = self.is_large or (has_regions and bool(self.image.chunks))
 
-        def of(picture: Picture | None) -> Any:
+        def of(picture: LazyImage | None) -> Any:
             if picture is None:
                 return None
             if not (picture.stack or is_streamed):
-                return picture.whole()
+                return picture.read()
             page = picture.page(index if picture.stack else 0)
             return page if is_streamed else page[..., :, :]
 
@@ -115,7 +94,7 @@ class Loaded:
         if 0 in pixels.shape:
             raise ValueError(f"image is empty: its shape is {pixels.shape}")
         return Image(
-            pixels, of(self.mask), of(self.labels), self.image.tile if is_streamed else None
+            pixels, of(self.mask), of(self.labels), self.image.chunks if is_streamed else None
         )
 
     def close(self) -> None:
@@ -128,22 +107,3 @@ class Loaded:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _image(given: Any, request: Request, n_axes: int) -> Picture:
-    has_channels = request.channel_axis is not None
-    if is_path(given):
-        picture: Picture = ImageFile(given, request)
-        shape = picture.stack + picture.size
-        if picture.stack and n_axes == 2 and inputs.ends_with_bands(shape) and not has_channels:
-            picture.close()
-            raise ValueError(
-                f"it has shape {shape}, like an image of {shape[-1]} bands: pass channel_axis=-1, "
-                "or --channels, to describe each"
-            )
-        return picture
-    if request.level:
-        raise ValueError(f"an array has no level {request.level}")
-    pixels = inputs.as_image(given, request.channel_axis)
-    axis = inputs.check_shape(pixels.shape, request.channel_axis, n_axes)
-    return of_array(pixels if axis is None else np.moveaxis(pixels, axis, -3), has_channels)

@@ -15,8 +15,9 @@ from lbpcore._batch.extract import matrix, tolerance
 from lbpcore._batch.scheduling import Schedule
 from lbpcore._batch.sources import FAILURES, Batch, Sources
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._io.picture import Request
-from lbpcore._io.reading import ImageFile, image_request, read
+from lbpcore._io.images import ReadOptions
+from lbpcore._io.opening import open_file
+from lbpcore._io.reading import check_read_options
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
@@ -25,19 +26,26 @@ _LARGEST_SIDE = 4096
 _ROW_BYTES = 1 << 25  # in a chunk
 
 
-def _piece(path: str, request: Request, page: int, rows: slice, cols: slice, n_axes: int) -> Array:
-    with ImageFile(path, request) as file:
+def _piece(
+    path: str, request: ReadOptions, page: int, rows: slice, cols: slice, n_axes: int
+) -> Array:
+    with open_file(path, request) as file:
         return file.page(page)[..., rows, cols][(None,) * n_axes]
 
 
+def _whole(path: str, request: ReadOptions) -> Array:
+    with open_file(path, request) as file:
+        return file.read()
+
+
 def read_image(path: str, channel_axis: int | None, level: int) -> da.Array:
-    request, name = image_request(channel_axis, level), f"lbpcore-image-{os.urandom(8).hex()}"
-    with ImageFile(path, request) as file:
-        first, stack, size, tile = file.page(0), file.stack, file.size, file.tile
+    request, name = check_read_options(channel_axis, level), f"lbpcore-image-{os.urandom(8).hex()}"
+    with open_file(path, request) as file:
+        first, stack, size, tile = file.page(0), file.stack, file.size, file.chunks
         has_pieces = tile is not None or file.has_separate_pages
     channels, origin = first.shape[:-2], (0,) * (len(first.shape) - 2)
     if not has_pieces:
-        tasks = {(name, *[0] * len(stack), *origin, 0, 0): (partial(read, path, request),)}
+        tasks = {(name, *[0] * len(stack), *origin, 0, 0): (partial(_whole, path, request),)}
         chunks: list[tuple[int, ...]] = [(n,) for n in (*stack, *channels, *size)]
     else:
         side = tile or size

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from lbpcore._cli.messages import say
-from lbpcore._io.reading import SUFFIXES
+from lbpcore._io.opening import SUFFIXES
 
 _NOT_FOR_PEOPLE = "__MACOSX", "@eaDir"  # what archivers and file servers leave beside the pictures
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from lbpcore._descriptors import notation
 from lbpcore._engine.counts import NORMS
-from lbpcore._io.picture import MAX_PIXELS
+from lbpcore._io.images import MAX_PIXELS
 
 DEFAULT_DESCRIPTOR = "lbp:8,1"
 

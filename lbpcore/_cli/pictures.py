@@ -15,22 +15,23 @@ from lbpcore._descriptors.bsif import BSIF
 from lbpcore._descriptors.ica import check_training_image
 from lbpcore._descriptors.naming import named
 from lbpcore._execution import inputs
-from lbpcore._io import archives, reading
-from lbpcore._io.picture import Request
+from lbpcore._io import archives
+from lbpcore._io.images import ReadOptions
+from lbpcore._io.opening import open_file
 from lbpcore._util.types import Array
 
 
 def learn_filters(arguments: Namespace) -> int:
     """Learn a BSIF filter bank from images."""
     run, size = runs.Run(Search(arguments.paths), arguments), arguments.size
-    request = Request(max_pixels=arguments.max_pixels)
+    request = ReadOptions(max_pixels=arguments.max_pixels)
 
     def load(batch: Batch) -> list[Array | Exception]:
         results: list[Array | Exception] = []
         for source in batch.sources():
             try:
                 with Loaded(source, request) as loaded:
-                    results.append(check_training_image(loaded.image.whole(), size))
+                    results.append(check_training_image(loaded.image.read(), size))
             except FAILURES as error:
                 results.append(source.blame(error))
         return results
@@ -65,7 +66,9 @@ def show(arguments: Namespace) -> int:
     """Draw an image, its codes and its histogram."""
     descriptor = named(arguments.descriptor or options.DEFAULT_DESCRIPTOR).descriptor
     with runs.drawing(arguments.output, arguments.image) as draw:
-        image = reading.read(arguments.image, Request(None, arguments.level, arguments.max_pixels))
+        read_options = ReadOptions(None, arguments.level, arguments.max_pixels)
+        with open_file(arguments.image, read_options) as file:
+            image = file.read()
         draw("overview", descriptor.fitted([image], workers=arguments.workers), image)
     return 0
 

@@ -12,8 +12,7 @@ import pytest
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import describing, loading
-from lbpcore._io import reading
+from lbpcore._io import opening
 
 NAMES = [f"{i}.png" for i in range(12)]
 LBP = lc.LBP(8, 1, "raw")
@@ -32,12 +31,12 @@ def opened(monkeypatch):
     """The names of the image files that are read."""
     names = []
 
-    def spy(path, request):
+    def spy(path, *arguments):
         names.append(path)
-        return reading.ImageFile(path, request)
+        return open_file(path, *arguments)
 
-    for module in (describing, loading):
-        monkeypatch.setattr(module, "ImageFile", spy)
+    open_file = opening.open_file
+    monkeypatch.setattr(opening, "open_file", spy)
     return names
 
 

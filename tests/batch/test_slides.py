@@ -12,7 +12,7 @@ import lbpcore as lc
 import pictures
 from lbpcore._batch import loading
 from lbpcore._execution import blocks
-from lbpcore._io import tiff, tiff_tiles
+from lbpcore._io import tiff_segments, tiles
 
 
 @pytest.fixture(autouse=True)
@@ -70,9 +70,8 @@ def test_tiles_outside_the_mask_are_decoded_only_for_means(
 ):
     tifffile.imwrite("slide.tif", photo, tile=(64, 64))
     mask, decoded = np.pad(np.ones((30, 30)), ((140, 342), (270, 212))), []
-    monkeypatch.setattr(
-        tiff, "samples_in", lambda *a: decoded.append(a) or tiff_tiles.samples_in(*a)
-    )
+    read_area = tiff_segments.read_area
+    monkeypatch.setattr(tiff_segments, "read_area", lambda *a: decoded.append(a) or read_area(*a))
     found = lc.extract(descriptor, ["slide.tif"], masks=[mask], norm=None)
     np.testing.assert_array_equal(found[0], descriptor.histogram(photo, mask=mask))
     assert len(decoded) == n_decoded
@@ -90,9 +89,9 @@ def test_a_level_and_its_mask(photo):
 
 def test_a_slide_is_never_whole_in_memory(photo, monkeypatch):
     monkeypatch.setattr(blocks, "_BLOCK_SHAPE", (256, 1024))
-    monkeypatch.setattr(tiff_tiles, "_CACHE_BYTES", 1 << 22)
-    tiles = (photo for _ in range(16 * 16))
-    tifffile.imwrite("slide.tif", tiles, shape=(8192, 8192), dtype="u1", tile=(512, 512))
+    monkeypatch.setattr(tiles, "_CACHE_BYTES", 1 << 22)
+    pieces = (photo for _ in range(16 * 16))
+    tifffile.imwrite("slide.tif", pieces, shape=(8192, 8192), dtype="u1", tile=(512, 512))
     lbp = lc.LBP(border="wrap")
     lc.extract_to("warm.npz", lbp, [photo])
     tracemalloc.start()

@@ -61,16 +61,16 @@ def test_extract():
 
 def test_the_command_line_outlasts_bad_files_and_lost_workers(client):
     def arm():
-        from lbpcore._io import reading
+        from lbpcore._io import files
 
-        def picture(name, *arguments, original=reading._picture):
+        def picture(name, *arguments, original=files.from_path):
             flag = Path(name).with_name("armed")
             if name.endswith("03.png") and flag.exists():
                 flag.unlink()
                 os._exit(1)
             return original(name, *arguments)
 
-        reading._picture = picture
+        files.from_path = picture
 
     client.run(arm)
     Path("armed").touch()
