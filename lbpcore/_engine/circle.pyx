@@ -1,6 +1,6 @@
 """Operators that sample neighbours around each pixel."""
 
-from libc.math cimport ceil
+from libc.math cimport ceil, isfinite
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
@@ -214,9 +214,13 @@ cdef class Distance(Circle):
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:
+        cdef int64_t infinities = total.infinities
         cdef int group, first
         if wholes_of(tile).size != 1:
             Operator.add_up(self, tile, run, keep, total)
+            if total.infinities > infinities:
+                total.infinities = infinities
+                self.add_overflows(tile, run, keep, total)
             return
         for group in range(ceil_div(self.taps.count, GROUP)):
             first = group * GROUP
@@ -226,6 +230,21 @@ cdef class Distance(Circle):
                 <const uint8_t*>wholes_of(tile).data + run.first, tile.scratch.bits, keep, run,
                 total,
             )
+
+    cdef void add_overflows(
+        self, Tile tile, const Run* run, const uint8_t* keep, Total* total
+    ) noexcept nogil:
+        """Add the kept pixels whose sum over the taps overflows, one tap at a time."""
+        cdef double* values = tile.scratch.values
+        cdef uint8_t* overflows = tile.scratch.doubts
+        cdef Py_ssize_t i
+        self.compute(tile, run, values)
+        for i in range(run.length):
+            overflows[i] = keep[i] and not isfinite(values[i])
+        for i in range(self.taps.count):
+            kernels.sum_sizes(self.taps.each + i, 1, doubles_of(tile) + run.first, run, self.rule,
+                              values)
+            kernels.add_values(values, overflows, run.length, total)
 
     cdef double conclude(self, const Total* total) noexcept nogil:
         return kernels.mean(total, self.taps.count)

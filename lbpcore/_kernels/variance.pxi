@@ -20,16 +20,19 @@ from .table cimport QUICK_CUTS, RUN, Pixels, Rule, Run, Tap
 
 
 cdef inline void add_sample(
-    Doubles value, Doubles origin, Rule rule, Doubles* total, Doubles* squares
+    Doubles value, Doubles origin, Rule rule, double scale, Doubles* total, Doubles* squares
 ) noexcept nogil:
-    value = sub_d(value, origin) if rule == Rule.EXACT else value
-    total[0], squares[0] = add_d(total[0], value), add_d(squares[0], mul_d(value, value))
+    if rule == Rule.EXACT:
+        value = mul_d(sub_d(value, origin), splat_d(scale))
+    total[0] = add_d(total[0], value)
+    squares[0] = add_d(squares[0], mul_d(value, value))
 
 
 cdef inline void variances(
     const Tap* taps, int count, const source* pixels, const Run* run, Py_ssize_t x, int n_vectors,
-    Rule rule, bint is_level, double* out,
+    Rule rule, bint is_level, double scale, double* out,
 ) noexcept nogil:
+    """Find the variances from position x on. Under EXACT, the samples are multiplied by `scale`."""
     cdef Centre centres[SPAN]
     cdef Doubles origins[SPAN]
     cdef Doubles sums[SPAN]
@@ -49,11 +52,11 @@ cdef inline void variances(
         if taps[p].down | taps[p].right:  # `sample` would hold all the values, and spill some
             for k in range(n_vectors):
                 value = between_pixels(&taps[p], first + k * DOUBLES, run.pitch, &centres[k], rule)
-                add_sample(value, origins[k], rule, &sums[k], &squares[k])
+                add_sample(value, origins[k], rule, scale, &sums[k], &squares[k])
         else:
             for k in range(n_vectors):
                 value = on_pixel(&taps[p], first + k * DOUBLES, run.pitch, &centres[k], rule)
-                add_sample(value, origins[k], rule, &sums[k], &squares[k])
+                add_sample(value, origins[k], rule, scale, &sums[k], &squares[k])
     for k in range(n_vectors):
         value = mul_d(sums[k], sums[k])
         if rule == Rule.SKIMAGE:
@@ -63,8 +66,27 @@ cdef inline void variances(
         store_d(out + k * DOUBLES, max_d(value, splat_d(0)) if rule == Rule.WHOLE else value)
 
 
-cdef inline double tidy(double value) noexcept nogil:
-    value = value if value > -INFINITY else INFINITY  # it overflowed
+cdef void redo_overflows(
+    const Tap* taps, int count, const double* pixels, const Run* run, double* out
+) noexcept nogil:
+    """Find the infinite variances of a run again, from samples that are scaled down.
+
+    The sums reach (1e10 P)^2 times the variance, by up to P times more before they cancel. That is
+    under 2^128, so after scaling they overflow only if the variance itself does.
+    """
+    cdef double scaled[DOUBLES]
+    cdef Py_ssize_t i, k, x
+    for i in range(run.length // DOUBLES):
+        x = i * DOUBLES
+        variances(taps, count, pixels, run, x, 1, Rule.EXACT, False, 2.0**-64, scaled)
+        for k in range(DOUBLES):
+            if out[x + k] == INFINITY and scaled[k] > 0:
+                out[x + k] = scaled[k] * 2.0**128
+
+
+cdef inline double clip_variance(double value) noexcept nogil:
+    """Raise a value that rounding made negative to 0. Any sign of overflow becomes infinity."""
+    value = value if value > -INFINITY else INFINITY
     return value if value > 0 else 0
 
 
@@ -72,23 +94,27 @@ cdef void variance(
     const Tap* taps, int count, const double* pixels, const Run* run, Rule rule, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i, x, n = run.length
+    cdef Py_ssize_t n_overflows = 0
     cdef Run here = run[0]
     for i in range(n // (SPAN * DOUBLES)):
         x = i * SPAN * DOUBLES
         if rule == Rule.SKIMAGE and span_is_level(&here, x):
-            variances(taps, count, pixels, &here, x, SPAN, Rule.SKIMAGE, True, out + x)
+            variances(taps, count, pixels, &here, x, SPAN, Rule.SKIMAGE, True, 1, out + x)
         elif rule == Rule.SKIMAGE:
-            variances(taps, count, pixels, &here, x, SPAN, Rule.SKIMAGE, False, out + x)
+            variances(taps, count, pixels, &here, x, SPAN, Rule.SKIMAGE, False, 1, out + x)
         elif rule == Rule.WHOLE:
-            variances(taps, count, pixels, &here, x, SPAN, Rule.WHOLE, False, out + x)
+            variances(taps, count, pixels, &here, x, SPAN, Rule.WHOLE, False, 1, out + x)
         else:
-            variances(taps, count, pixels, &here, x, SPAN, Rule.EXACT, False, out + x)
+            variances(taps, count, pixels, &here, x, SPAN, Rule.EXACT, False, 1, out + x)
     if rule == Rule.SKIMAGE:
         for i in range(n):
             out[i] = out[i] if out[i] != 0 else NAN
     elif rule == Rule.EXACT:
         for i in range(n):
-            out[i] = tidy(out[i])
+            out[i] = clip_variance(out[i])
+            n_overflows += out[i] == INFINITY
+        if n_overflows:
+            redo_overflows(taps, count, pixels, run, out)
 
 
 cdef inline void rough_samples(
@@ -184,9 +210,9 @@ cdef void bin_variance(
     while doubts.head < doubts.tail:
         x = take_doubt(&doubts, DOUBLES).x
         if pixels.bytes:
-            variances(taps, count, pixels.bytes, run, x, 1, Rule.WHOLE, False, exact)
+            variances(taps, count, pixels.bytes, run, x, 1, Rule.WHOLE, False, 1, exact)
         else:
-            variances(taps, count, pixels.doubles, run, x, 1, Rule.EXACT, False, exact)
+            variances(taps, count, pixels.doubles, run, x, 1, Rule.EXACT, False, 1, exact)
         count_cuts(exact, cuts, n_cuts, codes + x)
 
 
