@@ -106,6 +106,17 @@ def for_one_architecture(source: str, architecture: str) -> str:
     return str(guarded)
 
 
+def forbid_fusing(folder: str) -> str:
+    """Return the flag that keeps MSVC from fusing multiply-adds, which changes their rounding.
+
+    Releases before 2022 fuse them even under /fp:precise, and only a pragma turns that off.
+    """
+    header = Path(folder, "no_fusing.h").resolve()
+    header.parent.mkdir(parents=True, exist_ok=True)
+    header.write_text("#pragma fp_contract(off)\n")
+    return f"/FI{header}"
+
+
 class Build(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
@@ -113,7 +124,7 @@ class Build(build_ext):
 
     def build_extensions(self) -> None:
         command = getattr(self.compiler, "compiler_so", None)  # MSVC has none
-        shared = GNU_FLAGS if command else MSVC_FLAGS
+        shared = GNU_FLAGS if command else [*MSVC_FLAGS, forbid_fusing(self.build_temp)]
         if command and b"clang" not in subprocess.check_output([*command, "--version"]):
             is_mingw = b"mingw" in subprocess.check_output([*command, "-dumpmachine"])
             shared = shared + GCC_FLAGS + MINGW_FLAGS * is_mingw
