@@ -20,6 +20,14 @@ cdef extern from *:
         return (int)index;
     }
     #endif
+
+    /* GCC would load a vector again for each instruction that uses it. */
+    #if defined(__GNUC__) && !defined(__clang__) && defined(__AVX2__)
+    #define lbp_keep_in_register(vector) __asm__("" : "+v"(vector))
+    #else
+    #define lbp_keep_in_register(vector) ((void)0)
+    #endif
     """
+    void keep_in_register "lbp_keep_in_register" (...) noexcept nogil
     void prefetch "__builtin_prefetch" (const void* address) noexcept nogil
     int lowest_bit "__builtin_ctzll" (uint64_t word) noexcept nogil

@@ -1,52 +1,113 @@
 """Gaussian smoothing and derivatives in float32, and LETRIST's codes of them.
 
-No multiply-add is fused, so every CPU rounds alike. Pixels enter as differences from the centre, so
-a flat patch stays exactly flat.
+No rounded product is fused with a sum, so every CPU rounds alike. Pixels enter as differences from
+the centre, so a flat patch stays exactly flat. Every sum goes from the outermost weight inwards.
 """
 
 from libc.math cimport INFINITY, fabsf, nextafterf, sqrtf
 from libc.stdint cimport int32_t, uint8_t
 
-from .table cimport BLOCK, RUN, Gaussian, ceil_div
+from .compiler cimport keep_in_register
+from .table cimport BLOCK, RUN, Derivatives, Gaussian, ceil_div
 
 cdef enum:
-    LINE = RUN + BLOCK  # a run, with the tails on both sides
+    STRIP = 256  # the columns that are filtered at a time, which the first-level cache holds
+    LINE = STRIP + 64  # a strip, with the tails on both sides
+
+cdef enum:  # the kinds of response
+    SMOOTH = 1
+    FIRST = 2
+    SECOND = 4
 
 cdef struct Responses:
+    # The correlations with a Gaussian's three kernels along one axis.
     Floats smooth, first, second
 
+cdef struct Neighbours:
+    # Two pixels at one distance from a centre.
+    Floats slope  # after - before
+    Floats bend  # after + before - 2 centre
 
-cdef inline void respond_on_lines(
-    const Gaussian* gaussian, const float* centres, Py_ssize_t stride, int n_lines,
-    Py_ssize_t apart, Responses* sums,
+cdef struct Strip:
+    # At one scale: the responses down the columns, and the partial derivatives made of them.
+    float smooth[LINE]
+    float first[LINE]
+    float second[LINE]
+    float x[STRIP]
+    float y[STRIP]
+    float xx[STRIP]
+    float xy[STRIP]
+    float yy[STRIP]
+
+
+cdef inline Floats load_centres(const float* place) noexcept nogil:
+    """Load centres. One whose double overflows becomes infinite, with or without fusing."""
+    return mul_f(add_f(load_f(place), load_f(place)), splat_f(0.5))
+
+
+cdef inline Neighbours neighbours_at(
+    const float* place, Py_ssize_t distance, Floats centres
 ) noexcept nogil:
-    """Along one axis. The compiler drops the responses that a caller does not use."""
-    cdef Floats twice[3]
-    cdef Floats after, before, bend, smooth, first, second
-    cdef Py_ssize_t j, k
-    for j in range(n_lines):
-        twice[j] = add_f(load_f(centres + j * apart), load_f(centres + j * apart))
-        sums[j] = Responses(splat_f(0), splat_f(0), splat_f(0))
-    for k in range(gaussian.tail, 0, -1):
-        smooth, first = splat_f(gaussian.smooth[k]), splat_f(gaussian.first[k])
-        second = splat_f(gaussian.second[k])
-        for j in range(n_lines):
-            after = load_f(centres + j * apart + k * stride)
-            before = load_f(centres + j * apart - k * stride)
-            bend = sub_f(add_f(after, before), twice[j])
-            sums[j].smooth = add_f(sums[j].smooth, mul_f(smooth, bend))
-            sums[j].first = add_f(sums[j].first, mul_f(first, sub_f(after, before)))
-            sums[j].second = add_f(sums[j].second, mul_f(second, bend))
-    for j in range(n_lines):
-        sums[j].smooth = add_f(sums[j].smooth, load_f(centres + j * apart))
+    """Load the pixels before and after. The multiply-add is exact, and spares the busy adders."""
+    cdef Floats after = load_f(place + distance)
+    cdef Floats before = load_f(place - distance)
+    keep_in_register(after)
+    keep_in_register(before)
+    return Neighbours(sub_f(after, before), muladd_f(centres, splat_f(-2), add_f(after, before)))
 
 
-cdef inline Responses respond(
-    const Gaussian* gaussian, const float* centres, Py_ssize_t stride
+cdef inline Responses weigh_neighbours(
+    const Gaussian* gaussian, Py_ssize_t k, Neighbours neighbours
 ) noexcept nogil:
-    cdef Responses sums
-    respond_on_lines(gaussian, centres, stride, 1, 0, &sums)
-    return sums
+    """Return the terms of the neighbours at distance k. The compiler drops any that go unused."""
+    return Responses(mul_f(splat_f(gaussian.smooth[k]), neighbours.bend),
+                     mul_f(splat_f(gaussian.first[k]), neighbours.slope),
+                     mul_f(splat_f(gaussian.second[k]), neighbours.bend))
+
+
+cdef inline Responses add_neighbours(
+    Responses sums, const Gaussian* gaussian, Py_ssize_t k, Neighbours neighbours
+) noexcept nogil:
+    cdef Responses terms = weigh_neighbours(gaussian, k, neighbours)
+    return Responses(add_f(sums.smooth, terms.smooth), add_f(sums.first, terms.first),
+                     add_f(sums.second, terms.second))
+
+
+cdef inline void correlate(
+    const Gaussian* gaussian, const float* place, Py_ssize_t stride, Responses* sums
+) noexcept nogil:
+    """Correlate two adjacent vectors along the axis with this stride. They share each weight."""
+    cdef Floats centres[2]
+    cdef Py_ssize_t j, k = gaussian.tail
+    for j in range(2):
+        centres[j] = load_centres(place + j * FLOATS)
+        sums[j] = weigh_neighbours(gaussian, k,
+                                   neighbours_at(place + j * FLOATS, k * stride, centres[j]))
+    for k in range(gaussian.tail - 1, 0, -1):
+        for j in range(2):
+            sums[j] = add_neighbours(sums[j], gaussian, k,
+                                     neighbours_at(place + j * FLOATS, k * stride, centres[j]))
+    for j in range(2):
+        sums[j].smooth = add_f(sums[j].smooth, centres[j])
+
+
+cdef inline void correlate_line(
+    const Gaussian* gaussian, const float* line, Py_ssize_t stride, Py_ssize_t n, int kinds,
+    float* smooth, float* first, float* second,
+) noexcept nogil:
+    """Correlate n items along an axis, and store the `kinds` of response that are asked for."""
+    cdef Responses sums[2]
+    cdef Py_ssize_t i, j, x
+    for i in range(ceil_div(n, 2 * FLOATS)):
+        correlate(gaussian, line + 2 * i * FLOATS, stride, sums)
+        for j in range(2):
+            x = (2 * i + j) * FLOATS
+            if kinds & SMOOTH:
+                store_f(smooth + x, sums[j].smooth)
+            if kinds & FIRST:
+                store_f(first + x, sums[j].first)
+            if kinds & SECOND:
+                store_f(second + x, sums[j].second)
 
 
 cdef bint fourth_roots(float* pixels, Py_ssize_t n) noexcept nogil:
@@ -62,72 +123,128 @@ cdef bint fourth_roots(float* pixels, Py_ssize_t n) noexcept nogil:
 cdef void subtract_gaussians(
     const Gaussian* pair, const float* centres, Py_ssize_t pitch, Py_ssize_t n, float* out
 ) noexcept nogil:
-    """For a run: smoothed by the first, less smoothed by the second."""
-    cdef float columns[2][LINE]
-    cdef Py_ssize_t i, k
+    """Subtract a run's smoothing at sigma 2 from that at sigma 1."""
+    cdef float columns[RUN + BLOCK]
+    cdef float smoothed[2][RUN]
+    cdef Py_ssize_t i, k, tail
     for k in range(2):
-        for i in range(ceil_div(n + 2 * pair[k].tail, FLOATS)):
-            store_f(&columns[k][i * FLOATS],
-                    respond(&pair[k], centres - pair[k].tail + i * FLOATS, pitch).smooth)
-    for i in range(n // FLOATS):
-        store_f(out + i * FLOATS, sub_f(
-            respond(&pair[0], &columns[0][pair[0].tail + i * FLOATS], 1).smooth,
-            respond(&pair[1], &columns[1][pair[1].tail + i * FLOATS], 1).smooth,
-        ))
+        tail = pair[k].tail
+        correlate_line(&pair[k], centres - tail, pitch, n + 2 * tail, SMOOTH, columns, NULL, NULL)
+        correlate_line(&pair[k], columns + tail, 1, n, SMOOTH, smoothed[k], NULL, NULL)
+    for i in range(n):
+        out[i] = smoothed[0][i] - smoothed[1][i]
 
 
-cdef inline float length(float x, float y) noexcept nogil:
-    """hypot. Scaling by a power of two keeps the squares of extreme values in range."""
-    cdef float larger = max(fabsf(x), fabsf(y)), large = 2.0**90, small = 2.0**-90, one = 1
-    cdef float scale = small if larger > <float>1e15 else one
-    cdef float undo = large if larger > <float>1e15 else one
-    scale = large if larger < <float>1e-15 else scale
-    undo = small if larger < <float>1e-15 else undo
-    x, y = x * scale, y * scale
-    return sqrtf(x * x + y * y) * undo
+cdef inline Floats square_length(Floats x, Floats y) noexcept nogil:
+    return add_f(mul_f(x, x), mul_f(y, y))
+
+
+cdef inline Floats scaled_length(Floats x, Floats y) noexcept nogil:
+    """Return hypot(x, y). Scaling by a power of two keeps extreme values' squares in range."""
+    cdef Floats zero = splat_f(0)
+    cdef Floats larger = max_f(max_f(x, sub_f(zero, x)), max_f(y, sub_f(zero, y)))
+    cdef Mask32 is_huge = greater_f(larger, splat_f(1e15))
+    cdef Mask32 is_tiny = greater_f(splat_f(1e-15), larger)
+    cdef Floats up = splat_f(2.0**90)
+    cdef Floats down = splat_f(2.0**-90)
+    cdef Floats scale = select_f(is_tiny, up, select_f(is_huge, down, splat_f(1)))
+    cdef Floats undo = select_f(is_tiny, down, select_f(is_huge, up, splat_f(1)))
+    return mul_f(sqrt_f(square_length(mul_f(x, scale), mul_f(y, scale))), undo)
+
+
+cdef inline bint need_scaling(Floats squares, Floats more_squares) noexcept nogil:
+    """Tell whether `scaled_length` might scale any of the vectors with these square lengths."""
+    cdef Lanes marks = mark32(splat8(0), greater_f(splat_f(4e-30), min_f(squares, more_squares)),
+                              splat32(1))
+    return any8(mark32(marks, greater_f(add_f(squares, more_squares), splat_f(9e29)), splat32(2)))
+
+
+cdef inline Lanes shape_codes(Floats g, Floats d, Floats laplacian) noexcept nogil:
+    """Return 4 T + S. The constants are 1 / sqrt(3), then tan(j pi / 10) for j from 1 to 4."""
+    cdef Floats limit = mul_f(d, splat_f(0.5773502691896258))
+    cdef Floats S = splat_f(0)
+    cdef Floats T = splat_f(0)
+    S = select_f(at_least_f(laplacian, sub_f(splat_f(0), limit)), splat_f(1), S)
+    S = select_f(at_least_f(laplacian, limit), splat_f(2), S)
+    T = select_f(at_least_f(d, mul_f(g, splat_f(0.3249196962329063))), splat_f(4), T)
+    T = select_f(at_least_f(d, mul_f(g, splat_f(0.7265425280053609))), splat_f(8), T)
+    T = select_f(at_least_f(d, mul_f(g, splat_f(1.3763819204711734))), splat_f(12), T)
+    T = select_f(at_least_f(d, mul_f(g, splat_f(3.0776835371752527))), splat_f(16), T)
+    return truncate_f(add_f(S, T))
+
+
+cdef void differentiate_strip(
+    const Gaussian* gaussian, const float* centres, Py_ssize_t pitch, Py_ssize_t n, Strip* strip
+) noexcept nogil:
+    """Take the partial derivatives of n centres: down the columns, then along the row."""
+    cdef int tail = gaussian.tail
+    correlate_line(gaussian, centres - tail, pitch, n + 2 * tail, SMOOTH | FIRST | SECOND,
+                   strip.smooth, strip.first, strip.second)
+    correlate_line(gaussian, &strip.smooth[tail], 1, n, FIRST | SECOND, NULL, strip.x, strip.xx)
+    correlate_line(gaussian, &strip.first[tail], 1, n, SMOOTH | FIRST, strip.y, strip.xy, NULL)
+    correlate_line(gaussian, &strip.second[tail], 1, n, SMOOTH, strip.yy, NULL, NULL)
+
+
+cdef void store_derivatives(
+    const Strip* strip, Py_ssize_t n, const Derivatives* out, Py_ssize_t start
+) noexcept nogil:
+    """Make g, d and the shape codes of n centres, and store them from index `start`."""
+    cdef float* gradient = out.gradient + start
+    cdef float* anisotropy = out.anisotropy + start
+    cdef uint8_t* shapes = out.shapes + start
+    cdef int32_t wide_shapes[STRIP]
+    cdef Floats dx, dy, stretch, shear, g, d
+    cdef Py_ssize_t i, x
+    for i in range(ceil_div(n, FLOATS)):
+        x = i * FLOATS
+        dx = load_f(&strip.x[x])
+        dy = load_f(&strip.y[x])
+        stretch = sub_f(load_f(&strip.xx[x]), load_f(&strip.yy[x]))
+        shear = add_f(load_f(&strip.xy[x]), load_f(&strip.xy[x]))
+        g = square_length(dx, dy)
+        d = square_length(stretch, shear)
+        if need_scaling(g, d):
+            g = scaled_length(dx, dy)
+            d = scaled_length(stretch, shear)
+        else:
+            g = sqrt_f(g)
+            d = sqrt_f(d)
+        store_f(gradient + x, g)
+        store_f(anisotropy + x, d)
+        store(wide_shapes + x, shape_codes(g, d, add_f(load_f(&strip.xx[x]), load_f(&strip.yy[x]))))
+    for i in range(n):
+        shapes[i] = wide_shapes[i]
 
 
 cdef void differentiate(
-    const Gaussian* gaussian, const float* centres, Py_ssize_t pitch, Py_ssize_t n, float* g,
+    const Gaussian* gaussian, const float* centres, Py_ssize_t pitch, Py_ssize_t width, float* g,
     float* d, uint8_t* shapes,
 ) noexcept nogil:
-    """For a run: the gradient's size g, the gap d between the curvatures, and 4 T + S."""
-    cdef float columns[3][LINE]
-    cdef float found[5][RUN]  # x, y, xx - yy, 2 xy and xx + yy
-    cdef Responses sums[3]
-    cdef Responses of_smooth, of_first
-    cdef Floats yy
-    cdef Py_ssize_t i, j, x, tail = gaussian.tail
-    for i in range(ceil_div(n + 2 * tail, 2 * FLOATS)):
-        x = 2 * i * FLOATS
-        respond_on_lines(gaussian, centres - tail + x, pitch, 2, FLOATS, sums)
-        for j in range(2):
-            store_f(&columns[0][x + j * FLOATS], sums[j].smooth)
-            store_f(&columns[1][x + j * FLOATS], sums[j].first)
-            store_f(&columns[2][x + j * FLOATS], sums[j].second)
-    for i in range(n // FLOATS):
-        x = i * FLOATS
-        respond_on_lines(gaussian, <float*>columns + tail + x, 1, 3, LINE, sums)
-        of_smooth, of_first, yy = sums[0], sums[1], sums[2].smooth
-        store_f(&found[0][x], of_smooth.first)
-        store_f(&found[1][x], of_first.smooth)
-        store_f(&found[2][x], sub_f(of_smooth.second, yy))
-        store_f(&found[3][x], add_f(of_first.first, of_first.first))
-        store_f(&found[4][x], add_f(of_smooth.second, yy))
-    for i in range(n):
-        g[i] = length(found[0][i], found[1][i])
-    for i in range(n):
-        d[i] = length(found[2][i], found[3][i])
-    for i in range(n):
-        shapes[i] = shape_of(g[i], d[i], found[4][i])
+    """Take LETRIST's derivatives of consecutive centres, at one scale."""
+    cdef Derivatives out = Derivatives(g, d, shapes)
+    cdef Strip room[2]
+    cdef Strip* strip = <Strip*>(<char*>room + -<size_t>room % 64)  # on a cache line
+    cdef Py_ssize_t i, x, n
+    for i in range(ceil_div(width, STRIP)):
+        x = i * STRIP
+        n = min(STRIP, width - x)
+        differentiate_strip(gaussian, centres + x, pitch, n, strip)
+        store_derivatives(strip, n, &out, x)
 
 
-cdef inline int32_t shape_of(float g, float d, float laplacian) noexcept nogil:
-    cdef float bar = d * <float>0.5773502691896258  # 1 / sqrt(3); the rest are tan(j pi / 10)
-    return (laplacian >= -bar) + (laplacian >= bar) + 4 * (
-        (d >= g * <float>0.3249196962329063) + (d >= g * <float>0.7265425280053609)
-        + (d >= g * <float>1.3763819204711734) + (d >= g * <float>3.0776835371752527)
-    )
+cdef void differentiate_row(
+    const Gaussian* gaussians, const float* centres, Py_ssize_t pitch, Py_ssize_t width,
+    const Derivatives* out, Py_ssize_t start,
+) noexcept nogil:
+    """Take LETRIST's derivatives of one row of centres, at sigma 1, 2 and 4.
+
+    `gaussians` and `out` have an item for each scale. The results go to `out` from index `start`,
+    and up to 15 items beyond the row may be overwritten.
+    """
+    cdef int scale
+    for scale in range(3):
+        differentiate(&gaussians[scale], centres, pitch, width, out[scale].gradient + start,
+                      out[scale].anisotropy + start, out[scale].shapes + start)
 
 
 cdef void structure_codes(
@@ -165,5 +282,6 @@ cdef void ratio_codes(const uint8_t** shapes, Py_ssize_t n, uint8_t* codes) noex
 table.fourth_roots = fourth_roots
 table.subtract_gaussians = subtract_gaussians
 table.differentiate = differentiate
+table.differentiate_row = differentiate_row
 table.structure_codes = structure_codes
 table.ratio_codes = ratio_codes

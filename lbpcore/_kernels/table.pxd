@@ -155,6 +155,12 @@ cdef struct Gaussian:
     float first[LONGEST_TAIL + 1]
     float second[LONGEST_TAIL + 1]
 
+cdef struct Derivatives:
+    # Where LETRIST's results at one scale go. docs/conventions.md defines g, d, T and S.
+    float* gradient  # g
+    float* anisotropy  # d
+    uint8_t* shapes  # 4 T + S
+
 cdef struct Bins:
     # A row of counts: histograms side by side, each of which is normalised alone.
     Py_ssize_t count, n_histograms
@@ -247,6 +253,8 @@ cdef struct Kernels:
                                float*) noexcept nogil
     void (*differentiate)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t, float*, float*,
                           uint8_t*) noexcept nogil
+    void (*differentiate_row)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t,
+                              const Derivatives*, Py_ssize_t) noexcept nogil
     void (*structure_codes)(const float**, const uint8_t**, const double*, Py_ssize_t,
                             uint8_t*) noexcept nogil
     void (*ratio_codes)(const uint8_t**, Py_ssize_t, uint8_t*) noexcept nogil

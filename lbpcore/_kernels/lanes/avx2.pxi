@@ -51,6 +51,7 @@ cdef extern from "<immintrin.h>" nogil:
     Floats sub_f "_mm256_sub_ps" (Floats, Floats)
     Floats mul_f "_mm256_mul_ps" (Floats, Floats)
     Floats div_f "_mm256_div_ps" (Floats, Floats)
+    Floats sqrt_f "_mm256_sqrt_ps" (Floats)
     Floats min_f "_mm256_min_ps" (Floats, Floats)
     Floats max_f "_mm256_max_ps" (Floats, Floats)
     Floats muladd_f "_mm256_fmadd_ps" (Floats, Floats, Floats)

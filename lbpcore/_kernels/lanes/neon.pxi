@@ -53,6 +53,7 @@ cdef extern from "<arm_neon.h>" nogil:
     Floats sub_f "vsubq_f32" (Floats, Floats)
     Floats mul_f "vmulq_f32" (Floats, Floats)
     Floats div_f "vdivq_f32" (Floats, Floats)
+    Floats sqrt_f "vsqrtq_f32" (Floats)
     Floats min_f "vminq_f32" (Floats, Floats)
     Floats max_f "vmaxq_f32" (Floats, Floats)
     Doubles load_d "vld1q_f64" (const double*)

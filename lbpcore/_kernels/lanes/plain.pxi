@@ -5,7 +5,7 @@ Sums wrap unless they are `clamped`. Only `min8`, `max8` and `at_least8` read la
 A mask holds a truth for each lane, in a form that kernels must not look into.
 """
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrtf
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
@@ -382,6 +382,14 @@ cdef inline Floats div_f(Floats a, Floats b) noexcept nogil:
     cdef int i
     for i in range(4):
         out.f[i] = a.f[i] / b.f[i]
+    return out
+
+
+cdef inline Floats sqrt_f(Floats a) noexcept nogil:
+    cdef Floats out
+    cdef int i
+    for i in range(4):
+        out.f[i] = sqrtf(a.f[i])
     return out
 
 

@@ -48,6 +48,7 @@ cdef extern from "<emmintrin.h>" nogil:
     Floats sub_f "_mm_sub_ps" (Floats, Floats)
     Floats mul_f "_mm_mul_ps" (Floats, Floats)
     Floats div_f "_mm_div_ps" (Floats, Floats)
+    Floats sqrt_f "_mm_sqrt_ps" (Floats)
     Floats min_f "_mm_min_ps" (Floats, Floats)
     Floats max_f "_mm_max_ps" (Floats, Floats)
     Doubles load_d "_mm_loadu_pd" (const double*)

@@ -68,6 +68,8 @@ cdef Floats try_floats(str name, Floats a, Floats b, Floats c) except *:
         return mul_f(a, b)
     if name == "div_f":
         return div_f(a, b)
+    if name == "sqrt_f":
+        return sqrt_f(mul_f(a, add_f(a, a)))
     if name == "min_f":
         return min_f(a, b)
     if name == "max_f":
