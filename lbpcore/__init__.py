@@ -27,6 +27,7 @@ _MODULES = {
     "Concat": "_descriptors.combinations",
     "Descriptor": "_descriptors.base",
     "HistogramClassifier": "_learn.classifier",
+    "Intensity": "_descriptors.intensity",
     "Joint": "_descriptors.combinations",
     "LBP": "_descriptors.lbp",
     "LBPTOP": "_descriptors.lbptop",
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     from lbpcore._descriptors.clbp import CLBP as CLBP
     from lbpcore._descriptors.combinations import Concat as Concat
     from lbpcore._descriptors.combinations import Joint as Joint
+    from lbpcore._descriptors.intensity import Intensity as Intensity
     from lbpcore._descriptors.lbp import LBP as LBP
     from lbpcore._descriptors.lbptop import LBPTOP as LBPTOP
     from lbpcore._descriptors.lbptop import lbp_top as lbp_top

@@ -2,7 +2,6 @@
 
 from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock
 from cpython.ref cimport Py_INCREF
-from libc.math cimport INFINITY
 from libc.stdlib cimport llabs
 from libc.string cimport strcpy
 
@@ -370,7 +369,6 @@ cdef int run(
         return LBP_OVERLAP
     if not PyThread_acquire_lock((<NativeWorkspace>workspace).in_use, NOWAIT_LOCK):
         return LBP_BUSY
-    job.budget = INFINITY
     cdef Outcome outcome = walk(plan.plan, (<NativeWorkspace>workspace).buffers, job)
     PyThread_release_lock((<NativeWorkspace>workspace).in_use)
     if outcome == Outcome.DONE:

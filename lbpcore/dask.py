@@ -14,7 +14,7 @@ with needing("dask"):
 
 from lbpcore._batch.describing import Settings
 from lbpcore._chunked import files, graphs, regions
-from lbpcore._descriptors.base import Descriptor, check_descriptor
+from lbpcore._descriptors.base import Descriptor, check_can_count, plan_of
 from lbpcore._execution import histograms, inputs, walks
 from lbpcore._execution.regions import divide
 from lbpcore._util import threads
@@ -58,7 +58,7 @@ def codes(
     (98, 198)
     """
     pixels = _stack(descriptor, array, channel_axis)
-    return graphs.Chunks(descriptor, pixels, None, threads.resolve(workers)).codes()
+    return graphs.GraphBuilder(descriptor, pixels, None, threads.resolve(workers)).codes()
 
 
 def histogram(
@@ -68,6 +68,7 @@ def histogram(
     grid: Pair | None = None,
     window: Pair | None = None,
     step: Pair | None = None,
+    centred: bool = False,
     labels: Any = None,
     mask: Any = None,
     norm: str | None = None,
@@ -80,7 +81,7 @@ def histogram(
     ----------
     descriptor, array : optional
         As for `codes`.
-    grid, window, step : optional
+    grid, window, step, centred : optional
         As for `Descriptor.histogram`.
     labels, mask : array_like, optional
         They may be Dask arrays too. The highest label is computed at once, since it sets the shape.
@@ -104,8 +105,9 @@ def histogram(
     (2, 4, 10)
     """
     pixels = _stack(descriptor, array, channel_axis)
-    dtype, n_bins = histograms.result_dtype(norm), descriptor._counting_plan.n_bins
-    _, divisions = divide(pixels.shape, grid, window, step, labels)
+    dtype = histograms.result_dtype(norm)
+    check_can_count(descriptor)
+    _, (down, across) = divide(pixels.shape, grid, window, step, labels, centred)
 
     def beside_pixels(name: str, plane: da.Array) -> da.Array:
         spread = inputs.spread(name, plane, pixels.shape, channel_axis is not None)
@@ -113,16 +115,17 @@ def histogram(
 
     if mask is not None:
         mask = beside_pixels("mask", graphs.lazy(mask, partial(inputs.as_mask, "mask")))
-    chunks = graphs.Chunks(descriptor, pixels, mask, threads.resolve(workers))
+    builder = graphs.GraphBuilder(descriptor, pixels, mask, threads.resolve(workers))
     if labels is not None:
         plane = graphs.lazy(labels, inputs.as_labels)
-        labels, n_labels = beside_pixels("labels", plane), max(int(plane.max().compute()) + 1, 0)
+        labels = beside_pixels("labels", plane)
+        n_labels = max(int(plane.max().compute()) + 1, 0)
         if not n_labels:
-            return da.zeros((*pixels.shape[:-2], 0, n_bins), dtype=dtype)
-        return chunks.pooled(norm, labels, n_labels)
+            return da.zeros((*pixels.shape[:-2], 0, descriptor.n_bins), dtype=dtype)
+        return builder.label_histograms(norm, labels, n_labels)
     if grid is None and window is None:
-        return chunks.pooled(norm)
-    return regions.counted(chunks, divisions, norm)
+        return builder.whole_histograms(norm)
+    return regions.region_histograms(builder, down, across, norm)
 
 
 def read_image(path: FilePath, *, channel_axis: int | None = None, level: int = 0) -> da.Array:
@@ -201,8 +204,9 @@ def extract(
 
 
 def _stack(descriptor: Descriptor, array: Any, channel_axis: int | None) -> da.Array:
-    """The array with rows and columns last, once everything that can be checked now has been."""
-    plan, pixels = check_descriptor("descriptor", descriptor)._plan, graphs.lazy(array)
+    """Check all that the shape and the dtype show, and put the rows and columns last."""
+    plan = plan_of(descriptor)
+    pixels = graphs.lazy(array)
     dtype = inputs.numbers("image", np.empty(0, pixels.dtype)).dtype
     axis = inputs.check_shape(pixels.shape, channel_axis)
     pixels = pixels if axis is None else da.moveaxis(pixels, axis, -3)

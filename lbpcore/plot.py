@@ -13,8 +13,8 @@ with needing("plot"):
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+from lbpcore._descriptors.banks import BankDescriptor
 from lbpcore._descriptors.base import Descriptor, check_descriptor
-from lbpcore._descriptors.filtered import Filtered
 from lbpcore._descriptors.lbp import LBP
 from lbpcore._descriptors.lbptop import LBPTOP
 from lbpcore._descriptors.ltp import LTPHalf
@@ -70,8 +70,8 @@ def overview(descriptor: Descriptor, image: ArrayLike) -> Figure:
         inner = part
         while isinstance(inner, Prefiltered):
             inner = inner.descriptor
-        bars = row.add_subplot(grid[0, 2] if isinstance(inner, Filtered) else grid[:, 2])
-        if isinstance(inner, Filtered):
+        bars = row.add_subplot(grid[0, 2] if isinstance(inner, BankDescriptor) else grid[:, 2])
+        if isinstance(inner, BankDescriptor):
             places = grid[1, 2].subgridspec(1, len(inner.filters))
             _draw_filters([row.add_subplot(places[i]) for i in range(places.ncols)], inner)
         highest = part.n_bins // (3 if isinstance(part, LBPTOP) else 1) - 1
@@ -129,7 +129,7 @@ def _histogram(axes: Axes, descriptor: Descriptor, percentages: Any) -> None:
             strip.scatter(place + across, -down, dot_area, colours, linewidths=0)
 
 
-def filters(descriptor: Filtered) -> Figure:
+def filters(descriptor: BankDescriptor) -> Figure:
     """Draw a bank's filters, highest bit first. Red is positive, and blue negative.
 
     Parameters
@@ -151,7 +151,7 @@ def filters(descriptor: Filtered) -> Figure:
     >>> len(lc.plot.filters(lc.BSIF(5, 6)).axes)
     6
     """
-    if not isinstance(descriptor, Filtered):
+    if not isinstance(descriptor, BankDescriptor):
         raise TypeError(f"descriptor must be a BSIF or an LPQ, not {descriptor!r}")
     bits = len(descriptor.filters)
     figure, axes = plt.subplots(
@@ -161,7 +161,7 @@ def filters(descriptor: Filtered) -> Figure:
     return figure
 
 
-def _draw_filters(panels: Sequence[Axes], descriptor: Filtered) -> None:
+def _draw_filters(panels: Sequence[Axes], descriptor: BankDescriptor) -> None:
     for index, (panel, weights) in enumerate(zip(panels, descriptor.filters, strict=True)):
         limit = np.abs(weights).max()
         panel.imshow(weights, cmap="RdBu_r", vmin=-limit, vmax=limit)

@@ -162,7 +162,7 @@ def tan_triggs(image):
     return fine - coarse
 
 
-def letrist(image, border, present):
+def letrist(image, border, averaged):
     """The three parts' codes in float64, and where float32 is sure to agree."""
     wide, clear = padded(image.astype(np.float64), 12, border), np.ones(image.shape, bool)
     noise, found = 3e-6 * np.abs(wide).max(), {}
@@ -177,8 +177,8 @@ def letrist(image, border, present):
         x, y, xx, yy, xy = (separably(wide, *each)[12:-12, 12:-12] for each in pairs)
         g, d, L = np.hypot(x, y), np.hypot(xx - yy, 2 * xy), xx + yy
         found[sigma] = (
-            reaches(g, 2 * g[present].mean()),
-            reaches(d, 2 * d[present].mean()),
+            reaches(g, 2 * g[averaged].mean()),
+            reaches(d, 2 * d[averaged].mean()),
             reaches(L, -d / math.sqrt(3)) + reaches(L, d / math.sqrt(3)),
             sum(reaches(d, g * math.tan(j * math.pi / 10)) for j in range(1, 5)),
         )
@@ -203,16 +203,16 @@ def mrelbp(image, index, border, present):
     return (10 * around + radial) * 2 + (centre * present.sum() >= centre[present].sum())
 
 
-def codes(descriptor, image, absent=None, further=0):
+def codes(descriptor, image, absent=None, further=0, region=True):
     """`absent` marks no-data, which takes away every code whose window holds some.
 
-    A prefilter makes that window reach `further`.
+    A prefilter makes that window reach `further`. Means cover the `region` by default.
     """
     d = descriptor
     if isinstance(d, lc.Joint):
         joint, present = 0, True
         for part in d.parts:
-            own = codes(part, image, absent, further)
+            own = codes(part, image, absent, further, region)
             joint, present = joint * part.n_bins + own, present & (own >= 0)
         return np.where(present, joint, -1)
     if absent is not None and not further:
@@ -221,14 +221,16 @@ def codes(descriptor, image, absent=None, further=0):
         is_median = isinstance(d.prefilter, lc.Median)
         # float32 is not defined to the bit, so `tan_triggs` checks that filter on its own.
         filtered = median(image, d.prefilter.size) if is_median else d.prefilter(image)
-        return codes(d.descriptor, filtered, absent, further + d.prefilter.halo)
+        return codes(d.descriptor, filtered, absent, further + d.prefilter.halo, region)
 
-    present = has_code(image.shape, halos(d), d.border)
+    border = getattr(d, "border", "valid")
+    present = has_code(image.shape, halos(d), border)
     if absent is not None:
-        (rows, cols), at = np.add(halos(d), further), shifter(absent, d.halo + further, d.border)
+        (rows, cols), at = np.add(halos(d), further), shifter(absent, d.halo + further, border)
         for dy, dx in np.ndindex(2 * rows + 1, 2 * cols + 1):
             present &= ~at(dy - rows, dx - cols)
-    return np.where(present, _unbounded_codes(d, image, present), -1)
+    averaged = present & region if getattr(d, "means", None) == "region" else present
+    return np.where(present, _unbounded_codes(d, image, averaged), -1)
 
 
 def _unbounded_codes(d, image, present):
@@ -237,6 +239,8 @@ def _unbounded_codes(d, image, present):
         return labels(bits[::-1], "raw")
     if hasattr(d, "index"):  # part of an MRELBP
         return mrelbp(image, d.index, d.border, present)
+    if isinstance(d, lc.Intensity):
+        return np.searchsorted(d.cuts, image.astype(np.float64), "right")
     if isinstance(d, lc.VAR):
         return np.searchsorted(d.cuts, variance(image, d.P, d.R, d.border, d.sampling), "right")
     excess = excesses(image, d.P, d.R, d.border, d.sampling)
@@ -265,7 +269,7 @@ def histogram(descriptor, image, region=True, absent=None):
     """The counts over a region, given as a mask."""
     if is_bundle(descriptor):
         return np.concatenate([histogram(part, image, region, absent) for part in descriptor.parts])
-    found = codes(descriptor, image, absent)
+    found = codes(descriptor, image, absent, region=region)
     return np.bincount(found[(found >= 0) & region], minlength=descriptor.n_bins)
 
 

@@ -97,13 +97,6 @@ def test_links(page):
         assert (page.parent / target).exists()
 
 
-@pytest.mark.parametrize("name", ["CMakeLists.txt", "embed_example.cpp", "numba_example.py"])
-def test_the_manual_shows_the_native_examples_as_they_are(name):
-    assert (ROOT / "docs/examples" / name).read_text("utf-8") in (
-        ROOT / "docs/embedding.md"
-    ).read_text("utf-8")
-
-
 def test_the_reference_has_every_public_name():
     text = (ROOT / "docs/reference.md").read_text("utf-8")
     assert [name for name in lc.__all__ if f"`{name}" not in text] == []

@@ -9,7 +9,7 @@ import numpy as np
 
 from lbpcore._batch.loading import Image, Loaded
 from lbpcore._batch.sources import FAILURES, Batch, NotOneRow, Source, is_path
-from lbpcore._descriptors.base import Descriptor, check_descriptor
+from lbpcore._descriptors.base import Descriptor, check_can_count, check_descriptor
 from lbpcore._engine.walker import count_listed
 from lbpcore._execution import histograms, inputs, objects
 from lbpcore._execution.regions import check_regions, divide
@@ -77,10 +77,7 @@ class Describer:
 
     def check_ready(self) -> None:
         """What is wrong with the descriptor is no source's fault."""
-        if self.descriptor._n_axes == 2:
-            _ = self.descriptor._counting_plan
-        else:
-            self.descriptor._volume_plans()
+        check_can_count(self.descriptor)
         machine.check_fits((1, self.width), np.int64, histograms.ADVICE)
 
     def with_descriptor(self, descriptor: Descriptor) -> "Describer":

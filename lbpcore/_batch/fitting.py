@@ -7,14 +7,14 @@ from lbpcore._batch import scheduling
 from lbpcore._batch.describing import Describer
 from lbpcore._batch.scheduling import Schedule
 from lbpcore._batch.sources import FAILURES, Batch, Sources
-from lbpcore._descriptors.learning import Learning
+from lbpcore._descriptors.fitting import Fitter
 
 
 def fitted(
     describer: Describer, sources: Sources, schedule: Schedule, skips_bad: bool
 ) -> Describer:
     """With a descriptor for a model. The sources are read only as far as it has things to learn."""
-    learning = Learning(describer.descriptor, in_a_model=True)
+    learning = Fitter(describer.descriptor, in_a_model=True)
     if not learning.is_needed:
         return describer
     workers = schedule.threads_for_each(sources)

@@ -1,5 +1,6 @@
-"""A chunk with the edges of its neighbours, seen as part of the whole image."""
+"""A chunk with pieces of its neighbours, seen as part of the whole image."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,29 @@ from lbpcore._util.types import Area, Array
 
 
 class Fragment(NamedTuple):
+    """Some pixels, and where their corner lies in the image."""
+
     top: int
     left: int
     pixels: Array
 
+    def cropped(self, area: Area) -> "Fragment | None":
+        """Keep what lies in an area of the image, if anything does."""
+        top = max(area[0], self.top)
+        bottom = min(area[1], self.top + self.pixels.shape[-2])
+        left = max(area[2], self.left)
+        right = min(area[3], self.left + self.pixels.shape[-1])
+        if top >= bottom or left >= right:
+            return None
+        rows = slice(top - self.top, bottom - self.top)
+        cols = slice(left - self.left, right - self.left)
+        return Fragment(top, left, self.pixels[..., rows, cols])
 
-def rim(chunk: Array, top: int, left: int, reach: tuple[int, ...]) -> list[Fragment]:
-    """All that a neighbour can need of a chunk. It is far less to send to another machine."""
-    (height, width), (rows, cols) = chunk.shape[-2:], reach
+
+def outer_strips(chunk: Array, top: int, left: int, reach: tuple[int, int]) -> list[Fragment]:
+    """Copy all that can lie in a neighbour's halo. That is far less to send to another machine."""
+    height, width = chunk.shape[-2:]
+    rows, cols = reach
     if height <= 2 * rows or width <= 2 * cols:
         return [Fragment(top, left, chunk)]
     middle = chunk[..., rows : height - rows, :]
@@ -28,41 +44,54 @@ def rim(chunk: Array, top: int, left: int, reach: tuple[int, ...]) -> list[Fragm
     ]
 
 
+def parts_within(
+    chunk: Array, top: int, left: int, rows: list[tuple[int, int]], cols: list[tuple[int, int]]
+) -> list[Fragment]:
+    """Cut out of a chunk what lies in some ranges of the image's rows and columns."""
+    whole = Fragment(top, left, chunk)
+    parts = (whole.cropped((*down, *across)) for down, across in product(rows, cols))
+    return [part for part in parts if part]
+
+
 class Mosaic:
     """An image of which some fragments are at hand. What lies within the first is not copied."""
 
-    def __init__(self, size: tuple[int, ...], chunk: Fragment, rims: list[list[Fragment]]) -> None:
-        self.fragments = [chunk, *(fragment for each in rims for fragment in each)]
-        self.shape, self.dtype = (*chunk.pixels.shape[:-2], *size), chunk.pixels.dtype
+    def __init__(self, size: tuple[int, ...], fragments: list[Fragment]) -> None:
+        self.fragments = fragments
+        self.shape = (*fragments[0].pixels.shape[:-2], *size)
+        self.dtype = fragments[0].pixels.dtype
 
     def __getitem__(self, index: Any) -> Array:
         _, rows, cols = index
-        shape, out = (*self.shape[:-2], rows.stop - rows.start, cols.stop - cols.start), None
-        for top, left, pixels in self.fragments:
-            first_row, stop_row = max(rows.start, top), min(rows.stop, top + pixels.shape[-2])
-            first_col, stop_col = max(cols.start, left), min(cols.stop, left + pixels.shape[-1])
-            if first_row >= stop_row or first_col >= stop_col:
-                continue
-            piece = pixels[
-                ..., first_row - top : stop_row - top, first_col - left : stop_col - left
-            ]
-            if out is None and piece.shape == shape:
-                return piece
-            out = np.empty(shape, self.dtype) if out is None else out
-            out = np.ma.asarray(out) if inputs.is_masked(piece) else out
-            down = slice(first_row - rows.start, stop_row - rows.start)
-            out[..., down, first_col - cols.start : stop_col - cols.start] = piece
-        assert out is not None
+        shape = (*self.shape[:-2], rows.stop - rows.start, cols.stop - cols.start)
+        area = rows.start, rows.stop, cols.start, cols.stop
+        parts = [part for fragment in self.fragments if (part := fragment.cropped(area))]
+        if parts[0].pixels.shape == shape:
+            return parts[0].pixels
+        out = np.empty(shape, self.dtype)
+        if any(inputs.is_masked(part.pixels) for part in parts):
+            out = np.ma.asarray(out)
+        for top, left, pixels in parts:
+            down = slice(top - rows.start, top - rows.start + pixels.shape[-2])
+            across = slice(left - cols.start, left - cols.start + pixels.shape[-1])
+            out[..., down, across] = pixels
         return out
 
 
-def frames(area: Area, inner: Area) -> list[Area]:
-    """An area, as what of it lies in `inner` and as the strips around that."""
+def split_around(area: Area, inner: Area) -> list[Area]:
+    """Split an area into what lies within `inner`, and then the strips around that."""
     top, bottom, left, right = area
-    high, low = max(top, inner[0]), min(bottom, inner[1])
-    first, last = max(left, inner[2]), min(right, inner[3])
-    if high >= low or first >= last:
+    inner_top = max(top, inner[0])
+    inner_bottom = min(bottom, inner[1])
+    inner_left = max(left, inner[2])
+    inner_right = min(right, inner[3])
+    if inner_top >= inner_bottom or inner_left >= inner_right:
         return [area]
-    around = (top, high, left, right), (low, bottom, left, right)
-    beside = (high, low, left, first), (high, low, last, right)
-    return [a for a in ((high, low, first, last), *around, *beside) if a[0] < a[1] and a[2] < a[3]]
+    parts = [
+        (inner_top, inner_bottom, inner_left, inner_right),
+        (top, inner_top, left, right),
+        (inner_bottom, bottom, left, right),
+        (inner_top, inner_bottom, left, inner_left),
+        (inner_top, inner_bottom, inner_right, right),
+    ]
+    return [part for part in parts if part[0] < part[1] and part[2] < part[3]]

@@ -8,6 +8,7 @@ from lbpcore._cli import options, runs, settings
 from lbpcore._cli.cluster import connected
 from lbpcore._cli.folders import Search, read_list
 from lbpcore._cli.messages import say
+from lbpcore._descriptors.fitting import needs_fitting
 
 
 def extract(arguments: Namespace) -> int:
@@ -16,7 +17,7 @@ def extract(arguments: Namespace) -> int:
         raise ValueError("give some paths, or --list")
     regions = {name: getattr(arguments, name) for name in ("window", "step", "level")}
     describer = settings.describer(arguments, **regions)
-    if not describer.descriptor._is_ready() and not arguments.fit:
+    if needs_fitting(describer.descriptor) and not arguments.fit:
         raise ValueError(
             "VAR needs cut points: add --fit to learn them from these images or, for features that "
             "compare with an earlier run's, give -d that run's feature or model file"

@@ -1,101 +1,43 @@
 """What every descriptor can do."""
 
-import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 
-from lbpcore._descriptors.learning import Learning
+from lbpcore._descriptors import scale
+from lbpcore._descriptors.fitting import Fitter
+from lbpcore._descriptors.nesting import settings_by_name
 from lbpcore._descriptors.value import Value
-from lbpcore._engine.operators import Logarithmic, Operator
+from lbpcore._engine.operators import Operator
 from lbpcore._engine.plan import Plan
-from lbpcore._engine.planes import BORDERS, DTYPES
-from lbpcore._execution import histograms, inputs, volumes, walks
-from lbpcore._execution.sketches import Sketch
+from lbpcore._engine.planes import BORDERS
+from lbpcore._execution import histograms, inputs, walks
+from lbpcore._execution.inputs import MaskedStack
 from lbpcore._util import checks, threads
-from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike, Border, DType, Pair
 
 
-@public
-class Descriptor(Value):
-    """A way to give each pixel a code. Immutable, comparable, picklable and thread-safe.
-
-    Attributes
-    ----------
-    n_bins : int
-        The number of possible codes, and the length of a histogram.
-    halo : int
-        The furthest that a code reads from its centre, in pixels.
-
-    Examples
-    --------
-    >>> isinstance(lc.LBP(), lc.Descriptor), lc.LBP(16, 2).n_bins, lc.LBP(16, 2).halo
-    (True, 18, 2)
-    """
+class BaseDescriptor(Value):
+    """What descriptors of images and of volumes share: both give histograms."""
 
     n_bins: int
     halo: int
-    _n_axes = 2  # of one image
-
-    # A subclass gives these two.
-
-    def _outputs(self) -> list[list[Operator]]:
-        """New operators. For each histogram side by side, those whose joint code it counts."""
-        raise NotImplementedError
+    _n_axes = 2  # One image has so many axes.
+    _members: tuple["Descriptor", ...] = ()  # These are the descriptors among its settings.
 
     def _names(self) -> Iterable[str]:
+        """Name each bin."""
         raise NotImplementedError
 
-    # One that depends on the pixels' scale, or learns, gives these. Here they ask the members.
+    def _histogram(self, masked_stack: MaskedStack, *arguments: Any) -> Array:
+        """Count a checked stack. The `arguments` are the rest of `histograms.histogram`'s."""
+        raise NotImplementedError
 
-    def _members(self) -> tuple["Descriptor", ...]:
-        """The descriptors that it is made of."""
-        return ()
-
-    def _with_members(self, members: list["Descriptor"]) -> "Descriptor":
-        return self
-
-    def _refusal(self, dtype: DType) -> str | None:
-        """Why pixels of this dtype are on another scale than its numbers, if they are."""
-        return next(filter(None, (member._refusal(dtype) for member in self._members())), None)
-
-    def _scale_checks(self) -> list[Operator]:
-        """New reductions that refuse an image whose values are on another scale."""
-        return [check for member in self._members() for check in member._scale_checks()]
-
-    def _is_ready(self) -> bool:
-        """Whether it gives codes without being fitted."""
-        return all(member._is_ready() for member in self._members())
-
-    def _can_learn(self, in_a_model: bool) -> bool:
-        """In a model, even cuts that were given remember the training images' scale."""
-        return any(member._can_learn(in_a_model) for member in self._members())
-
-    def _lessons(self, dtype: DType, in_a_model: bool) -> list[Logarithmic]:
-        """New operators, whose sketches it learns from."""
-        return [each for member in self._members() for each in member._lessons(dtype, in_a_model)]
-
-    def _taught(self, sketches: Iterator[Sketch], dtype: DType, in_a_model: bool) -> "Descriptor":
-        """It takes a sketch for each of its lessons."""
-        return self._with_members([m._taught(sketches, dtype, in_a_model) for m in self._members()])
-
-    def _changeable(self) -> set[str]:
-        return set(self._settings).union(*(member._changeable() for member in self._members()))
-
-    def _changed(self, changes: dict[str, Any]) -> "Descriptor":
-        """With those of the changes that concern it."""
-        own = {name: value for name, value in changes.items() if name in self._settings}
-        return self._rebuild(self._settings | own)
-
-    def _side_by_side(self) -> list["Descriptor"]:
-        """The descriptors with one code image each, whose histograms make up this one's."""
+    def _side_by_side(self) -> list[Any]:
+        """List the descriptors whose histograms, each normalised alone, make up this one's."""
         return [self]
-
-    def _volume_plans(self) -> list[volumes.VolumePlan]:
-        return [plan for member in self._members() for plan in member._volume_plans()]
 
     def bin_names(self) -> list[str]:
         """Name the bins of the histogram.
@@ -118,48 +60,6 @@ class Descriptor(Value):
         histograms.check_bins(self.n_bins)
         return list(self._names())
 
-    def codes(
-        self,
-        image: ArrayLike,
-        *,
-        channel_axis: int | None = None,
-        out: Array | None = None,
-        workers: int | None = None,
-    ) -> Array:
-        """Give every pixel its code.
-
-        Parameters
-        ----------
-        image : array_like
-            Rows and columns are the last two axes; axes before them are a stack.
-        channel_axis : int, optional
-            The axis of colour channels. It becomes the last stack axis.
-        out : ndarray, optional
-            Where to write. It must have the result's shape and dtype, and not overlap `image`.
-        workers : int, optional
-            Threads. None is one, and -1 is all.
-
-        Returns
-        -------
-        ndarray
-            In the smallest unsigned dtype that holds ``n_bins - 1``. A ``"valid"`` border cuts from
-            each side the pixels that have no code.
-
-        Raises
-        ------
-        ValueError
-            If the image is too small, holds no-data, or is not on the scale that was fitted.
-        TypeError
-            If the descriptor has several histograms side by side. Its `parts` have codes.
-
-        Examples
-        --------
-        >>> lc.LBP(4, 1, "raw").codes([[0, 9, 0], [1, 5, 5], [0, 2, 0]])
-        array([[3]], dtype=uint8)
-        """
-        dtype, pixels = self._code_dtype, inputs.as_pixels(image, channel_axis)
-        return walks.store(self._plan, pixels, dtype, out, threads.resolve(workers))
-
     def histogram(
         self,
         image: ArrayLike,
@@ -167,6 +67,7 @@ class Descriptor(Value):
         grid: Pair | tuple[int, int, int] | None = None,
         window: Pair | None = None,
         step: Pair | None = None,
+        centred: bool = False,
         labels: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         norm: str | None = None,
@@ -180,20 +81,26 @@ class Descriptor(Value):
         Parameters
         ----------
         image : array_like
-            As for `codes`. Codes that would read a masked pixel of a ``numpy.ma`` array, or a NaN
-            that `mask` excludes, are not counted.
+            Rows and columns are the last two axes; axes before them are a stack. Codes that would
+            read a masked pixel of a ``numpy.ma`` array, or a NaN that `mask` excludes, are not
+            counted.
         grid : int or tuple of int, optional
             The number of even cells along each axis.
         window, step : int or (int, int), optional
             The size and spacing of windows. `step` defaults to `window`.
+        centred : bool
+            Cover the whole image with ``ceil(H / step)`` by ``ceil(W / step)`` windows, each
+            centred on its step, or moved inward at an edge. Without it, they are those that fit.
         labels : array_like of whole numbers, optional
             A region for each label from 0 to the highest. Negative labels are left out.
         mask : array_like of bool, optional
-            The centres to count.
+            The centres to count. NaN excludes a pixel, as 0 does.
         norm : {None, "l1", "l2", "hellinger"}
             None gives int64 counts, the others float32.
-        channel_axis, workers : int, optional
-            As for `codes`.
+        channel_axis : int, optional
+            The axis of colour channels. It becomes the last stack axis.
+        workers : int, optional
+            Threads. None is one, and -1 is all.
 
         Returns
         -------
@@ -215,15 +122,11 @@ class Descriptor(Value):
         """
         masked_stack = inputs.as_masked_stack(image, channel_axis, mask, self._n_axes)
         if labels is not None:
-            shape, has_channels = masked_stack.pixels.shape, channel_axis is not None
-            labels = inputs.spread(
-                "labels", inputs.as_labels(labels), shape, has_channels, self._n_axes
-            )
-        settings = grid, window, step, labels, norm, threads.resolve(workers)
-        if self._n_axes == 2:
-            return histograms.histogram(self._counting_plan, masked_stack, *settings)
-        each = (volumes.histogram(plan, masked_stack, *settings) for plan in self._volume_plans())
-        return np.concatenate([h.reshape(*h.shape[:-2], 3 * h.shape[-1]) for h in each], axis=-1)
+            labels = inputs.as_labels(labels)
+            shape = masked_stack.pixels.shape
+            labels = inputs.spread("labels", labels, shape, channel_axis is not None, self._n_axes)
+        n_threads = threads.resolve(workers)
+        return self._histogram(masked_stack, grid, window, step, labels, norm, n_threads, centred)
 
     def fitted(
         self,
@@ -234,8 +137,8 @@ class Descriptor(Value):
     ) -> Self:
         """Learn from training images.
 
-        Every `VAR` without cuts learns them. It remembers the pixels' scale, as does an `LTP` with
-        a threshold of its own, and both then refuse images on another.
+        Every `VAR` or `Intensity` without cuts learns them. It remembers the pixels' scale, as does
+        an `LTP` with a threshold of its own, and then refuses images on another.
 
         Parameters
         ----------
@@ -263,12 +166,13 @@ class Descriptor(Value):
         array([0.25, 0.25, 0.25, 0.25], dtype=float32)
         """
         inputs.check_batch_axis(channel_axis)
-        learning, n_threads = Learning(self), threads.resolve(workers)
-        if not learning.is_needed:
+        n_threads = threads.resolve(workers)
+        fitter = Fitter(self)
+        if not fitter.is_needed:
             return self
         for image in inputs.training_set(images):
-            learning.add(inputs.as_masked_stack(image, channel_axis), n_threads)
-        return learning.result()
+            fitter.add(inputs.as_masked_stack(image, channel_axis), n_threads)
+        return fitter.result()
 
     def replace(self, **changes: Any) -> Self:
         """Make a changed copy.
@@ -293,12 +197,83 @@ class Descriptor(Value):
         >>> [part.R for part in lc.Joint(lc.LBP(), lc.VAR()).replace(R=2).parts]
         [2, 2]
         """
-        if unknown := changes.keys() - self._changeable():
+        known = settings_by_name(self)
+        if unknown := changes.keys() - known.keys():
             raise ValueError(
                 f"{type(self).__name__} has no setting {min(unknown)}: it has "
-                f"{', '.join(sorted(self._changeable()))}"
+                f"{', '.join(sorted(known))}"
             )
-        return self._changed(changes)  # type: ignore[return-value]
+        return self._replaced(changes)
+
+
+class Descriptor(BaseDescriptor):
+    """A way to give each pixel a code. Immutable, comparable, picklable and thread-safe.
+
+    Attributes
+    ----------
+    n_bins : int
+        The number of possible codes, and the length of a histogram.
+    halo : int
+        The furthest that a code reads from its centre, in pixels.
+
+    Examples
+    --------
+    >>> isinstance(lc.LBP(), lc.Descriptor), lc.LBP(16, 2).n_bins, lc.LBP(16, 2).halo
+    (True, 18, 2)
+    """
+
+    # A plain descriptor defines `_outputs` and `_names`, and nothing else.
+
+    def _outputs(self) -> list[list[Operator]]:
+        """Make new operators: for each histogram side by side, those whose joint code it counts."""
+        raise NotImplementedError
+
+    def codes(
+        self,
+        image: ArrayLike,
+        *,
+        channel_axis: int | None = None,
+        out: Array | None = None,
+        workers: int | None = None,
+    ) -> Array:
+        """Give every pixel its code.
+
+        Parameters
+        ----------
+        image : array_like
+            Rows and columns are the last two axes; axes before them are a stack.
+        channel_axis : int, optional
+            The axis of colour channels. It becomes the last stack axis.
+        out : ndarray, optional
+            Where to write. It must have the result's shape and dtype, and not overlap `image`.
+        workers : int, optional
+            Threads. None is one, and -1 is all.
+
+        Returns
+        -------
+        ndarray
+            In the smallest unsigned dtype that holds ``n_bins - 1``. A ``"valid"`` border cuts from
+            each side the pixels that have no code. If `image` has masked pixels, this is a
+            ``numpy.ma`` array that hides the codes which read them.
+
+        Raises
+        ------
+        ValueError
+            If the image is too small, holds a NaN, or is not on the scale that was fitted.
+        TypeError
+            If the descriptor has several histograms side by side. Its `parts` have codes.
+
+        Examples
+        --------
+        >>> lc.LBP(4, 1, "raw").codes([[0, 9, 0], [1, 5, 5], [0, 2, 0]])
+        array([[3]], dtype=uint8)
+        """
+        dtype = self._code_dtype
+        pixels = inputs.as_pixels(image, channel_axis)
+        return walks.store(self._plan, pixels, dtype, out, threads.resolve(workers))
+
+    def _histogram(self, masked_stack: MaskedStack, *arguments: Any) -> Array:
+        return histograms.histogram(self._counting_plan, masked_stack, *arguments)
 
     @cached_property
     def _plan(self) -> Plan:
@@ -306,6 +281,7 @@ class Descriptor(Value):
 
     @cached_property
     def _counting_plan(self) -> Plan:
+        """The plan, once it is known that each histogram has few enough bins to be counted."""
         for part in self._side_by_side():
             histograms.check_bins(part.n_bins)
         return self._plan
@@ -319,59 +295,31 @@ class Descriptor(Value):
         return np.min_scalar_type(self.n_bins - 1)
 
 
-class Bundle(Descriptor):
-    """Several histograms side by side, each of which is normalised alone."""
-
-    parts: tuple[Descriptor, ...]
-
-    def _define_parts(self, settings: dict[str, Any], parts: Iterable[Descriptor]) -> None:
-        parts = tuple(parts)
-        n_bins, halo = sum(part.n_bins for part in parts), max(part.halo for part in parts)
-        self._define(settings, parts=parts, n_bins=n_bins, halo=halo)
-
-    def _side_by_side(self) -> list[Descriptor]:
-        return [single for part in self.parts for single in part._side_by_side()]
-
-    def _outputs(self) -> list[list[Operator]]:
-        return [output for part in self.parts for output in part._outputs()]
-
-    def _names(self) -> Iterable[str]:
-        return (name for part in self.parts for name in part._names())
-
-
-class Part(Descriptor):
-    """One of a bundle's `parts`, which has no public name of its own."""
-
-    def _place(self) -> tuple[Bundle, int]:
-        raise NotImplementedError
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        bundle, index = self._place()
-        return operator.getitem, (_PartsOf(bundle), index)
-
-
-class _PartsOf:
-    """Pickles as `bundle.parts`."""
-
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, (self.bundle, "parts")
-
-    def __getitem__(self, index: int) -> Descriptor:  # for copy.copy, which pickles nothing
-        return self.bundle.parts[index]
-
-
 @lru_cache(maxsize=32)
 def _shared_plan(descriptor: Descriptor) -> Plan:
-    """Equal descriptors share a plan, so making one anew for each image costs little."""
-    refusals = {dtype: reason for dtype in DTYPES if (reason := descriptor._refusal(dtype))}
-    return Plan(descriptor._outputs(), checks=descriptor._scale_checks(), refusals=refusals)
+    """Make a plan that equal descriptors share, so that a new one for each image costs little."""
+    return Plan(
+        descriptor._outputs(),
+        checks=scale.scale_checks(descriptor),
+        refusals=scale.refused_dtypes(descriptor),
+    )
+
+
+def plan_of(descriptor: Descriptor) -> Plan:
+    """Give the plan of a user's descriptor, which must be one of 2-D images."""
+    if check_descriptor("descriptor", descriptor)._n_axes != 2:
+        raise ValueError("LBPTOP describes whole volumes in memory, and gives only histograms")
+    return descriptor._plan
+
+
+def check_can_count(descriptor: Descriptor) -> None:
+    """Raise now whatever would stop a descriptor from counting any image, such as missing cuts."""
+    for part in [descriptor] if descriptor._n_axes == 2 else descriptor._side_by_side():
+        _ = part._counting_plan
 
 
 def check_border(value: Any) -> Border:
-    """One name if rows and columns agree, otherwise a pair."""
+    """Check a border. Return one name if rows and columns agree, and otherwise a pair."""
     if not isinstance(value, tuple | list) or len(value) != 2:
         return checks.choice("border", value, BORDERS)
     rows, cols = (checks.choice("border", name, BORDERS) for name in value)
@@ -379,6 +327,7 @@ def check_border(value: Any) -> Border:
 
 
 def per_axis(value: Any) -> tuple[Any, Any]:
+    """Give a setting for the rows and for the columns, whether it is one value or a pair."""
     return value if isinstance(value, tuple) else (value, value)
 
 

@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from lbpcore._descriptors import ica
-from lbpcore._descriptors.base import Descriptor, check_border
-from lbpcore._descriptors.filtered import Filtered
+from lbpcore._descriptors.banks import BankDescriptor
+from lbpcore._descriptors.base import check_border
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.bank import MAX_SIZE
 from lbpcore._execution import inputs
 from lbpcore._io import archives, matlab
 from lbpcore._util import checks
-from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike, Border, FilePath
 
 MAX_BITS = 16
@@ -23,8 +22,7 @@ BUNDLED = [(size, bits) for size in range(3, 18, 2) for bits in range(5, 9 if si
 BUNDLED_FILE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "data", "banks.npz")
 
 
-@public
-class BSIF(Filtered):
+class BSIF(BankDescriptor):
     """Binarised statistical image features [1]_: the signs of learnt filters' responses.
 
     The bundled banks were learnt the authors' way from other photographs, so their codes differ
@@ -59,15 +57,16 @@ class BSIF(Filtered):
     bits: int
 
     def __init__(self, size: int = 7, bits: int = 8, *, border: Border = "wrap") -> None:
-        size, bits = checks.integer("size", size, 1), checks.integer("bits", bits, 1)
+        size = checks.integer("size", size, 1)
+        bits = checks.integer("bits", bits, 1)
         if (size, bits) not in BUNDLED:
             raise ValueError(
                 f"no bundled bank has size {size} and {bits} bits: size is odd, from 3 to 17, and "
                 "bits from 5 to 12 (to 8 at size 3). BSIF.learn makes others"
             )
-        self._use(_bundled(size, bits), border)
+        self._define_bank(_bundled(size, bits), border)
 
-    def _use(self, filters: Array, border: Border) -> None:
+    def _define_bank(self, filters: Array, border: Border) -> None:
         bits, size = filters.shape[:2]
         settings = {"filters": filters, "border": check_border(border)}
         self._define(settings, n_bins=1 << bits, halo=size // 2, size=size, bits=bits)
@@ -107,7 +106,7 @@ class BSIF(Filtered):
         if not (np.abs(filters) < 1e150).all():
             raise ValueError("filters must be finite, and below 1e150")
         bank = cls.__new__(cls)
-        bank._use(filters, border)
+        bank._define_bank(filters, border)
         return bank
 
     @classmethod
@@ -138,10 +137,10 @@ class BSIF(Filtered):
         """
         border = check_border(border)
         with archives.reading(path, "a filter bank") as file:
-            is_mat = os.fspath(path).lower().endswith(".mat")
-            filters = (
-                matlab.read_filters(file) if is_mat else archives.read(file, "bank")["filters"]
-            )
+            if os.fspath(path).lower().endswith(".mat"):
+                filters = matlab.read_filters(file)
+            else:
+                filters = archives.read(file, "bank")["filters"]
             return cls.from_filters(filters, border=border)
 
     @classmethod
@@ -189,7 +188,8 @@ class BSIF(Filtered):
         >>> lc.BSIF.learn(data.camera(), 5, 4, n_patches=2000).filters.shape
         (4, 5, 5)
         """
-        border, size = check_border(border), checks.odd("size", size, 3, 63)
+        border = check_border(border)
+        size = checks.odd("size", size, 3, 63)
         bits = checks.integer("bits", bits, 1, min(MAX_BITS, size * size - 1))
         n_patches = checks.integer("n_patches", n_patches, 1)
         seed = checks.integer("seed", seed, 0)
@@ -218,27 +218,27 @@ class BSIF(Filtered):
             archives.write(file, "bank", filters=self.filters)
 
     @classmethod
-    def _rebuild(cls, settings: dict[str, Any]) -> Self:
+    def _from_settings(cls, settings: dict[str, Any]) -> Self:
         return cls.from_filters(settings["filters"], border=settings["border"])
 
     def _is_bundled(self) -> bool:
         shape = self.size, self.bits
         return shape in BUNDLED and np.array_equal(self.filters, _bundled(*shape))
 
-    def _changeable(self) -> set[str]:
-        return super()._changeable() | {"size", "bits"}
+    def _replaceable(self) -> dict[str, Any]:
+        return self._settings | {"size": self.size, "bits": self.bits}
 
-    def _changed(self, changes: dict[str, Any]) -> Descriptor:
+    def _replaced(self, changes: dict[str, Any]) -> Self:
         shape = changes.get("size", self.size), changes.get("bits", self.bits)
         if shape == (self.size, self.bits):
-            return super()._changed(changes)
+            return super()._replaced(changes)
         if not self._is_bundled():
             raise ValueError("only a bundled bank can change its size or bits: learn a new one")
-        return type(self)(*shape, border=changes.get("border", self.border))
+        return super()._replaced(changes | {"filters": BSIF(*shape).filters})
 
     def _arguments(self) -> Iterable[str]:
         arguments = [f"size={self.size}", f"bits={self.bits}", f"border={self.border!r}"]
-        return arguments + ["filters=<not bundled>"] * (not self._is_bundled())
+        return arguments if self._is_bundled() else [*arguments, "filters=<not bundled>"]
 
 
 @cache

@@ -3,28 +3,29 @@
 from collections.abc import Iterable
 
 from lbpcore._descriptors.circular import Mapped
+from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.circle import SignAndSize
 from lbpcore._engine.operators import AboveMean, Centre, Operator
 from lbpcore._execution import mappings
-from lbpcore._util.public import public
 from lbpcore._util.types import ArrayLike, Border, Radius
 
 
-@public
-class CLBP(Mapped):
+class CLBP(UsesMeans, Mapped):
     """Completed LBP [1]_: the joint code of a sign pattern, a magnitude pattern and a centre bit.
 
     The sign pattern is `LBP`'s. A magnitude bit is 1 where ``|sample - centre|`` is at least its
-    mean over the image, and the centre bit is 1 where the pixel is at least the image's mean. With
-    m codes in the mapping, the code is ``(sign * m + magnitude) * 2 + centre``.
-
-    Both means are over all pixels of a 2-D image that have a code, whatever the mask or regions.
+    mean, and the centre bit is 1 where the pixel is at least the mean of the pixels. With m codes
+    in the mapping, the code is ``(sign * m + magnitude) * 2 + centre``.
 
     Parameters
     ----------
     P, R, mapping, border, sampling : optional
         As for `LBP`.
+    means : {"region", "image"}
+        What the means cover in a histogram: the pixels that are counted (under the mask, in the
+        window or with the label), or the whole image. With ``"image"``, a region depends on pixels
+        far from it, but overlapping windows cost no more than one.
 
     Raises
     ------
@@ -52,8 +53,9 @@ class CLBP(Mapped):
         *,
         border: Border = "valid",
         sampling: str = "bilinear",
+        means: str = "region",
     ) -> None:
-        self._define_patterns(P, R, mapping, border, sampling)
+        self._define_patterns(P, R, mapping, border, sampling, means=check_means(means))
 
     def _bins_for(self, n_codes: int) -> int:
         if 2 * n_codes**2 > 1 << 32:
@@ -61,8 +63,9 @@ class CLBP(Mapped):
         return 2 * n_codes**2
 
     def _outputs(self) -> list[list[Operator]]:
-        window, mapper = self._window(), mappings.mapper(self.P, self.mapping)
-        return [[SignAndSize(self._offsets(), window, mapper), AboveMean(Centre(window))]]
+        window = self._window()
+        patterns = SignAndSize(self._offsets(), window, mappings.mapper(self.P, self.mapping))
+        return self._output_of(patterns, AboveMean(Centre(window)))
 
     def _names(self) -> Iterable[str]:
         patterns = mappings.names(self.P, self.mapping)

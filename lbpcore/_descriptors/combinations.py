@@ -5,39 +5,43 @@ from collections.abc import Iterable
 from itertools import product
 from typing import Any, Self
 
-from lbpcore._descriptors.base import Bundle, Descriptor, check_descriptor
+import numpy as np
+
+from lbpcore._descriptors.base import Descriptor, check_descriptor
+from lbpcore._descriptors.bundles import Bundle
 from lbpcore._engine.operators import Operator
-from lbpcore._util.public import public
+from lbpcore._execution.inputs import MaskedStack
+from lbpcore._util.types import Array
 
 
 class Combination(Descriptor):
+    """A descriptor whose only setting is its `parts`."""
+
     parts: tuple[Descriptor, ...]
 
-    def _check(self, parts: tuple[Descriptor, ...]) -> None:
+    def _check_parts(self, parts: tuple[Descriptor, ...]) -> None:
         if not parts:
             raise ValueError(f"{type(self).__name__} needs at least one part")
         for part in parts:
             check_descriptor(f"each part of {type(self).__name__}", part)
 
     @classmethod
-    def _rebuild(cls, settings: dict[str, Any]) -> Self:
+    def _from_settings(cls, settings: dict[str, Any]) -> Self:
         return cls(*settings["parts"])
 
     def _arguments(self) -> Iterable[str]:
         return map(repr, self.parts)
 
-    def _members(self) -> tuple[Descriptor, ...]:
-        return self.parts
+    def _with_members(self, members: list[Descriptor]) -> Self:
+        return self._with_settings({"parts": members})
 
-    def _with_members(self, members: list[Descriptor]) -> Descriptor:
-        return self._rebuild({"parts": members})
-
-    def _changed(self, changes: dict[str, Any]) -> Descriptor:
+    def _replaced(self, changes: dict[str, Any]) -> Self:
         shared = {name: value for name, value in changes.items() if name != "parts"}
-        return self._with_members([p._changed(shared) for p in changes.get("parts", self.parts)])
+        parts = tuple(changes.get("parts", self.parts))
+        self._check_parts(parts)
+        return self._with_members([part._replaced(shared) for part in parts])
 
 
-@public
 class Joint(Combination):
     """The joint histogram of several descriptors [1]_: the code is ``a * b.n_bins + b``, and so on.
 
@@ -67,14 +71,15 @@ class Joint(Combination):
     """
 
     def __init__(self, *parts: Descriptor) -> None:
-        self._check(parts)
+        self._check_parts(parts)
         for part in parts:
             if part._side_by_side() != [part] or part._n_axes != 2:
                 raise TypeError(f"each part of Joint needs a single code image, unlike {part!r}")
         n_bins = math.prod(part.n_bins for part in parts)
         if n_bins > 1 << 32:
             raise ValueError(f"the parts of Joint make {n_bins:,} codes, and the limit is 2^32")
-        self._define({"parts": parts}, n_bins=n_bins, halo=max(part.halo for part in parts))
+        halo = max(part.halo for part in parts)
+        self._define({"parts": parts}, n_bins=n_bins, halo=halo, _members=parts)
 
     def _outputs(self) -> list[list[Operator]]:
         return [[operator for part in self.parts for operator in part._outputs()[0]]]
@@ -83,7 +88,6 @@ class Joint(Combination):
         return map("/".join, product(*(part._names() for part in self.parts)))
 
 
-@public
 class Concat(Combination, Bundle):
     """Several descriptors' histograms side by side, as for several radii [1]_.
 
@@ -111,11 +115,17 @@ class Concat(Combination, Bundle):
     """
 
     def __init__(self, *parts: Descriptor) -> None:
-        self._check(parts)
+        self._check_parts(parts)
         if len({part._n_axes for part in parts}) > 1:
             raise TypeError("the parts of Concat must all describe volumes, or all 2-D images")
         self._define_parts({"parts": parts}, parts)
-        vars(self)["_n_axes"] = parts[0]._n_axes
+        vars(self).update(_members=parts, _n_axes=parts[0]._n_axes)
+
+    def _histogram(self, masked_stack: MaskedStack, *arguments: Any) -> Array:
+        if self._n_axes == 2:
+            return super()._histogram(masked_stack, *arguments)
+        found = [part._histogram(masked_stack, *arguments) for part in self.parts]
+        return np.concatenate(found, axis=-1)
 
     def _names(self) -> Iterable[str]:
         return (f"part{i}_{name}" for i, part in enumerate(self.parts) for name in part._names())

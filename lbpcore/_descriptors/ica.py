@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors.filtered import largest_positive
+from lbpcore._descriptors.banks import largest_positive
 from lbpcore._execution import inputs
 from lbpcore._util import machine
+from lbpcore._util.errors import BadInput
 from lbpcore._util.types import Array
 
-_PATCHES_PER_BIT = 20  # the fewest that we accept
+_PATCHES_PER_BIT = 20  # This is the fewest that we accept.
 _MOST_ITERATIONS = 1000
 
 
 def learn(images: Any, size: int, bits: int, n_patches: int, seed: int) -> Array:
-    """``(bits, size, size)`` zero-sum filters whose responses are white and nearly independent."""
+    """Learn `(bits, size, size)` zero-sum filters with white, nearly independent responses."""
     rng = np.random.default_rng(seed)
     patches = draw_patches(images, size, n_patches, rng)
     if len(patches) < _PATCHES_PER_BIT * bits:
@@ -24,7 +25,7 @@ def learn(images: Any, size: int, bits: int, n_patches: int, seed: int) -> Array
             f"too few patches: {bits} bits need at least {_PATCHES_PER_BIT * bits}, and images "
             f"and n_patches give {len(patches)} of {size}x{size}"
         )
-    patches -= patches[:, :1].copy()  # so that a flat patch is exactly 0
+    patches -= patches[:, :1].copy()  # Then a flat patch is exactly 0
     patches -= patches.mean(axis=1, keepdims=True)
     patches -= patches.mean(axis=0)
     whitening = _whitening(patches, bits)
@@ -35,15 +36,17 @@ def learn(images: Any, size: int, bits: int, n_patches: int, seed: int) -> Array
 
 
 def draw_patches(images: Any, size: int, count: int, rng: "np.random.Generator") -> Array:
-    """A uniform sample of all the images' patches, flattened, from one pass in bounded memory."""
+    """Draw flattened patches uniformly from all the images, in one pass and in bounded memory."""
     patches = machine.allocate((count, size * size), np.float64, "lower n_patches")
     seen = 0
     for image in _planes(images):
         pixels = np.asarray(check_training_image(image, size))
         windows = np.lib.stride_tricks.sliding_window_view(pixels, (size, size))
         here = windows.shape[0] * windows.shape[1]
-        held, wanted = min(seen, count), min(seen + here, count)
-        # Take the share that a draw from every patch so far would. They fill, then replace.
+        held = min(seen, count)
+        wanted = min(seen + here, count)
+        # This image gets the share that it would in a draw from every patch so far. Its patches
+        # fill the empty slots first, and then replace older ones.
         new = int(np.clip(rng.binomial(wanted, here / (seen + here)), wanted - held, here))
         replaced = rng.choice(held, new - (wanted - held), replace=False)
         slots = np.concatenate([np.arange(held, wanted), replaced])
@@ -54,23 +57,21 @@ def draw_patches(images: Any, size: int, count: int, rng: "np.random.Generator")
 
 
 def check_training_image(image: Array, size: int) -> Array:
-    """An image, or a stack."""
+    """Check that patches of this size can be drawn from an image or a stack, and return it."""
     if min(image.shape[-2:]) < size:
-        raise ValueError(f"an image of shape {image.shape} is smaller than a {size}x{size} patch")
+        raise BadInput(f"an image of shape {image.shape} is smaller than a {size}x{size} patch")
     if inputs.is_masked(image):
-        raise ValueError("an image has masked pixels: cut it down to a part without")
+        raise BadInput("an image has masked pixels: cut it down to a part without")
     if image.dtype.kind == "f" and not np.isfinite(image).all():
-        raise ValueError("an image holds NaN or infinity")
-    if (
-        image.dtype.kind != "f"
-        and image.itemsize == 8
-        and max(image.max(), -int(image.min())) > 2**53
-    ):
-        raise ValueError("an image holds an integer beyond 2^53, which would be rounded")
+        raise BadInput("an image holds NaN or infinity")
+    is_wide_integer = image.dtype.kind != "f" and image.itemsize == 8
+    if is_wide_integer and max(image.max(), -int(image.min())) > 2**53:
+        raise BadInput("an image holds an integer beyond 2^53, which would be rounded")
     return image
 
 
 def _planes(images: Any) -> Iterator[Array]:
+    """Yield each 2-D image of a training set."""
     kind = None
     for given in inputs.training_set(images):
         pixels = inputs.as_image(given)
@@ -82,8 +83,10 @@ def _planes(images: Any) -> Iterator[Array]:
 
 
 def _whitening(patches: Array, bits: int) -> Array:
+    """Find the matrix that takes a patch to its first principal components, with variance 1."""
     variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
-    variances, axes = variances[::-1][:bits], axes.T[::-1][:bits]
+    variances = variances[::-1][:bits]
+    axes = axes.T[::-1][:bits]
     varied = int((variances > 1e-12 * variances[0]).sum())
     if varied < bits:
         raise ValueError(
@@ -94,6 +97,7 @@ def _whitening(patches: Array, bits: int) -> Array:
 
 
 def _unmixing(white: Array, rng: "np.random.Generator") -> Array:
+    """Find the rotation that makes whitened patches as independent as FastICA can."""
     from sklearn.decomposition import FastICA
     from sklearn.exceptions import ConvergenceWarning
 

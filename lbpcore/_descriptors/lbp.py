@@ -5,11 +5,9 @@ from lbpcore._descriptors.value import Notation
 from lbpcore._engine.operators import Operator
 from lbpcore._execution import mappings
 from lbpcore._util import checks
-from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike, Border, Radius
 
 
-@public
 class LBP(Mapped):
     """Local binary patterns [1]_: a bit for each neighbour that is at least its centre.
 

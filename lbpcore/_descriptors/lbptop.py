@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors.base import BaseDescriptor, Descriptor
 from lbpcore._descriptors.circular import check_radius
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.circle import Pattern
-from lbpcore._engine.operators import Operator
 from lbpcore._engine.plan import Plan
 from lbpcore._engine.taps import circle_offsets
 from lbpcore._execution import histograms, inputs, mappings, volumes
+from lbpcore._execution.inputs import MaskedStack
 from lbpcore._util import threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
 
-@public
-class LBPTOP(Descriptor):
+class LBPTOP(BaseDescriptor):
     """LBP-TOP [1]_: histograms of the planes ``v[t]``, ``v[:, y, :]`` and ``v[:, :, x]``.
 
     Its images are volumes or videos: the last three axes. The three histograms lie side by side,
@@ -66,18 +65,20 @@ class LBPTOP(Descriptor):
         mapping: str | ArrayLike = "u2",
     ) -> None:
         P, checked = mappings.check(P, mapping)
-        each: Any = radii if np.ndim(radii) else (radii,) * 3
-        if len(each) != 3:
+        given: Any = radii if np.ndim(radii) else (radii,) * 3
+        if len(given) != 3:
             raise ValueError(f"radii must be (time, row, column), not {radii!r}")
-        each = tuple(check_radius("radii", radius) for radius in each)
+        each = tuple(check_radius("radii", radius) for radius in given)
         settings = {"P": P, "radii": each, "mapping": checked}
         self._define(settings, n_bins=3 * mappings.n_codes(P, checked), halo=math.ceil(max(each)))
 
-    def _outputs(self) -> list[list[Operator]]:
-        raise ValueError("LBPTOP describes whole volumes in memory, and gives only histograms")
+    @property
+    def _counting_plan(self) -> volumes.VolumePlan:
+        return _shared_plan(self)
 
-    def _volume_plans(self) -> list[volumes.VolumePlan]:
-        return [_shared_plan(self)]
+    def _histogram(self, masked_stack: MaskedStack, *arguments: Any) -> Array:
+        by_plane = volumes.histogram(self._counting_plan, masked_stack, *arguments)
+        return by_plane.reshape(*by_plane.shape[:-2], self.n_bins)
 
     def _names(self) -> list[str]:
         family = f"lbptop_{self.P}_{'x'.join(map(str, self.radii))}"
@@ -85,10 +86,16 @@ class LBPTOP(Descriptor):
         return [f"{family}_{plane}_{name}" for plane in ("xy", "xt", "yt") for name in names]
 
 
+# It serves wherever a descriptor is asked for, but it has no code image, so it inherits no `codes`.
+Descriptor.register(LBPTOP)
+
+
 @lru_cache(maxsize=32)
 def _shared_plan(top: LBPTOP) -> volumes.VolumePlan:
+    """Make a plan for each of the three planes, which equal descriptors share."""
     histograms.check_bins(top.n_bins // 3)
-    mapper, plans = mappings.mapper(top.P, top.mapping), []
+    mapper = mappings.mapper(top.P, top.mapping)
+    plans = []
     for _, rows, cols in volumes.DIRECTIONS:
         radii = top.radii[rows], top.radii[cols]
         window = tuple(map(math.ceil, radii)), ("valid", "valid")
@@ -136,7 +143,8 @@ def lbp_top(
     >>> lc.lbp_top(np.zeros((10, 32, 32)), grid=(1, 2, 2)).shape
     (1, 2, 2, 3, 59)
     """
-    plan, voxels = _shared_plan(LBPTOP(P, radii, mapping)), inputs.as_image(volume)
+    plan = _shared_plan(LBPTOP(P, radii, mapping))
+    voxels = inputs.as_image(volume)
     if voxels.ndim != 3:
         raise ValueError(f"volume must be (time, row, column), but its shape is {voxels.shape}")
     if mask is not None:

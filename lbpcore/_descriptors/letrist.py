@@ -1,30 +1,32 @@
 """Locally encoded transform features."""
 
-from lbpcore._descriptors.base import Bundle, Part, check_border, per_axis
+from lbpcore._descriptors.base import check_border, per_axis
+from lbpcore._descriptors.bundles import Bundle, Part
+from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.gaussians import SIGMAS, Ratios, Structure
 from lbpcore._engine.operators import Operator
 from lbpcore._util import checks
-from lbpcore._util.public import public
 from lbpcore._util.types import Border
 
 
-class LETRISTPart(Part):
-    """The structure at sigmas 1 and 2, the same at 2 and 4, or the ratios at all three."""
+class LETRISTPart(UsesMeans, Part):
+    """One of LETRIST's parts: the structure at sigmas 1 and 2, at 2 and 4, or the ratios."""
 
     index: int
     border: Border
 
-    def __init__(self, index: int, border: Border) -> None:
-        settings = {"index": checks.integer("index", index, 0, 2), "border": check_border(border)}
+    def __init__(self, index: int, border: Border, means: str) -> None:
+        index = checks.integer("index", index, 0, 2)
+        settings = {"index": index, "border": check_border(border), "means": check_means(means)}
         self._define(settings, n_bins=125 if index == 2 else 144, halo=3 * SIGMAS[-1])
 
     def _place(self) -> tuple[Bundle, int]:
-        return LETRIST(border=self.border), self.index
+        return LETRIST(border=self.border, means=self.means), self.index
 
     def _outputs(self) -> list[list[Operator]]:
         window = per_axis(self.halo), per_axis(self.border)
-        return [[Ratios(window) if self.index == 2 else Structure(window, self.index)]]
+        return self._output_of(Ratios(window) if self.index == 2 else Structure(window, self.index))
 
     def _names(self) -> list[str]:
         if self.index == 2:
@@ -33,8 +35,7 @@ class LETRISTPart(Part):
         return [f"{family}_gd{c // 9:04b}_s{c % 9 // 3}{c % 3}" for c in range(self.n_bins)]
 
 
-@public
-class LETRIST(Bundle):
+class LETRIST(UsesMeans, Bundle):
     """Codes of Gaussian derivatives at three scales [1]_, which do not change as the image turns.
 
     It has 413 bins in three `parts`, each normalised alone. This is our definition of the paper's
@@ -44,6 +45,8 @@ class LETRIST(Bundle):
     ----------
     border : str or (str, str)
         As for `LBP`.
+    means : {"region", "image"}
+        As for `CLBP`.
 
     Raises
     ------
@@ -65,6 +68,6 @@ class LETRIST(Bundle):
 
     border: Border
 
-    def __init__(self, *, border: Border = "nearest") -> None:
-        border = check_border(border)
-        self._define_parts({"border": border}, (LETRISTPart(i, border) for i in range(3)))
+    def __init__(self, *, border: Border = "nearest", means: str = "region") -> None:
+        settings = {"border": check_border(border), "means": check_means(means)}
+        self._define_parts(settings, (LETRISTPart(index, border, means) for index in range(3)))

@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from lbpcore._descriptors.banks import BankDescriptor, largest_positive
 from lbpcore._descriptors.base import check_border
-from lbpcore._descriptors.filtered import Filtered, largest_positive
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.bank import MAX_SIZE
 from lbpcore._util import checks
-from lbpcore._util.public import public
 from lbpcore._util.types import Array, Border
 
 
-@public
-class LPQ(Filtered):
+class LPQ(BankDescriptor):
     """Local phase quantisation [1]_: the signs of four low Fourier coefficients of each window.
 
     Parameters
@@ -53,36 +51,36 @@ class LPQ(Filtered):
     def __init__(
         self, size: int = 3, *, decorrelate: bool = True, border: Border = "valid"
     ) -> None:
-        size, border = checks.odd("size", size, 3, MAX_SIZE), check_border(border)
-        settings = {"size": size, "decorrelate": bool(decorrelate), "border": border}
-        self._define(
-            settings, n_bins=256, halo=size // 2, filters=_filters(size, bool(decorrelate))
-        )
+        size = checks.odd("size", size, 3, MAX_SIZE)
+        decorrelate = checks.boolean("decorrelate", decorrelate)
+        settings = {"size": size, "decorrelate": decorrelate, "border": check_border(border)}
+        self._define(settings, n_bins=256, halo=size // 2, filters=_filters(size, decorrelate))
 
 
 @cache
 def _filters(size: int, decorrelate: bool) -> Array:
+    """Make LPQ's bank of eight filters."""
     y, x = np.indices((size, size)) - size // 2
     # Correlating with exp(+2 pi i f.x) is convolving with exp(-2 pi i f.x).
     waves = np.exp(2j * np.pi * np.array([x, y, y + x, y - x]) / size)
-    filters = _snapped(np.stack([waves.real, waves.imag], axis=1).reshape(8, size, size))
+    filters = _rounded(np.stack([waves.real, waves.imag], axis=1).reshape(8, size, size))
     if decorrelate:
         covariance = _covariance(filters)
-        scale = 1 + 1e-6 * np.arange(7, -1, -1)  # parts the equal singular values
-        vectors = _eigenvectors(_snapped(covariance / covariance.max()) * np.outer(scale, scale))
-        filters = _snapped(sum(vectors[:, k, None, None] * filters[k] for k in range(8)))
+        scale = 1 + 1e-6 * np.arange(7, -1, -1)  # This separates the equal singular values.
+        vectors = _eigenvectors(_rounded(covariance / covariance.max()) * np.outer(scale, scale))
+        filters = _rounded(sum(vectors[:, k, None, None] * filters[k] for k in range(8)))
     filters = filters[::-1].copy()
     filters.flags.writeable = False
     return filters
 
 
-def _snapped(values: Any) -> Array:
-    """Without the last bits, which vary between machines. Symmetric weights become exactly so."""
+def _rounded(values: Any) -> Array:
+    """Drop the last bits, which vary between machines. Symmetric weights become exactly so."""
     return np.round(values * 2.0**38) / 2.0**38
 
 
 def _eigenvectors(matrix: Array) -> Array:
-    """As rows, from the largest eigenvalue down, each with its largest entry positive.
+    """Find eigenvectors as rows, largest eigenvalue first, each with its largest entry positive.
 
     Jacobi's rotations round the same everywhere. LAPACK's result varies with the CPU, and
     eigenvalues this close magnify that until it changes codes.
@@ -99,7 +97,10 @@ def _eigenvectors(matrix: Array) -> Array:
 
 
 def _covariance(filters: Array) -> Array:
-    """The responses' covariance. The pixels' depends only on their distance, so it is a blur."""
+    """Find the covariance of the filters' responses.
+
+    That of two pixels depends only on their distance, so applying it to a filter is a blur.
+    """
     size = filters.shape[-1]
     lags = np.abs(np.arange(-size, size))
     correlation = np.fft.ifftshift(0.9 ** np.hypot(lags[:, None], lags))

@@ -1,15 +1,14 @@
 """Local ternary patterns."""
 
-from typing import Any
+from typing import Any, Self
 
-from lbpcore._descriptors.base import Bundle, Descriptor, Part
+from lbpcore._descriptors.bundles import Bundle, Part
 from lbpcore._descriptors.circular import Mapped
-from lbpcore._descriptors.scaled import NO_SCALE, Scaled, check_scale
+from lbpcore._descriptors.scale import NO_SCALE, Scaled, check_scale
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.operators import Operator
 from lbpcore._execution import inputs, mappings
 from lbpcore._util import checks
-from lbpcore._util.public import public
 from lbpcore._util.types import ArrayLike, Border, DType, Radius
 
 DEFAULT_THRESHOLD = 5
@@ -17,10 +16,12 @@ _SIDES = "upper", "lower"
 
 
 class Thresholded(Scaled):
+    """A mixin for `LTP` and its two parts, whose threshold is in the pixels' units."""
+
     threshold: float | None
 
-    def _learns_scale(self, in_a_model: bool) -> bool:
-        return bool(self.threshold) and self.pixel_kind is None
+    def _depends_on_scale(self) -> bool:
+        return bool(self.threshold)
 
     def _refusal(self, dtype: DType) -> str | None:
         if self.threshold is None and inputs.pixel_kind(dtype) != "8-bit":
@@ -30,9 +31,10 @@ class Thresholded(Scaled):
             )
         return super()._refusal(dtype)
 
-    def _changed(self, changes: dict[str, Any]) -> Descriptor:
+    def _replaced(self, changes: dict[str, Any]) -> Self:
+        """Forget the scale if the threshold changes."""
         is_kept = changes.get("threshold", self.threshold) == self.threshold
-        return super()._changed(changes if is_kept else NO_SCALE | changes)
+        return super()._replaced(changes if is_kept else NO_SCALE | changes)
 
 
 class LTPHalf(Thresholded, Mapped, Part):
@@ -51,10 +53,11 @@ class LTPHalf(Thresholded, Mapped, Part):
         sampling: str = "bilinear",
         pixel_kind: str | None = None,
         pixel_limit: float | None = None,
+        allows_fractions: bool | None = None,
     ) -> None:
         threshold = None if threshold is None else checks.real("threshold", threshold, 0)
         own = {"threshold": threshold, "side": checks.choice("side", side, _SIDES)}
-        own |= check_scale(pixel_kind, pixel_limit)
+        own |= check_scale(pixel_kind, pixel_limit, allows_fractions)
         self._define_patterns(P, R, mapping, border, sampling, **own)
 
     def _shared_settings(self) -> dict[str, Any]:
@@ -71,7 +74,6 @@ class LTPHalf(Thresholded, Mapped, Part):
         return self._named(f"ltp_{self.side}", mappings.names(self.P, self.mapping))
 
 
-@public
 class LTP(Thresholded, Bundle):
     """Local ternary patterns [1]_, which ignore differences smaller than a threshold.
 
@@ -86,7 +88,7 @@ class LTP(Thresholded, Bundle):
         In the image's units. The default, 5, is for 8-bit images only.
     border, sampling : optional
         As for `LBP`.
-    pixel_kind, pixel_limit : optional
+    pixel_kind, pixel_limit, allows_fractions : optional
         As for `VAR`. `fitted` sets them, though an LTP needs no fitting.
 
     Raises
@@ -120,9 +122,10 @@ class LTP(Thresholded, Bundle):
         sampling: str = "bilinear",
         pixel_kind: str | None = None,
         pixel_limit: float | None = None,
+        allows_fractions: bool | None = None,
     ) -> None:
+        scale = check_scale(pixel_kind, pixel_limit, allows_fractions)
         halves = [
-            LTPHalf(P, R, mapping, threshold, side, border, sampling, pixel_kind, pixel_limit)
-            for side in _SIDES
+            LTPHalf(P, R, mapping, threshold, side, border, sampling, **scale) for side in _SIDES
         ]
         self._define_parts(halves[0]._shared_settings(), halves)

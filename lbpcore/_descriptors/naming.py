@@ -1,4 +1,4 @@
-"""The descriptor that a text stands for: in notation, or as a file that holds one."""
+"""Finding the descriptor that a text stands for: in notation, or as the name of a file."""
 
 import os
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from lbpcore._io import archives
 
 
 class Named(NamedTuple):
-    """`source` is the model or feature file that it came from, whose other settings go with it."""
+    """A descriptor, with the path and the kind of any model or feature file that it came from."""
 
     descriptor: Descriptor
     source: str | None = None
@@ -18,14 +18,15 @@ class Named(NamedTuple):
 
 
 def named(text: str) -> Named:
-    path, at, prefilters = (text, "", "") if os.path.isfile(text) else text.partition("@")
+    """Read what `-d` takes. A file's name can be followed by prefilters, as notation can."""
+    path = text if os.path.isfile(text) else text.partition("@")[0]
     is_file = os.path.isfile(path) and not notation.is_notation(path)
     if not (is_file or path.lower().endswith((".npz", ".mat", ".csv"))):
         return Named(notation.parse(text))
     found = _from_file(path)
-    if not at:
+    if path == text:
         return found
-    return Named(notation.parse(f"{path}@{prefilters}", found.descriptor))
+    return Named(notation.parse(text, found.descriptor))
 
 
 def _from_file(path: str) -> Named:

@@ -1,5 +1,6 @@
 """Descriptors as the command line writes them: ``lbp:16,2/var:16,2+lpq:7@median:3``."""
 
+import re
 from typing import Any
 
 from lbpcore._descriptors.base import Descriptor
@@ -8,8 +9,11 @@ from lbpcore._descriptors.prefiltered import Prefiltered
 from lbpcore._descriptors.prefilters import Prefilter
 from lbpcore._descriptors.value import Notation, Value, classes
 
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
 
 def _families(base: type[Value]) -> dict[str, tuple[Any, Notation]]:
+    """Give each subclass of `base` that has a notation, by the name that it has there."""
     found = {
         kind._notation.example.partition(":")[0]: (kind, kind._notation)
         for kind in classes().values()
@@ -19,34 +23,30 @@ def _families(base: type[Value]) -> dict[str, tuple[Any, Notation]]:
 
 
 def is_notation(text: str) -> bool:
-    """Whether it starts with a family's name."""
-    start = text.translate(str.maketrans("+@", "::")).partition(":")[0]
+    """Tell whether a text starts with the name of a family of descriptors."""
+    start = re.split("[:+@]", text)[0]
     return start.strip().lower() in _families(Descriptor)
 
 
 def describe() -> list[tuple[str, str]]:
-    """An example of each form, and what it means."""
-    lines = [
-        (
-            prefix + each.example,
-            f"{','.join(each.by_position).upper()}; {each.meaning}".lstrip("; "),
-        )
-        for prefix, base in (("", Descriptor), ("A@", Prefilter))
-        for _, each in _families(base).values()
-    ]
-    return [
-        *lines,
-        ("A/B", "the joint histogram: lbp:16,2/var:16,2"),
-        ("A+B", "histograms side by side: lbp:8,1+lbp:16,2"),
-    ]
+    """List an example of each form of the notation, with its meaning."""
+    lines = []
+    for prefix, base in (("", Descriptor), ("A@", Prefilter)):
+        for _, notation in _families(base).values():
+            values = ",".join(notation.by_position).upper()
+            meaning = f"{values}; {notation.meaning}" if values else notation.meaning
+            lines.append((prefix + notation.example, meaning))
+    lines.append(("A/B", "the joint histogram: lbp:16,2/var:16,2"))
+    lines.append(("A+B", "histograms side by side: lbp:8,1+lbp:16,2"))
+    return lines
 
 
-def parse(text: str, first: Descriptor | None = None) -> Descriptor:
-    """`first`, if given, stands for all that comes before any @."""
-    unfiltered, *prefilters = text.split("@")
+def parse(text: str, unfiltered: Descriptor | None = None) -> Descriptor:
+    """Make the descriptor that a text names. If given, `unfiltered` stands for all before any @."""
+    start, *prefilters = text.split("@")
     try:
-        descriptor = first or _combined(Concat, list(map(_joint, unfiltered.split("+"))))
-        for prefilter in reversed(prefilters):  # the first is applied first
+        descriptor = unfiltered or _combined(Concat, list(map(_joint, start.split("+"))))
+        for prefilter in reversed(prefilters):  # The outermost is applied first.
             descriptor = Prefiltered(descriptor, _single(prefilter, Prefilter))
     except (TypeError, ValueError) as error:
         has_example = ", as in " in str(error)
@@ -64,6 +64,7 @@ def _combined(kind: type[Joint | Concat], parts: list[Descriptor]) -> Descriptor
 
 
 def _single(text: str, base: type[Value]) -> Any:
+    """Make the one descriptor or prefilter that a text such as ``lbp:8,1,border=wrap`` names."""
     family, _, listed = "".join(text.split()).partition(":")
     families = _families(base)
     if base is Prefilter and ("+" in text or "/" in text):
@@ -81,7 +82,8 @@ def _single(text: str, base: type[Value]) -> Any:
             name, _, value = item.rpartition("=")
             if not name and position >= len(names):
                 raise ValueError(f"too many values: {family} takes {','.join(names) or 'none'}")
-            if (name := name or names[position]) in arguments:
+            name = name or names[position]
+            if name in arguments:
                 raise ValueError(f"{name} is given twice")
             arguments[name] = _value(value.lower())
         return kind(**arguments)
@@ -90,8 +92,9 @@ def _single(text: str, base: type[Value]) -> Any:
 
 
 def _value(text: str) -> Any:
+    """Read a setting's value: a number, numbers joined by x, a yes or no, or else a word."""
     try:
         numbers = tuple(int(part) if part.isdecimal() else float(part) for part in text.split("x"))
     except ValueError:
-        return {"true": True, "false": False}.get(text, text)
+        return _BOOLEANS.get(text, text)
     return numbers if len(numbers) > 1 else numbers[0]

@@ -12,18 +12,18 @@ from lbpcore._engine.operators import Centre
 from lbpcore._engine.plan import Plan
 from lbpcore._execution import inputs, walks
 from lbpcore._util import checks, threads
-from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike, DType
 
 
 class Prefilter(Value):
-    """It reflects at the border."""
+    """A filter that an image can go through. It reflects the image at its edges."""
 
     halo: int
-    _keeps_scale: bool
+    _keeps_scale: bool  # Whether the results are in the same units as the pixels.
 
     @cached_property
     def _stage(self) -> prefilter.PrefilterStage:
+        """The engine's form of the filter."""
         raise NotImplementedError
 
     def _result_dtype(self, dtype: DType) -> DType:
@@ -60,14 +60,15 @@ class Prefilter(Value):
             If the image holds no-data, or a pixel that the filter cannot take.
         """
         pixels = inputs.as_pixels(image, channel_axis)
-        dtype, n_threads = pixels.dtype, threads.resolve(workers)
-        made = self._stage.result_dtype(dtype)
-        result = walks.store(self._plan, pixels, made, None, n_threads, "filtered pixels")
-        result = result.astype(self._result_dtype(dtype), copy=False)
+        if inputs.is_masked(pixels):
+            raise ValueError("image has masked pixels: fill them, or use the filter in Prefiltered")
+        stage_dtype = self._stage.result_dtype(pixels.dtype)
+        n_threads = threads.resolve(workers)
+        result = walks.store(self._plan, pixels, stage_dtype, None, n_threads, "filtered pixels")
+        result = result.astype(self._result_dtype(pixels.dtype), copy=False)
         return result if channel_axis is None else np.moveaxis(result, -3, channel_axis)
 
 
-@public
 class Median(Prefilter):
     """The median of each square, as `scipy.ndimage.median_filter` gives it. It removes specks.
 
@@ -103,7 +104,6 @@ class Median(Prefilter):
         return MedianFilter(self.size)
 
 
-@public
 class TanTriggs(Prefilter):
     """Evens out lighting [1]_: the fourth root, smoothed at sigma 1, less the same at sigma 2.
 

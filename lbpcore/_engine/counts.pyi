@@ -1,10 +1,18 @@
-from typing import final
+from typing import Protocol, final
 
 from lbpcore._util.types import Array
 
 from .plan import Plan
 
 NORMS: dict[str, int]
+
+class _Cells(Protocol):
+    @property
+    def edges(self) -> Array: ...
+    @property
+    def starts(self) -> Array: ...
+    @property
+    def stops(self) -> Array: ...
 
 def normalise(plan: Plan, counts: Array, norm: str, out: Array) -> None: ...
 
@@ -13,8 +21,8 @@ class Slider:
     def __init__(
         self,
         plan: Plan,
-        rows: tuple[Array, Array, Array],
-        cols: tuple[Array, Array, Array],
+        rows: _Cells,
+        cols: _Cells,
         norm: str | None,
     ) -> None: ...
     def feed(self, cells: Array, out: Array) -> None: ...

@@ -15,13 +15,15 @@ NORMS = {"l1": Norm.L1, "l2": Norm.L2, "hellinger": Norm.HELLINGER}
 
 
 cdef Bins bins_of(Plan plan, norm):
+    """Describe a plan's row of counts, with a norm's name or None, as the kernels take it."""
     return Bins(plan.n_bins, plan.n_outputs, plan.edges, NORMS.get(norm, Norm.COUNTS))
 
 
 def normalise(Plan plan, counts, norm, out):
-    """From rows of int64 counts to rows of float32. Both are contiguous and aligned."""
+    """Normalise rows of int64 counts into rows of float32. Both are contiguous and aligned."""
     cdef Bins bins = bins_of(plan, norm)
-    cdef Stack source = Stack(counts), target = Stack(out, True)
+    cdef Stack source = Stack(counts)
+    cdef Stack target = Stack(out, True)
     with nogil:
         kernels.normalise(<const int64_t*>source.first.data, source.view.len // (8 * bins.count),
                           &bins, <float*>target.first.data)
@@ -42,18 +44,22 @@ cdef class Slider:
     cdef Py_ssize_t n_fed, n_done
 
     def __init__(self, Plan plan, rows, cols, norm):
-        """`rows` and `cols` have the windows' `starts` and `stops`, and the cells' `edges`."""
-        self.plan, self.bins = plan, bins_of(plan, norm)
-        self.row_starts, self.row_stops = rows.starts, rows.stops
-        self.col_starts, self.col_stops = cols.starts, cols.stops
+        """Start on the windows that two `Cells` describe, for the rows and for the columns."""
+        self.plan = plan
+        self.bins = bins_of(plan, norm)
+        self.row_starts = rows.starts
+        self.row_stops = rows.stops
+        self.col_starts = cols.starts
+        self.col_stops = cols.stops
         tallest = (rows.stops - rows.starts).max()
         self.sums = np.zeros((tallest + 1, (len(cols.edges) - 1) * plan.n_bins), np.int64)
         self.counts = np.empty(len(cols.starts) * plan.n_bins, np.int64)
 
     def feed(self, int64_t[:, :, :] cells, out):
-        """Take the next of `cells[image, row]`, and clear them. With several images, that is all.
+        """Take the next rows of `cells[image, row]`, and clear them.
 
-        Finished windows go to `out[image, row, column]`.
+        Finished windows go to `out[image, row, column]`. If there are several images, this must be
+        the only call, with all their rows.
         """
         cdef Stack target = Stack(out, True)
         cdef Py_ssize_t image, i, held = self.sums.shape[0]
@@ -62,7 +68,7 @@ cdef class Slider:
             for image in range(cells.shape[0]):
                 rows = target.first.data + image * target.view.strides[0]
                 if image:
-                    self.n_fed = self.n_done = 0  # only differences of the sums matter
+                    self.n_fed = self.n_done = 0  # Only differences of the sums matter.
                 for i in range(cells.shape[1]):
                     kernels.add_cells(&cells[image, i, 0], &self.sums[self.n_fed % held, 0],
                                       cells.shape[2], &self.sums[(self.n_fed + 1) % held, 0])
@@ -70,6 +76,7 @@ cdef class Slider:
                     self.finish_windows(rows, target.view.strides[1])
 
     cdef void finish_windows(self, char* out, Py_ssize_t row_stride) noexcept nogil:
+        """Write each row of windows that ends at the row of cells that was just fed."""
         cdef Py_ssize_t held = self.sums.shape[0], n = self.col_starts.shape[0]
         cdef bint are_counts = self.bins.norm == Norm.COUNTS
         cdef char* row

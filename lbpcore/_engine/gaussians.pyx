@@ -1,7 +1,7 @@
 """Gaussian filters: Tan and Triggs's prefilter, and LETRIST's operators."""
 
 cimport cython
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint8_t
 
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport RUN, Gaussian, PixelType, Run, ceil_div, whole_blocks
@@ -125,6 +125,7 @@ cdef class Structure(Differential):
     def __init__(self, window, int scale):
         super().__init__(window, 144, scale)
         self.reductions = [Size(window, scale + k % 2, k // 2) for k in range(4)]
+        self.n_deferred_bytes = 4 * sizeof(float) + 2
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef const float* sizes[4]
@@ -135,6 +136,38 @@ cdef class Structure(Differential):
         for k in range(2):
             shapes[k] = shapes_of(tile, self.scale + k, run)
         kernels.structure_codes(sizes, shapes, tile.means, run.length, <uint8_t*>out)
+
+    cdef void defer(
+        self, Tile tile, const int32_t* positions, Py_ssize_t n, char* saved
+    ) noexcept nogil:
+        """Save n of each of the four sizes, and then n of each of the two shapes."""
+        cdef float* saved_sizes = <float*>saved
+        cdef uint8_t* saved_shapes = <uint8_t*>(saved_sizes + 4 * n)
+        cdef const float* sizes
+        cdef const uint8_t* shapes
+        cdef Run whole
+        cdef Py_ssize_t i, k
+        whole.start = 0
+        for k in range(4):
+            sizes = sizes_of(tile, self.scale + k % 2, k // 2, &whole)
+            for i in range(n):
+                saved_sizes[k * n + i] = sizes[positions[i]]
+        for k in range(2):
+            shapes = shapes_of(tile, self.scale + k, &whole)
+            for i in range(n):
+                saved_shapes[k * n + i] = shapes[positions[i]]
+
+    cdef void compute_deferred(
+        self, const char* saved, Py_ssize_t n, const double* means, uint8_t* out
+    ) noexcept nogil:
+        cdef const float* sizes[4]
+        cdef const uint8_t* shapes[2]
+        cdef int k
+        for k in range(4):
+            sizes[k] = <const float*>saved + k * n
+        for k in range(2):
+            shapes[k] = <const uint8_t*>saved + (4 * sizeof(float) + k) * n
+        kernels.structure_codes(sizes, shapes, means, n, out)
 
 
 cdef class Ratios(Differential):

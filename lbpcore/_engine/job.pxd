@@ -1,4 +1,4 @@
-"""One image's walk, as its caller describes it."""
+"""The description of one walk over one image."""
 
 from libc.stdint cimport int64_t
 from libc.string cimport memset
@@ -9,52 +9,75 @@ from .planes cimport Plane, Rect
 
 
 cdef enum Sink:
-    STORE  # codes or values, into `out`
-    FILTERED  # the pixels as the operator would get them, into `out`
-    KEPT  # whether each centre counts, into `out`
-    CELLS  # counts in the cells between edges
-    LABELS  # counts by label
-    TOTALS  # each output's total, for a plan of reductions
+    # Where the results of a walk go.
+    STORE  # The codes or values go to `out`.
+    FILTERED  # The pixels, after any prefilters, go to `out`.
+    KEPT  # A flag that says whether each centre counts goes to `out`.
+    CELLS  # The codes are counted in the cells of a grid.
+    LABELS  # The codes are counted by label.
+    NOWHERE  # No codes are computed: the walk only takes totals.
 
 cdef enum Outcome:
-    DONE, PAUSED
-    UNUSABLE  # a NaN, an infinity or a huge integer that is not no-data
-    NEGATIVE  # a pixel that a prefilter cannot take
-    OVERFLOW  # a mean that is not finite
-    OTHER_SCALE
+    DONE
+    INTERRUPTED  # Python raised an exception, which the workspace now holds.
+    UNUSABLE  # The image has a NaN, an infinity or a huge integer that is not no-data.
+    NEGATIVE  # The image has a pixel that a prefilter cannot take.
+    OVERFLOW  # A mean is not finite.
+    OTHER_SCALE  # A scale check has failed.
 
 cdef struct Axis:
-    # Cells along one axis. Without edges, they divide `length` evenly.
+    # The cells along one axis. If there are no `edges`, the cells divide `length` evenly.
     const Py_ssize_t* edges
     Py_ssize_t number, length
 
 cdef struct Job:
-    # Everything is in the image's coordinates; what a sink does not use is zero.
+    # Positions are in the image's coordinates. Fields that a job does not use are zero.
     Plane image, mask, nodata
-    Rect area  # the centres to visit, as far as they have a code
-    const double* means  # what each of the plan's reductions came to; if NULL, the walk takes them
+    Rect area  # The walk visits the centres in here that have a code.
     Sink sink
 
-    Plane out
-    Py_ssize_t out_top, out_left  # the centre that its first item is for
-    Plane labels
-    Py_ssize_t n_labels
-    Axis rows, cols
-    int64_t* counts  # (cell row, cell column, bin), or (label, bin)
+    # There is a mean for each of the plan's reductions. If they are NULL, `walk` takes them.
+    const double* means
+    const double* label_means  # (label, reduction), for the means that cover one region
+
+    # The walk adds the reductions of these kinds to `totals[reduction]` or, if the job has labels,
+    # to `totals[label, reduction]`.
+    int reduction_kinds
     Total* totals
 
-    Py_ssize_t next_tile  # where a paused walk goes on
-    double budget  # the work that is left before it pauses, in Plan.cost's units
+    Plane out
+    Py_ssize_t out_top, out_left  # This centre's result is the first item of `out`.
+
+    Plane labels
+    Py_ssize_t first_label, n_labels  # Arrays that are indexed by label start at the first.
+
+    Axis rows, cols
+    int64_t* counts  # (cell row, cell column, bin), or (label, bin)
 
 
 cdef inline Job new_job(Sink sink, Rect area) noexcept nogil:
     cdef Job job
     memset(&job, 0, sizeof(Job))
-    job.sink, job.area = sink, area
+    job.sink = sink
+    job.area = area
     return job
 
 
+cdef inline Job totals_job(const Job* job, Rect area, int kinds, Total* totals) noexcept nogil:
+    """Make a job that adds some kinds of reduction to `totals`, on another job's image."""
+    cdef Job made = new_job(Sink.NOWHERE, area)
+    made.image = job.image
+    made.mask = job.mask
+    made.nodata = job.nodata
+    made.reduction_kinds = kinds
+    made.totals = totals
+    return made
+
+
 cdef inline Py_ssize_t edge(const Axis* axis, Py_ssize_t index) noexcept nogil:
+    """Find where a cell starts. One index past the last cell gives that cell's end."""
     if axis.edges:
         return axis.edges[index]
-    return index * axis.length if axis.number == 1 else index * axis.length // axis.number
+    if axis.number == 1:  # A division would take a noticeable share of a tiny image's time.
+        return index * axis.length
+    return index * axis.length // axis.number

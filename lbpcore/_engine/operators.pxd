@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint8_t
 
 from lbpcore._kernels.table cimport Pixels, Run, Total
 
@@ -11,10 +11,12 @@ cdef class Operator:
     cdef Border border[2]
     cdef readonly tuple window
     cdef readonly Py_ssize_t n_bins
-    cdef int size  # of a result, in bytes
+    cdef int size
     cdef double cost
     cdef dict forms
     cdef list reductions
+    cdef public bint means_cover_region
+    cdef Py_ssize_t n_deferred_bytes
     cdef object key
     cdef public tuple prefilters
 
@@ -28,6 +30,12 @@ cdef class Operator:
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil
     cdef double conclude(self, const Total* total) noexcept nogil
+    cdef void defer(
+        self, Tile tile, const int32_t* positions, Py_ssize_t n, char* saved
+    ) noexcept nogil
+    cdef void compute_deferred(
+        self, const char* saved, Py_ssize_t n, const double* means, uint8_t* out
+    ) noexcept nogil
 
 
 cdef class Centre(Operator):
@@ -35,4 +43,7 @@ cdef class Centre(Operator):
 
 
 cdef inline int size_for(Py_ssize_t n_bins) noexcept nogil:
-    return 8 if not n_bins else 1 if n_bins <= 256 else 2 if n_bins <= 65536 else 4
+    """Find how many bytes a code takes. With no bins, the result is a float64 value."""
+    if not n_bins:
+        return 8
+    return 1 if n_bins <= 256 else 2 if n_bins <= 65536 else 4

@@ -7,6 +7,7 @@ from .prefilter import PrefilterStage
 _Window: TypeAlias = tuple[tuple[int, ...], tuple[str, str]]  # the halo and the border
 
 class Operator:
+    means_cover_region: bool
     prefilters: tuple[PrefilterStage, ...]
     def __init__(self, window: _Window, n_bins: int, cost: float) -> None: ...
     @property
@@ -23,9 +24,17 @@ class Quantised(Operator):
 
 class Logarithmic(Operator):
     def __init__(
-        self, values: Operator, more_bits: int, low: int = -1023, high: int = 1025
+        self,
+        values: Operator,
+        more_bits: int,
+        low: int = -1023,
+        high: int = 1025,
+        is_signed: bool = False,
     ) -> None: ...
     def lower_edges(self, codes: Array) -> Array: ...
 
 class ScaleCheck(Operator):
-    def __init__(self, largest: float, refusals: tuple[str, ...]) -> None: ...
+    WINDOW: _Window
+    def __init__(
+        self, ceiling: float, refuses_fractions: bool, refusals: tuple[str, ...]
+    ) -> None: ...

@@ -1,4 +1,4 @@
-"""What an operator is, and the ones that need no neighbours of their own."""
+"""What an operator is, and the operators that sample no neighbours of their own."""
 
 from libc.math cimport ceil
 from libc.stdint cimport uint32_t
@@ -15,52 +15,83 @@ from .planes import BORDERS
 
 
 cdef class Operator:
-    """Turns a run of centres into codes or, if `n_bins` is 0, float64 values.
+    """Turns a run of centres into codes or, if `n_bins` is 0, into float64 values.
 
-    window
+    An operator of values can also serve as a reduction: the walk then adds its values up.
+
+    Attributes
+    ----------
+    window : tuple
         Its halo and its border, each for rows and for columns.
-    cost
-        A rough guess at its nanoseconds a pixel.
-    forms
+    size : int
+        The bytes of one result.
+    cost : float
+        A rough guess at the nanoseconds that it takes for a pixel.
+    forms : dict
         The makers of the forms that it reads, by name.
-    reductions
-        Operators whose means over the image it finds in `tile.means`.
-    key
-        Reductions with one key and window are taken once.
-    prefilters
+    reductions : list of Operator
+        Those whose means it finds in `tile.means`.
+    means_cover_region : bool
+        Whether those means cover the region that is counted, and not the whole image.
+    n_deferred_bytes : int
+        How much `defer` saves for a pixel. It is 0 unless the means are costly enough to guess.
+    key : hashable
+        Reductions with the same key and window are taken once.
+    prefilters : tuple of PrefilterStage
         What the image goes through before it gets here, in order.
     """
 
     def __init__(self, window, Py_ssize_t n_bins, double cost):
-        self.window = halo, border = tuple(window[0]), tuple(window[1])
-        self.halo, self.border = halo, [BORDERS.index(name) for name in border]
-        self.n_bins, self.size, self.cost = n_bins, size_for(n_bins), cost
-        self.forms, self.reductions, self.key, self.prefilters = dict(PIXELS), [], object(), ()
+        halo, border = window
+        self.window = (tuple(halo), tuple(border))
+        self.halo = halo
+        self.border = [BORDERS.index(name) for name in border]
+        self.n_bins = n_bins
+        self.size = size_for(n_bins)
+        self.cost = cost
+        self.forms = dict(PIXELS)
+        self.reductions = []
+        self.key = object()
+        self.prefilters = ()
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
-        pass
+        """Write the result for each position of a run."""
 
     cdef bint read_in_place(
         self, const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* out
     ) noexcept nogil:
-        """Code exactly n of the caller's own bytes, at least BLOCK. False means that it cannot."""
+        """Code exactly n of the caller's own bytes, at least BLOCK. Return False if it cannot."""
         return False
 
     cdef bint bin_quickly(
         self, Tile tile, const Run* run, const double* cuts, int n_cuts, uint8_t* out
     ) noexcept nogil:
-        """Count the cuts at or below each value by a first pass. False means that it has none."""
+        """Count the cuts at or below each value by a first pass. Return False if it has none."""
         return False
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:
-        """As a reduction: add the values that are kept."""
+        """Add the values of a run that `keep` flags to a total."""
         self.compute(tile, run, tile.scratch.values)
         kernels.add_values(tile.scratch.values, keep, run.length, total)
 
     cdef double conclude(self, const Total* total) noexcept nogil:
-        """As a reduction: what the whole image's total comes to."""
+        """Turn a region's total into its mean."""
         return kernels.mean(total, 1)
+
+    cdef void defer(
+        self, Tile tile, const int32_t* positions, Py_ssize_t n, char* saved
+    ) noexcept nogil:
+        """Save all that the codes at n positions need, apart from the means.
+
+        An operator that does this has one-byte codes. If a pixel has the same code under two sets
+        of means, it must have that code under any means between them.
+        """
+
+    cdef void compute_deferred(
+        self, const char* saved, Py_ssize_t n, const double* means, uint8_t* out
+    ) noexcept nogil:
+        """Write the codes of the n pixels that `defer` saved."""
 
 
 cdef class Centre(Operator):
@@ -90,17 +121,18 @@ cdef class Centre(Operator):
 
 
 cdef class Derived(Operator):
-    """Codes made of another operator's values."""
+    """An operator whose codes are made from another operator's values."""
 
     cdef Operator values
 
     def __init__(self, Operator values, Py_ssize_t n_bins, double cost):
         super().__init__(values.window, n_bins, values.cost + cost)
-        self.values, self.forms = values, values.forms
+        self.values = values
+        self.forms = values.forms
 
 
 cdef class AboveMean(Derived):
-    """1 where a pixel is at least the image's mean."""
+    """Gives 1 where a pixel is at least the mean of the pixels."""
 
     def __init__(self, Centre values):
         super().__init__(values, 2, 0.1)
@@ -117,70 +149,107 @@ cdef class AboveMean(Derived):
 
 
 cdef class Quantised(Derived):
-    """The number of cuts at or below a value."""
+    """Gives the number of cuts at or below a value."""
 
     cdef double[::1] cuts
+    cdef uint32_t[::1] codes_of_bytes
+    cdef bint reads_pixels
 
     def __init__(self, Operator values, cuts):
         super().__init__(values, len(cuts) + 1, 0.5)
-        padded = np.full(1 << len(cuts).bit_length(), np.nan)
+        padded = np.full(1 << len(cuts).bit_length(), np.nan)  # The kernel searches by halves.
         padded[:len(cuts)] = cuts
         self.cuts = padded
+        self.codes_of_bytes = np.searchsorted(cuts, np.arange(256), "right").astype(np.uint32)
+        self.reads_pixels = type(values) is Centre
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef double* values = tile.scratch.values
-        if not self.values.bin_quickly(tile, run, &self.cuts[0], self.n_bins - 1, <uint8_t*>out):
+        if self.reads_pixels and tile.kind == PixelType.UINT8:
+            kernels.look_up(tile.pixels + run.first, 1, &self.codes_of_bytes[0], run.length, out,
+                            self.size)
+        elif not self.values.bin_quickly(tile, run, &self.cuts[0], self.n_bins - 1, <uint8_t*>out):
             self.values.compute(tile, run, values)
             kernels.quantise(values, &self.cuts[0], self.cuts.shape[0], run.length, out, self.size)
 
 
 cdef class Logarithmic(Derived):
-    """A value's exponent and some more of its bits: bins of nearly equal relative width.
+    """Bins values by their exponent and some more bits, so bins have nearly equal relative width.
 
-    Sizes lie from 2^low up to 2^high, except that bin 0 takes all the smaller ones.
+    Parameters
+    ----------
+    values : Operator
+    more_bits : int
+        How many bits of the mantissa divide each power of two.
+    low, high : int
+        The bins cover magnitudes from 2^low up to 2^high. The first and the last take any beyond.
+    is_signed : bool
+        Whether negative values get bins of their own, before the others. If not, signs are dropped.
     """
 
     cdef int bits
-    cdef uint32_t lowest
+    cdef uint32_t lowest, n_magnitudes
+    cdef bint is_signed
 
-    def __init__(self, Operator values, int more_bits, int low=-1023, int high=1025):
-        super().__init__(values, (high - low) << more_bits, 0.5)
-        self.bits, self.lowest = 11 + more_bits, (low + 1023) << more_bits
+    def __init__(
+        self, Operator values, int more_bits, int low=-1023, int high=1025, bint is_signed=False
+    ):
+        self.n_magnitudes = (high - low) << more_bits
+        super().__init__(values, self.n_magnitudes * (1 + is_signed), 0.5)
+        self.bits = 11 + more_bits
+        self.lowest = (low + 1023) << more_bits
+        self.is_signed = is_signed
 
     def lower_edges(self, codes):
-        edges = ((codes.astype(np.int64) + self.lowest) << (63 - self.bits)).view(np.float64)
-        return np.where(codes, edges, 0)
+        """Give the value at which each of some bins starts."""
+        steps = codes.astype(np.int64) - self.n_magnitudes * self.is_signed
+        magnitudes = ((np.abs(steps) + self.lowest) << (63 - self.bits)).view(np.float64)
+        return np.where(steps, np.copysign(magnitudes, steps), 0)
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
-        self.values.compute(tile, run, tile.scratch.values)
-        kernels.leading_bits(tile.scratch.values, self.bits, self.lowest, run.length,
-                             tile.scratch.patterns)
-        kernels.join(tile.scratch.patterns, 4, 0, run.length, out, self.size)
+        cdef double* values = tile.scratch.values
+        cdef uint32_t* codes = tile.scratch.patterns
+        cdef uint32_t last = self.n_magnitudes - 1
+        cdef Py_ssize_t i
+        self.values.compute(tile, run, values)
+        kernels.leading_bits(values, self.bits, self.lowest, run.length, codes)
+        for i in range(run.length):
+            codes[i] = min(codes[i], last)
+        if self.is_signed:
+            for i in range(run.length):
+                codes[i] = last - codes[i] if values[i] < 0 else last + 1 + codes[i]
+        kernels.join(codes, 4, 0, run.length, out, self.size)
 
 
 cdef class ScaleCheck(Operator):
-    """A reduction that concludes 0, unless the pixels are not on the scale of the training images.
+    """A reduction that comes to 0, unless the pixels are not on the training images' scale.
 
-    It concludes 1 if over 1% of them are beyond 4 times the largest of those, and 2 if they vary
-    within 1 where those went far above it. `refusals` has the message for each.
+    It comes to 1 if over 1% of the pixels are larger than `ceiling`. If `refuses_fractions`, it
+    comes to 2 for an image that is scaled to 0-1. `refusals` has the message for each.
     """
 
-    cdef double largest
+    WINDOW = ((1, 1), ("nearest", "nearest"))
+
+    cdef double ceiling
+    cdef bint refuses_fractions
     cdef readonly tuple refusals
 
-    def __init__(self, double largest, refusals):
-        super().__init__(((1, 1), ("nearest", "nearest")), 0, 0.3)
-        self.largest, self.refusals, self.key = largest, refusals, (ScaleCheck, largest)
+    def __init__(self, double ceiling, bint refuses_fractions, refusals):
+        super().__init__(self.WINDOW, 0, 0.3)
+        self.ceiling = ceiling
+        self.refuses_fractions = refuses_fractions
+        self.refusals = refusals
+        self.key = (ScaleCheck, ceiling, refuses_fractions)
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:
-        kernels.count_scale_signs(doubles_of(tile) + run.first, keep, 4 * self.largest, run,
+        kernels.count_scale_signs(doubles_of(tile) + run.first, keep, self.ceiling, run,
                                   <ScaleSigns*>total.limbs)
 
     cdef double conclude(self, const Total* total) noexcept nogil:
         cdef const ScaleSigns* signs = <const ScaleSigns*>total.limbs
-        if not signs.unlike_next:  # a flat image has the same codes on any scale
+        if not signs.unlike_next:  # A flat image has the same patterns on any scale.
             return 0
         if signs.above_ceiling > total.count // 100:
             return 1
-        return 2 if self.largest > 8 and signs.fractions and not signs.outside_unit else 0
+        return 2 if self.refuses_fractions and signs.fractions and not signs.outside_unit else 0

@@ -1,75 +1,87 @@
 cimport cython
-from libc.stdint cimport uint8_t
 
-from lbpcore._kernels.table cimport Total
-
-from .loader cimport Loader, PixelInput
+from .loader cimport PixelInput
 from .planes cimport Rect
-from .tile cimport MOST_MEANS, Buffers, Tile
+from .tile cimport MOST_MEANS, Buffers
 
+
+cdef enum:
+    # The kinds of reduction, as bits. Each reduction is of one kind, and a job can ask for several.
+    IMAGE_MEAN = 1  # It covers the whole image, whatever the mask.
+    SCALE_CHECK = 2  # It covers the image under the mask, and must come to 0.
+    REGION_MEAN = 4  # It covers one region under the mask: the image, a window or a label.
+    EVERY_KIND = IMAGE_MEAN | SCALE_CHECK | REGION_MEAN
+    # Each reduction also has one of these two bits. A job takes it only if it asks for both.
+    CHEAP = 8
+    COSTLY = 16  # It needs most of the work that the codes need.
+    ANY_COST = CHEAP | COSTLY
 
 cdef struct Term:
-    # One operator of an output.
-    void* operator  # borrowed from Plan.operators
+    # One operator, with what it reads.
+    void* operator  # It is borrowed from `Plan.operators`.
     PixelInput source
-    Py_ssize_t reach[2]  # its halo, with those of its prefilters
+    Py_ssize_t reach[2]  # This is its halo, with those of its prefilters.
     int n_means
-    Py_ssize_t means[MOST_MEANS]  # the places of its reductions among the plan's
+    Py_ssize_t means[MOST_MEANS]  # These index the plan's reductions.
+    int means_kind  # The reductions of one operator are all of one kind.
 
 cdef struct Output:
+    # One histogram or code image: the joint code of some consecutive terms.
     Py_ssize_t first_term, stop_term
     Py_ssize_t first_bin, n_bins
-    Py_ssize_t margin[2]  # rows and columns at each edge that have no code
-    bint heeds_mask
+    Py_ssize_t margin[2]  # So many rows and columns at each edge have no code.
+
+cdef struct Reduction:
+    # An operator whose values are added up.
+    Term term
+    Py_ssize_t margin[2]
+    int kind
+
+cdef struct Capacity:
+    # How many positions the buffers of a tile hold: for its centres, and for all its pixels.
+    Py_ssize_t centres, pixels
 
 
 @cython.final
 cdef class Plan(Buffers):
-    cdef readonly list operators
+    cdef readonly list operators, reduction_operators
     cdef Term* terms
     cdef Output* outputs
-    cdef readonly Py_ssize_t n_outputs, n_bins
+    cdef Reduction* reductions
+    cdef readonly Py_ssize_t n_outputs, n_reductions, n_bins
+    cdef int reduction_kinds  # It has the bits of all the reductions' kinds.
+    cdef readonly bint has_image_means, has_scale_checks, has_region_means, can_guess_means
+
     cdef Py_ssize_t halo[2]
     cdef Py_ssize_t reach[2]
-    cdef Py_ssize_t margin[2]  # the smallest of the outputs'
+    cdef Py_ssize_t padding[2]  # The loader reads this far around a tile's centres.
+    cdef Py_ssize_t margin[2]  # This is the smallest of the outputs' margins.
+    cdef Py_ssize_t reduction_margin[2]  # This is the smallest of the reductions' margins.
     cdef readonly tuple margins, reaches, wraps, bin_edges
-    cdef Py_ssize_t* edges  # the same
-    cdef Py_ssize_t tile_area, tile_height, tile_width
+    cdef Py_ssize_t* edges  # These are `bin_edges`, for the kernels.
+
     cdef readonly double cost
     cdef dict forms
-    cdef unsigned form_names  # a bit for each
-    cdef int depth
-
-    cdef readonly Plan reductions
-    cdef readonly Py_ssize_t n_means
-    cdef readonly bint heeds_mask
+    cdef int depth  # No operator has more prefilters than this.
+    cdef bint loads_once  # Whether one loading of a tile serves every term.
     cdef bint is_strict
     cdef readonly dict refusals
-    cdef unsigned accepted  # a bit for each PixelType
+    cdef unsigned accepted  # It has a bit for each PixelType that is not refused.
 
-    cdef add_term(self, Term* term, given, Output* output, dict sources, dict reductions)
+    cdef Py_ssize_t tile_area, tile_height, tile_width
+    cdef Capacity capacity  # This serves an image of any size.
+    cdef tuple buffer_sizes  # Plans for which these are equal can use the same workspace.
 
-
-@cython.final
-cdef class Workspace(Buffers):
-    cdef Tile tile
-    cdef Loader loader
-    cdef char* results
-    cdef char* more_results
-    cdef uint8_t* keep
-    cdef Total* totals
-    cdef double* means
-    cdef Py_ssize_t pixels, centres, n_reductions
-    cdef unsigned form_names
-
-    cdef int fit(self, Plan plan, Py_ssize_t height, Py_ssize_t width) except -1
-
-
-cdef Workspace borrow_workspace(Plan plan, Py_ssize_t height, Py_ssize_t width)
-cdef void return_workspace(Workspace workspace)
+    cdef Capacity capacity_for(self, Py_ssize_t height, Py_ssize_t width)
+    cdef bint has_any_of(self, int kinds) noexcept nogil
 
 
 cdef inline Rect within(
     const Py_ssize_t* margin, Py_ssize_t height, Py_ssize_t width
 ) noexcept nogil:
+    """Find the part of an image that lies inside a margin."""
     return Rect(margin[0], height - margin[0], margin[1], width - margin[1])
+
+
+cdef inline bint is_among(int kind, int kinds) noexcept nogil:
+    return kind & kinds == kind

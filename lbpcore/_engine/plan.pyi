@@ -5,18 +5,26 @@ from lbpcore._util.types import DType
 
 from .operators import Operator
 
+ALL_REDUCTIONS: int
+CHEAP_REDUCTIONS: int
+IMAGE_REDUCTIONS: int
+REGION_REDUCTIONS: int
+
 @final
 class Plan:
     operators: list[Operator]
     n_outputs: int
+    n_reductions: int
     n_bins: int
     margins: tuple[int, int]
     reaches: tuple[int, int]
     wraps: tuple[bool, bool]
     bin_edges: tuple[int, ...]
     cost: float
-    reductions: Plan | None
-    heeds_mask: bool
+    has_image_means: bool
+    has_scale_checks: bool
+    has_region_means: bool
+    can_guess_means: bool
     def __init__(
         self,
         outputs: list[list[Operator]],
@@ -24,6 +32,5 @@ class Plan:
         checks: Iterable[Operator] = (),
         refusals: dict[DType, str] | None = None,
         is_strict: bool = True,
-        n_unmasked: int = 0,
     ) -> None: ...
     def check_dtype(self, dtype: DType) -> None: ...

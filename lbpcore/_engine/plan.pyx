@@ -1,4 +1,4 @@
-"""What a walk computes, and the scratch memory that one thread needs for it."""
+"""All that a walk computes, and how large its tiles are."""
 
 cimport cython
 
@@ -10,161 +10,247 @@ from .planes cimport VALID, WRAP
 from .prefilter cimport PrefilterStage
 from .tile cimport SPARE_ROWS
 
+from lbpcore._util.errors import BadInput
+
 from .planes import DTYPES
+
+# These sets of kinds are for `Walker.add_totals`.
+ALL_REDUCTIONS = EVERY_KIND | ANY_COST
+CHEAP_REDUCTIONS = EVERY_KIND | CHEAP
+IMAGE_REDUCTIONS = IMAGE_MEAN | SCALE_CHECK | ANY_COST
+REGION_REDUCTIONS = REGION_MEAN | ANY_COST
+
+# A tile of this many pixels stays in the second-level cache, with what is computed from it.
+cdef Py_ssize_t TILE_AREA = 1 << 15
+# An image up to this size is taken as one tile if that spares costly work from being done twice.
+cdef Py_ssize_t LARGE_TILE_AREA = 300_000
 
 
 @cython.final
 cdef class Plan(Buffers):
-    """One or more outputs, each the joint code of a list of operators. Threads may share it.
+    """The operators of a descriptor, arranged for the walk. Threads may share a plan.
 
-    checks
-        Reductions that must conclude 0.
-    refusals
-        For each dtype that it does not take, the reason.
-    is_strict
+    Parameters
+    ----------
+    outputs : list of list of Operator
+        For each histogram, the operators whose joint code it counts.
+    checks : list of Operator
+        Reductions that must come to 0, or else the image is refused.
+    refusals : dict
+        The reason why each of some dtypes is refused.
+    is_strict : bool
         Whether NaN, infinity and integers beyond 2^53 are errors, unless they are no-data.
-    n_unmasked
-        How many of the first outputs cover the whole image, whatever the mask.
 
-    `margins` are the rows and columns at each edge where some output has no code, `reaches` how far
-    it reads, and `wraps` whether it reads the opposite edge. `bin_edges` say where each output lies
-    in a histogram. `reductions` is the plan of the walk before: `n_means` means, then checks.
+    Attributes
+    ----------
+    margins : (int, int)
+        How many rows and columns at each edge lack a code in some output.
+    reaches : (int, int)
+        How many rows and columns away from its centre a code reads.
+    wraps : (bool, bool)
+        Whether a code can read the opposite edge, along each axis.
+    bin_edges : tuple of int
+        Where each output starts in a row of counts, and where the last one ends.
+    cost : float
+        A rough guess at the nanoseconds that a pixel takes.
+    can_guess_means : bool
+        Whether a large image can be counted in one pass, as `guessing.pyx` describes.
     """
 
-    def __init__(self, outputs, *, checks=(), refusals=None, bint is_strict=True, n_unmasked=0):
-        self.operators, self.n_outputs, self.forms = sum(outputs, []), len(outputs), {}
-        self.terms = <Term*>self.allocate(len(self.operators) * sizeof(Term))
-        self.outputs = <Output*>self.allocate(self.n_outputs * sizeof(Output))
-        self.is_strict, self.heeds_mask, self.refusals = is_strict, not n_unmasked, refusals or {}
-        self.accepted = sum([(d not in self.refusals) << k for k, d in enumerate(DTYPES)])
+    def __init__(self, outputs, *, checks=(), refusals=None, bint is_strict=True):
+        self.is_strict = is_strict
+        self.refusals = refusals or {}
+        for kind, dtype in enumerate(DTYPES):
+            self.accepted |= (dtype not in self.refusals) << kind
+        self.forms = {}
+        self.wraps = (False, False)
+        self.operators = [operator for output in outputs for operator in output]
 
-        cdef Output* output
-        cdef Py_ssize_t i, term = 0
-        sources, reductions = {}, {}
-        for i in range(self.n_outputs):
-            output = &self.outputs[i]
-            output.first_term, output.first_bin, output.n_bins = term, self.n_bins, 1
-            for operator in outputs[i]:
-                self.add_term(&self.terms[term], operator, output, sources, reductions)
-                term += 1
-            output.stop_term, output.heeds_mask = term, i >= n_unmasked
-            self.n_bins += output.n_bins
-
-        self.n_means = len(reductions)
-        reductions |= {reduction_key(check, check): check for check in checks}
-        if reductions:
-            self.reductions = Plan([[op] for op in reductions.values()], n_unmasked=self.n_means)
-        margins = list(zip(*[self.outputs[i].margin for i in range(self.n_outputs)]))
-        self.margin, self.margins = list(map(min, margins)), tuple(map(max, margins))
+        inputs = {}
+        places = add_reductions(self, checks, inputs)
+        add_outputs(self, outputs, places, inputs)
         self.reaches = tuple(self.reach)
-        self.wraps = tuple([
-            any([self.terms[i].source.border[axis] == WRAP for i in range(term)])
-            for axis in range(2)
-        ])
-        self.bin_edges = (*[self.outputs[i].first_bin for i in range(self.n_outputs)], self.n_bins)
-        self.edges = <Py_ssize_t*>self.allocate(len(self.bin_edges) * sizeof(Py_ssize_t))
-        for i in range(self.n_outputs + 1):
-            self.edges[i] = self.bin_edges[i]
-        self.form_names = sum([1 << name for name in self.forms])
-        # With the forms made of it, a tile stays in the second-level cache. Its halo is read again
-        # for each tile, so a tile is squarer where that is wider, and grows where it is very wide.
-        self.tile_area = 32768
-        self.tile_width = (
-            2048 if self.reach[0] <= 1 else 232 if 5 < self.reach[0] <= 32 else
-            512 if self.reach[1] > 256 else 1024
-        )
-        self.tile_width = max(self.tile_width, self.reach[1] // 2)
-        self.tile_height = max(16, min(2 * self.reach[0], 64), self.reach[0] // 8)
+        self.loads_once = len(inputs) == 1 and have_one_border(self)
+        self.can_guess_means = self.reduction_kinds & COSTLY and are_costly_terms_alone(self)
+        choose_tile_sizes(self)
 
-    cdef add_term(self, Term* term, given, Output* output, dict sources, dict reductions):
-        cdef Operator reduction, op = given
-        cdef PrefilterStage prefilter
-        cdef Py_ssize_t axis, further = 0
-        if len(op.prefilters) > MOST_PREFILTERS:
-            raise ValueError(f"a descriptor can have up to {MOST_PREFILTERS} prefilters in a row")
-        term.operator, term.source.border = <void*>op, op.border
-        for prefilter in op.prefilters:
-            term.source.prefilters[term.source.depth] = <void*>prefilter
-            term.source.depth += 1
-            further += prefilter.halo
-            self.cost += prefilter.cost
-        term.source.number = sources.setdefault(source_key(op), len(sources))
-        for reduction in op.reductions:
-            reduction.prefilters = op.prefilters
-            reductions.setdefault(reduction_key(reduction, op), reduction)
-            term.means[term.n_means] = list(reductions).index(reduction_key(reduction, op))
-            term.n_means += 1
-        for axis in range(2):
-            term.reach[axis] = op.halo[axis] + further
-            self.halo[axis] = max(self.halo[axis], op.halo[axis])
-            self.reach[axis] = max(self.reach[axis], term.reach[axis])
-            if op.border[axis] == VALID:
-                output.margin[axis] = max(output.margin[axis], op.halo[axis])
-        output.n_bins *= op.n_bins
-        self.depth = max(self.depth, term.source.depth)
-        self.forms |= op.forms
-        self.cost += op.cost
+    cdef Capacity capacity_for(self, Py_ssize_t height, Py_ssize_t width):
+        """Find the size of the buffers that hold any tile of an image of this size."""
+        # The 8 is the narrowest tile. Kernels run past the last centre by up to two blocks.
+        cdef Py_ssize_t pitch = min(width, self.tile_width) + 2 * self.padding[1] + 8
+        cdef Py_ssize_t area = LARGE_TILE_AREA if self.reduction_kinds & COSTLY else TILE_AREA
+        cdef Py_ssize_t centres = max(area, min(height, self.tile_height) * pitch) + 4 * BLOCK
+        return Capacity(centres, centres + (2 * self.padding[0] + SPARE_ROWS) * pitch)
+
+    cdef bint has_any_of(self, int kinds) noexcept nogil:
+        """Tell whether any reduction is of one of these kinds."""
+        cdef Py_ssize_t i
+        for i in range(self.n_reductions):
+            if is_among(self.reductions[i].kind, kinds):
+                return True
+        return False
 
     def check_dtype(self, dtype):
+        """Raise an error if the plan refuses pixels of this dtype."""
         if self.refusals and dtype.newbyteorder("=") in self.refusals:
-            raise ValueError(self.refusals[dtype.newbyteorder("=")])
+            raise BadInput(self.refusals[dtype.newbyteorder("=")])
 
 
-cdef tuple source_key(Operator operator):
+cdef dict add_reductions(Plan plan, checks, dict inputs):
+    """Enter each distinct reduction once. Return their indices, by `reduction_key`."""
+    cdef Operator operator, reduction
+    cdef Reduction* entry
+    found = {}
+    for operator in plan.operators:
+        for reduction in operator.reductions:
+            reduction.prefilters = operator.prefilters
+            found.setdefault(reduction_key(reduction, means_kind(operator)), reduction)
+    for reduction in checks:
+        found.setdefault(reduction_key(reduction, SCALE_CHECK | CHEAP), reduction)
+
+    plan.n_reductions = len(found)
+    plan.reduction_operators = list(found.values())
+    plan.reductions = <Reduction*>plan.allocate(plan.n_reductions * sizeof(Reduction))
+    for index, (key, reduction) in enumerate(found.items()):
+        entry = &plan.reductions[<Py_ssize_t>index]
+        entry.kind = key[0]
+        plan.reduction_kinds |= entry.kind
+        add_term(plan, &entry.term, reduction, entry.margin, inputs)
+    for axis in range(2):
+        margins = [plan.reductions[i].margin[axis] for i in range(plan.n_reductions)]
+        plan.reduction_margin[axis] = min(margins, default=0)
+    plan.has_image_means = plan.reduction_kinds & IMAGE_MEAN
+    plan.has_scale_checks = plan.reduction_kinds & SCALE_CHECK
+    plan.has_region_means = plan.reduction_kinds & REGION_MEAN
+    return {key: index for index, key in enumerate(found)}
+
+
+cdef add_outputs(Plan plan, outputs, dict places, dict inputs):
+    """Enter the outputs and their terms. `places` is what `add_reductions` returned."""
+    cdef Operator operator
+    cdef Output* output
+    cdef Term* term
+    cdef Py_ssize_t i, n_terms = 0
+    plan.n_outputs = len(outputs)
+    plan.terms = <Term*>plan.allocate(len(plan.operators) * sizeof(Term))
+    plan.outputs = <Output*>plan.allocate(plan.n_outputs * sizeof(Output))
+    plan.edges = <Py_ssize_t*>plan.allocate((plan.n_outputs + 1) * sizeof(Py_ssize_t))
+    for i in range(plan.n_outputs):
+        output = &plan.outputs[i]
+        output.first_term = n_terms
+        output.first_bin = plan.n_bins
+        output.n_bins = 1
+        for operator in outputs[i]:
+            term = &plan.terms[n_terms]
+            n_terms += 1
+            add_term(plan, term, operator, output.margin, inputs)
+            output.n_bins *= operator.n_bins
+            for reduction in operator.reductions:
+                term.means_kind = means_kind(operator)
+                term.means[term.n_means] = places[reduction_key(reduction, term.means_kind)]
+                term.n_means += 1
+        output.stop_term = n_terms
+        plan.n_bins += output.n_bins
+        plan.edges[i + 1] = plan.n_bins
+
+    plan.bin_edges = tuple([plan.edges[i] for i in range(plan.n_outputs + 1)])
+    row_margins = [plan.outputs[i].margin[0] for i in range(plan.n_outputs)]
+    col_margins = [plan.outputs[i].margin[1] for i in range(plan.n_outputs)]
+    plan.margin = (min(row_margins), min(col_margins))
+    plan.margins = (max(row_margins), max(col_margins))
+
+
+cdef add_term(Plan plan, Term* term, Operator operator, Py_ssize_t* margin, dict inputs):
+    """Fill in a term, and grow the plan and a margin to suit it.
+
+    `inputs` numbers the distinct chains of prefilters that have been seen so far.
+    """
+    cdef PrefilterStage prefilter
+    cdef Py_ssize_t axis, prefilter_halo = 0
+    if len(operator.prefilters) > MOST_PREFILTERS:
+        raise ValueError(f"a descriptor can have up to {MOST_PREFILTERS} prefilters in a row")
+    term.operator = <void*>operator
+    term.source.border = operator.border
+    term.source.number = inputs.setdefault(prefilters_key(operator), len(inputs))
+    for prefilter in operator.prefilters:
+        term.source.prefilters[term.source.depth] = <void*>prefilter
+        term.source.depth += 1
+        prefilter_halo += prefilter.halo
+        plan.cost += prefilter.cost
+    for axis in range(2):
+        term.reach[axis] = operator.halo[axis] + prefilter_halo
+        plan.halo[axis] = max(plan.halo[axis], operator.halo[axis])
+        plan.reach[axis] = max(plan.reach[axis], term.reach[axis])
+        if operator.border[axis] == VALID:
+            margin[axis] = max(margin[axis], operator.halo[axis])
+    plan.wraps = tuple([plan.wraps[axis] or operator.border[axis] == WRAP for axis in range(2)])
+    plan.depth = max(plan.depth, term.source.depth)
+    plan.forms |= operator.forms
+    plan.cost += operator.cost
+
+
+cdef int means_kind(Operator operator):
+    """Find the kind of the reductions whose means an operator reads."""
+    cdef int scope = REGION_MEAN if operator.means_cover_region else IMAGE_MEAN
+    return scope | (COSTLY if operator.n_deferred_bytes else CHEAP)
+
+
+cdef tuple prefilters_key(Operator operator):
     return tuple([(<PrefilterStage?>prefilter).key for prefilter in operator.prefilters])
 
 
-cdef tuple reduction_key(Operator reduction, Operator user):
-    return reduction.key, reduction.window, source_key(user)
+cdef tuple reduction_key(Operator reduction, int kind):
+    """Make a key that is equal for reductions that always come to the same value."""
+    return kind, reduction.key, reduction.window, prefilters_key(reduction)
 
 
-@cython.final
-cdef class Workspace(Buffers):
-    """One thread's buffers."""
-
-    cdef int fit(self, Plan plan, Py_ssize_t height, Py_ssize_t width) except -1:
-        """Grow to serve this plan on images up to this size."""
-        # The 8 is the narrowest tile. Kernels run past the last centre by up to two blocks.
-        cdef Py_ssize_t pitch = min(width, plan.tile_width) + 2 * plan.reach[1] + 8
-        cdef Py_ssize_t centres = max(plan.tile_area, min(height, plan.tile_height) * pitch)
-        centres += 4 * BLOCK
-        cdef Py_ssize_t pixels = centres + (2 * plan.reach[0] + SPARE_ROWS) * pitch
-        if pixels > self.pixels:
-            self.tile, self.loader = Tile(pixels), Loader(pixels)
-            self.pixels, self.form_names = pixels, 0
-        if plan.form_names & ~self.form_names:
-            for name, maker in plan.forms.items():
-                self.tile.provide(name, maker)
-            self.form_names |= plan.form_names
-        self.loader.deepen(plan.depth)
-        cdef Py_ssize_t n_reductions = 0 if plan.reductions is None else plan.reductions.n_outputs
-        if centres > self.centres or n_reductions > self.n_reductions:
-            centres, n_reductions = max(centres, self.centres), max(n_reductions, self.n_reductions)
-            self.arrays, self.centres, self.n_reductions = [], 0, 0
-            self.results = <char*>self.allocate(8 * centres)
-            self.more_results = <char*>self.allocate(8 * centres)
-            self.keep = <uint8_t*>self.allocate(centres)
-            self.totals = <Total*>self.allocate(n_reductions * sizeof(Total))
-            self.means = <double*>self.allocate(n_reductions * sizeof(double))
-            self.centres, self.n_reductions = centres, n_reductions
-        return 0 if plan.reductions is None else self.fit(plan.reductions, height, width)
+cdef bint have_one_border(Plan plan):
+    """Tell whether the operators that read beyond the image all read the same there."""
+    windows = [operator.window for operator in plan.operators + plan.reduction_operators]
+    return len({border for _, border in windows} - {("valid", "valid")}) <= 1
 
 
-# Making a workspace takes longer than a small image does, so those of ordinary size are kept.
-cdef list idle_workspaces = []
-cdef Py_ssize_t MOST_PIXELS_KEPT = 1 << 18
+cdef bint are_costly_terms_alone(Plan plan):
+    """Tell whether each term that reads costly means is the only term of its output."""
+    cdef const Output* output
+    cdef Py_ssize_t i, j
+    for i in range(plan.n_outputs):
+        output = &plan.outputs[i]
+        for j in range(output.first_term, output.stop_term):
+            if plan.terms[j].means_kind & COSTLY and output.stop_term > output.first_term + 1:
+                return False
+    return True
 
 
-cdef Workspace borrow_workspace(Plan plan, Py_ssize_t height, Py_ssize_t width):
-    cdef Workspace workspace
-    try:
-        workspace = idle_workspaces.pop()
-    except IndexError:
-        workspace = Workspace()
-    workspace.fit(plan, height, width)
-    return workspace
+cdef choose_tile_sizes(Plan plan):
+    """Choose the shape of tiles, and find the size of the buffers that hold any of them."""
+    cdef PrefilterStage prefilter
+    cdef Py_ssize_t prefilter_halo = 0
+    for operator in plan.operators + plan.reduction_operators:
+        halos = [prefilter.halo for prefilter in operator.prefilters]
+        prefilter_halo = max(prefilter_halo, sum(halos))
+    # A tile has the widest halo of any term, and all of it goes through each term's prefilters.
+    for axis in range(2):
+        plan.padding[axis] = plan.halo[axis] + prefilter_halo
+    cdef Py_ssize_t rows = plan.padding[0]
+    cdef Py_ssize_t cols = plan.padding[1]
 
+    # The halo is read again for each tile. So a tile is squarer where the halo is wider, and it
+    # grows where the halo is very wide.
+    if rows <= 1:
+        plan.tile_width = 2048
+    elif 5 < rows <= 32:
+        plan.tile_width = 232
+    elif cols > 256:
+        plan.tile_width = 512
+    else:
+        plan.tile_width = 1024
+    plan.tile_width = max(plan.tile_width, cols // 2)
+    plan.tile_height = max(16, min(2 * rows, 64), rows // 8)
+    plan.tile_area = TILE_AREA
 
-cdef void return_workspace(Workspace workspace):
-    if workspace.pixels <= MOST_PIXELS_KEPT:
-        idle_workspaces.append(workspace)
+    plan.capacity = plan.capacity_for(plan.tile_height, plan.tile_width)
+    plan.buffer_sizes = (
+        plan.capacity.centres, plan.capacity.pixels, sum([1 << name for name in plan.forms]),
+        plan.depth, plan.n_reductions, plan.has_region_means, plan.can_guess_means,
+    )

@@ -2,12 +2,12 @@ from libc.stdint cimport int64_t
 
 from lbpcore._kernels.table cimport Patch
 
-from .job cimport Job
+from .job cimport Axis, Job, edge
 from .planes cimport Rect
 
 
 cdef struct Counts:
-    # One output's bins within the job's counts.
+    # One output's bins within the job's counts. `stride` leads from one region's to the next.
     int64_t* first
     Py_ssize_t n_bins, stride
 
@@ -21,10 +21,24 @@ cdef void count_labelled(
 ) noexcept nogil
 
 
+cdef inline Py_ssize_t cell_of(Py_ssize_t index, const Axis* axis) noexcept nogil:
+    """Find the cell that holds a row or a column."""
+    cdef Py_ssize_t middle, low = 0, high = axis.number
+    while high - low > 1:
+        middle = (low + high) // 2
+        if edge(axis, middle) <= index:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
 cdef inline Patch part_of(const Patch* patch, Rect whole, Rect part) noexcept nogil:
+    """Cut a part out of a patch that covers the area `whole`."""
     cdef Py_ssize_t start = (part.top - whole.top) * patch.pitch + part.left - whole.left
     cdef Patch piece = patch[0]
-    piece.height, piece.width = part.bottom - part.top, part.right - part.left
+    piece.height = part.bottom - part.top
+    piece.width = part.right - part.left
     piece.codes += start * patch.size
     if piece.keep:
         piece.keep += start

@@ -1,18 +1,19 @@
-"""What becomes of a patch of codes that covers an area of the image."""
+"""Storing or counting a patch of codes that covers an area of the image."""
 
 from libc.stdint cimport uint32_t
 
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport PixelType, item_size
 
-from .job cimport Axis, Sink, edge
+from .job cimport Sink
 from .planes cimport Border, gather, overlap, place_in
 
 cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
-cdef Py_ssize_t SMALL_CELL = 600  # pixels; a smaller cell does not repay a call of its own
+cdef Py_ssize_t SMALL_CELL = 600  # A cell of fewer pixels does not repay a call of its own.
 
 
 cdef void store(const Job* job, Rect area, const Patch* patch) noexcept nogil:
+    """Copy a patch to its place in `job.out`."""
     cdef char* out = place_in(&job.out, area.top - job.out_top, area.left - job.out_left)
     cdef Py_ssize_t y
     if job.sink != Sink.FILTERED:
@@ -23,20 +24,10 @@ cdef void store(const Job* job, Rect area, const Patch* patch) noexcept nogil:
                      patch.width, out + y * job.out.row_stride)
 
 
-cdef inline Py_ssize_t cell_of(Py_ssize_t index, const Axis* axis) noexcept nogil:
-    cdef Py_ssize_t low = 0, high = axis.number, middle
-    while high - low > 1:
-        middle = (low + high) // 2
-        if edge(axis, middle) <= index:
-            low = middle
-        else:
-            high = middle
-    return low
-
-
 cdef void count_cells(
     const Job* job, Rect area, const Patch* patch, Counts counts, void* spare
 ) noexcept nogil:
+    """Add a patch to the counts of the cells that it overlaps. `spare` has room for a row."""
     cdef Py_ssize_t first_row = cell_of(area.top, &job.rows)
     cdef Py_ssize_t first_col = cell_of(area.left, &job.cols)
     cdef Py_ssize_t i, j, x, n_rows = cell_of(area.bottom - 1, &job.rows) + 1 - first_row
@@ -46,7 +37,7 @@ cdef void count_cells(
     cdef int64_t* in_row
     cdef Patch piece
     cdef Rect cell
-    if are_small:  # a row of them is counted as labels would be
+    if are_small:  # A row of small cells is counted as labels would be.
         for j in range(n_cols):
             for x in range(max(edge(&job.cols, first_col + j), area.left),
                            min(edge(&job.cols, first_col + j + 1), area.right)):
@@ -68,13 +59,15 @@ cdef void count_cells(
 cdef void count_labelled(
     const Job* job, Rect area, const Patch* patch, Counts counts, void* spare
 ) noexcept nogil:
+    """Add a patch to the counts of its pixels' labels. `spare` has room for a tile of labels."""
     cdef int size = item_size(job.labels.kind)
     cdef const void* labels = place_in(&job.labels, area.top, area.left)
     cdef Py_ssize_t pitch = job.labels.row_stride // size
     if (job.labels.col_stride != size or job.labels.swapped or size == 1
             or (<size_t>labels | job.labels.row_stride) % size):
         gather(&job.labels, area, NO_BORDER, spare, patch.pitch)
-        labels, pitch = spare, patch.pitch
+        labels = spare
+        pitch = patch.pitch
     # Read as unsigned, a negative label of a narrow type must not pass for a high one.
     cdef Py_ssize_t n_labels = job.n_labels
     if job.labels.kind >= PixelType.INT8 and size < 8:

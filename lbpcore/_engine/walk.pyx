@@ -1,252 +1,247 @@
-"""The one walk: cut an image into tiles, run a plan's operators on each, and feed a sink."""
+"""A whole job on one image: take the means that its codes need, and then compute the codes."""
 
-from libc.math cimport INFINITY, isfinite
-from libc.stdint cimport uint8_t
-from libc.stdlib cimport llabs
-from libc.string cimport memchr, memset
+from libc.math cimport isfinite
+from libc.string cimport memcpy, memset
 
-from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport (
-    BLOCK,
-    RUN,
-    Patch,
-    PixelType,
-    Run,
-    ceil_div,
-    item_size,
-    whole_blocks,
+from . cimport guessing
+from .job cimport Axis, Sink, totals_job
+from .operators cimport Operator
+from .plan cimport (
+    ANY_COST,
+    CHEAP,
+    COSTLY,
+    EVERY_KIND,
+    IMAGE_MEAN,
+    REGION_MEAN,
+    SCALE_CHECK,
+    is_among,
 )
-
-from . cimport sinks
-from .job cimport Sink, new_job
-from .operators cimport Operator, size_for
-from .plan cimport Output, Term, within
-from .planes cimport Border, Rect, contains, gather, grown, is_empty, overlap, place_in, whole_of
-from .tile cimport Tile
-
-cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
+from .planes cimport Rect, is_empty, overlap, whole_of
+from .tiling cimport centres_in, fits_one_tile, trim_to_mask, walk_tiles
+from .visit cimport code_tile, place_tile, reduce_tile
 
 
-cdef Outcome walk(Plan plan, Workspace workspace, Job* job) noexcept nogil:
-    cdef Rect area = overlap(job.area, within(plan.margin, job.image.height, job.image.width))
-    cdef Py_ssize_t width = area.right - area.left, widest = plan.tile_width
-    cdef Py_ssize_t across, tile_height, tile_width, row, col
-    cdef Outcome outcome = Outcome.DONE
-    cdef Rect centres
-    if is_empty(area):
-        return outcome
-    if plan.reductions is not None and not job.means and not job.next_tile:
-        outcome = take_means(plan, workspace, job)
-    # Column-major images are read faster in tall tiles.
-    if llabs(job.image.row_stride) < llabs(job.image.col_stride):
-        widest = min(widest, max(254, 4 * plan.reach[1]))
-    across = ceil_div(width, widest)
-    tile_width = ceil_div(width, across)
-    across = ceil_div(width, tile_width)
-    tile_height = max(plan.tile_height, plan.tile_area // (tile_width + 2 * plan.reach[1] + 8))
-
-    while not outcome and job.next_tile < across * ceil_div(area.bottom - area.top, tile_height):
-        if job.budget < 0:
-            return Outcome.PAUSED
-        row = area.top + job.next_tile // across * tile_height
-        col = area.left + job.next_tile % across * tile_width
-        centres = overlap(area, Rect(row, row + tile_height, col, col + tile_width))
-        job.next_tile += 1
-        job.budget -= plan.cost * (centres.bottom - row) * (centres.right - col)
-        if job.mask.data and plan.heeds_mask:
-            centres = trim_to_mask(job, area, centres, <uint8_t*>workspace.loader.pixels)
-        if not is_empty(centres) and not store_in_place(plan, job, centres):
-            workspace.tile.place(centres, plan.halo)
-            outcome = visit(plan, workspace, job)
-    return outcome
+cdef Outcome walk(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
+    """Do a job. Any means that it lacks are taken from the whole image, whatever its area."""
+    if not plan.n_reductions or job.sink == Sink.NOWHERE:
+        return walk_tiles(plan, workspace, job)
+    if job.sink == Sink.LABELS and plan.has_region_means and not job.label_means:
+        return walk_labels(plan, workspace, job)
+    if job.means or job.label_means:
+        return walk_tiles(plan, workspace, job)
+    return walk_region(plan, workspace, job, whole_of(&job.image), EVERY_KIND)
 
 
-cdef Outcome take_means(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
-    """Take the means of the whole image, into the workspace."""
-    cdef Job before = new_job(Sink.TOTALS, whole_of(&job.image))
-    before.image, before.mask, before.nodata = job.image, job.mask, job.nodata
-    before.totals, before.budget = workspace.totals, INFINITY
-    memset(workspace.totals, 0, plan.reductions.n_outputs * sizeof(Total))
-    return (walk(plan.reductions, workspace, &before)
-            or conclude(plan, workspace.totals, workspace.means))
-
-
-cdef Outcome conclude(Plan plan, const Total* totals, double* means) noexcept nogil:
+cdef Outcome conclude(Plan plan, const Total* totals, int kinds, double* means) noexcept nogil:
+    """Turn the totals of some kinds of reduction into means. A scale check can fail here."""
     cdef Py_ssize_t i
-    for i in range(plan.reductions.n_outputs):
-        means[i] = (<Operator>plan.reductions.terms[i].operator).conclude(&totals[i])
+    for i in range(plan.n_reductions):
+        if not is_among(plan.reductions[i].kind, kinds):
+            continue
+        means[i] = (<Operator>plan.reductions[i].term.operator).conclude(&totals[i])
         if not isfinite(means[i]):
             return Outcome.OVERFLOW
-        if i >= plan.n_means and means[i]:
+        if plan.reductions[i].kind & SCALE_CHECK and means[i]:
             return Outcome.OTHER_SCALE
     return Outcome.DONE
 
 
-cdef Rect trim_to_mask(const Job* job, Rect area, Rect centres, uint8_t* spare) noexcept nogil:
-    """Shrink a tile to the mask's bounding box.
-
-    A tile at the edge answers for the margin beside it, so that a NaN there is still seen.
-    """
-    cdef Rect seen = Rect(
-        job.area.top if centres.top == area.top else centres.top,
-        job.area.bottom if centres.bottom == area.bottom else centres.bottom,
-        job.area.left if centres.left == area.left else centres.left,
-        job.area.right if centres.right == area.right else centres.right,
-    )
-    cdef Py_ssize_t y, width = seen.right - seen.left
-    cdef uint8_t* columns = spare
-    cdef uint8_t* rows = columns + width
-    cdef Rect box = Rect(seen.bottom, seen.top, seen.left, seen.right)
-    memset(columns, 0, width)
-    gather(&job.mask, seen, NO_BORDER, rows, width)
-    for y in range(seen.top, seen.bottom):
-        if memchr(rows, 1, width):
-            box.top, box.bottom = min(box.top, y), y + 1
-            kernels.merge_flags(columns, rows, width, columns)
-        rows += width
-    if is_empty(box):
-        return box
-    while not columns[box.left - seen.left]:
-        box.left += 1
-    while not columns[box.right - seen.left - 1]:
-        box.right -= 1
-    return overlap(centres, Rect(
-        min(box.top, centres.bottom - 1), max(box.bottom, centres.top + 1),
-        min(box.left, centres.right - 1), max(box.right, centres.left + 1),
-    ))
+cdef Job start_totals(
+    Plan plan, Workspace workspace, const Job* job, Rect region, int kinds
+) noexcept nogil:
+    """Clear the workspace's totals, and make a job that adds some kinds of reduction to them."""
+    memset(workspace.totals, 0, plan.n_reductions * sizeof(Total))
+    return totals_job(job, region, kinds, workspace.totals)
 
 
-cdef bint store_in_place(Plan plan, const Job* job, Rect centres) noexcept nogil:
-    """The quickest operators take little longer than a copy, so they go from array to array."""
-    cdef Py_ssize_t y, width = centres.right - centres.left
-    if not (job.sink == Sink.STORE and plan.outputs[0].stop_term == 1 and not plan.depth
-            and job.image.kind == job.out.kind == PixelType.UINT8 and width >= BLOCK
-            and job.image.col_stride == job.out.col_stride == 1
-            and contains(whole_of(&job.image), grown(centres, plan.halo[0], plan.halo[1]))):
+cdef Outcome take_means(
+    Plan plan, Workspace workspace, const Job* job, Rect region, int kinds
+) noexcept nogil:
+    """Take some kinds of mean over a region, in a pass of their own, into `workspace.means`."""
+    if not plan.has_any_of(kinds):
+        return Outcome.DONE
+    cdef Job totals = start_totals(plan, workspace, job, region, kinds)
+    return (walk_tiles(plan, workspace, &totals)
+            or conclude(plan, workspace.totals, kinds, workspace.means))
+
+
+cdef Outcome take_image_means(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
+    """Put the means that all of an image's regions share into `workspace.means`."""
+    if job.means:
+        memcpy(workspace.means, job.means, plan.n_reductions * sizeof(double))
+        return Outcome.DONE
+    return take_means(plan, workspace, job, whole_of(&job.image),
+                      IMAGE_MEAN | SCALE_CHECK | ANY_COST)
+
+
+cdef Outcome walk_region(
+    Plan plan, Workspace workspace, const Job* given, Rect region, int kinds
+) noexcept nogil:
+    """Take some kinds of mean over a region, and do a job with them in the quickest way."""
+    cdef Job job = given[0]
+    job.means = workspace.means
+    cdef bint has_whole_rows = job.area.left == region.left and job.area.right == region.right
+    if has_whole_rows and fits_one_tile(plan, workspace, region):
+        if not place_on_region(plan, workspace, &job, region, kinds):
+            return Outcome.DONE
+        return walk_within_tile(plan, workspace, &job, region, kinds)
+
+    cdef double tolerance = 0
+    cdef bint has_all_rows = job.area.top == region.top and job.area.bottom == region.bottom
+    if job.sink == Sink.CELLS and has_whole_rows and has_all_rows:
+        tolerance = guessing.tolerance_for(plan, region, job.rows.number * job.cols.number)
+    if tolerance and not has_shared_costly_means(plan, kinds):
+        return walk_with_guesses(plan, workspace, &job, kinds, tolerance)
+    return (take_means(plan, workspace, &job, region, kinds | ANY_COST)
+            or walk_tiles(plan, workspace, &job))
+
+
+cdef inline bint has_shared_costly_means(Plan plan, int kinds) noexcept nogil:
+    """Tell whether some costly means are not of these kinds, and so are known already."""
+    return plan.has_any_of(EVERY_KIND & ~kinds | COSTLY)
+
+
+cdef bint place_on_region(
+    Plan plan, Workspace workspace, const Job* job, Rect region, int kinds
+) noexcept nogil:
+    """Place the tile on all the centres of a region that matter. Return whether there are any."""
+    cdef Job totals = totals_job(job, region, kinds, NULL)
+    cdef Rect centres = centres_in(plan, &totals)
+    if job.mask.data and not kinds & plan.reduction_kinds & IMAGE_MEAN and not is_empty(centres):
+        centres = trim_to_mask(workspace, &totals, centres, centres)
+    if is_empty(centres):
         return False
-    for y in range(centres.top, centres.bottom):
-        if not (<Operator>plan.terms[0].operator).read_in_place(
-            <const uint8_t*>place_in(&job.image, y, centres.left), job.image.row_stride, width,
-            <uint8_t*>place_in(&job.out, y - job.out_top, centres.left - job.out_left),
-        ):
-            return False
+    place_tile(plan, workspace, centres)
     return True
 
 
-cdef Outcome visit(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
-    """Compute every output on the placed tile."""
-    cdef const double* means = job.means if job.means else workspace.means
-    cdef const Output* output
-    cdef const Term* term
-    cdef Py_ssize_t i, j, k
-    cdef Outcome outcome
-    cdef uint8_t* keep
-    cdef Rect area
-    workspace.loader.loaded = NULL
-    for i in range(plan.n_outputs):
-        output, keep = &plan.outputs[i], NULL
-        area = within(output.margin, job.image.height, job.image.width)
-        area = overlap(workspace.tile.area, area)
-        if is_empty(area):
-            continue
-        if job.sink == Sink.TOTALS or job.sink == Sink.KEPT or job.mask.data:
-            keep = choose(workspace, job, area, output.heeds_mask)
-        for j in range(output.first_term, output.stop_term):
-            term = &plan.terms[j]
-            outcome = workspace.loader.load(workspace.tile, job, &term.source, plan.reach,
-                                            plan.is_strict)
-            if outcome:
-                return outcome
-            if workspace.loader.has_missing:
-                keep = keep if keep else choose(workspace, job, area, False)
-                workspace.loader.drop_near_missing(workspace.tile, term.reach, keep)
-            for k in range(term.n_means):
-                workspace.tile.means[k] = means[term.means[k]]
-            if job.sink == Sink.TOTALS:
-                apply(<Operator>term.operator, workspace.tile, NULL, keep, &job.totals[i])
-            elif job.sink != Sink.FILTERED and job.sink != Sink.KEPT:
-                add_codes(<Operator>term.operator, workspace, output, j == output.first_term)
-        deliver(plan, workspace, job, output, area, keep)
+cdef Outcome walk_within_tile(
+    Plan plan, Workspace workspace, const Job* job, Rect region, int kinds
+) noexcept nogil:
+    """Take a region's means and then a job's codes, from one loading of the placed tile."""
+    cdef Rect centres = overlap(region, workspace.tile.area)
+    if is_empty(centres):
+        return Outcome.DONE
+    if workspace.is_interrupted_after(
+        plan.cost * (centres.bottom - centres.top) * (centres.right - centres.left)
+    ):
+        return Outcome.INTERRUPTED
+    cdef Job totals = start_totals(plan, workspace, job, region, kinds | ANY_COST)
+    return (reduce_tile(plan, workspace, &totals, centres)
+            or conclude(plan, workspace.totals, kinds | ANY_COST, workspace.means)
+            or code_tile(plan, workspace, job, overlap(job.area, centres)))
+
+
+cdef Outcome walk_with_guesses(
+    Plan plan, Workspace workspace, const Job* job, int kinds, double tolerance
+) noexcept nogil:
+    """Count a job's cells as `guessing.pyx` describes. The job's area is the whole region."""
+    cdef Outcome outcome = take_means(plan, workspace, job, job.area, kinds | CHEAP)
+    if outcome:
+        return outcome
+    cdef Job samples = start_totals(plan, workspace, job, job.area, kinds | COSTLY)
+    outcome = (guessing.add_samples(plan, workspace, &samples, job.area)
+               or conclude(plan, workspace.totals, kinds | COSTLY, workspace.means)
+               or guessing.count_provisionally(plan, workspace, job, kinds, tolerance))
+    if outcome:
+        return outcome
+    memcpy(workspace.guesses, workspace.means, plan.n_reductions * sizeof(double))
+    outcome = conclude(plan, workspace.totals, kinds | COSTLY, workspace.means)
+    if outcome:
+        return outcome
+    if workspace.has_overflowed or not guessing.was_close_enough(
+        plan, workspace.guesses, workspace.means, tolerance
+    ):
+        return walk_tiles(plan, workspace, job)
+    guessing.finish_counts(plan, workspace, workspace.means, job.rows.number * job.cols.number,
+                           job.counts)
     return Outcome.DONE
 
 
-cdef inline Py_ssize_t n_positions(Tile tile) noexcept nogil:
-    """From the first centre to the last."""
-    return (tile.area.bottom - tile.area.top - 1) * tile.pitch + tile.area.right - tile.area.left
+cdef Outcome walk_labels(Plan plan, Workspace workspace, const Job* given) noexcept nogil:
+    """Count by label with each label's own means, in two passes for each batch of labels."""
+    cdef Outcome outcome = take_image_means(plan, workspace, given)
+    cdef Job job = given[0]
+    cdef Job totals = totals_job(given, whole_of(&job.image), REGION_MEAN | ANY_COST,
+                                 workspace.label_totals)
+    cdef Py_ssize_t i, done = 0, each = plan.n_reductions
+    job.means = workspace.means
+    job.label_means = workspace.label_means
+    totals.labels = job.labels
+    while done < given.n_labels and not outcome:
+        job.first_label = totals.first_label = given.first_label + done
+        job.n_labels = totals.n_labels = min(workspace.labels_at_once, given.n_labels - done)
+        job.counts = given.counts + done * plan.n_bins
+        memset(totals.totals, 0, job.n_labels * each * sizeof(Total))
+        outcome = walk_tiles(plan, workspace, &totals)
+        for i in range(job.n_labels):
+            outcome = outcome or conclude(plan, totals.totals + i * each, totals.reduction_kinds,
+                                          workspace.label_means + i * each)
+        outcome = outcome or walk_tiles(plan, workspace, &job)
+        done += job.n_labels
+    return outcome
 
 
-cdef uint8_t* choose(Workspace workspace, const Job* job, Rect area, bint by_mask) noexcept nogil:
-    """Flag the positions to keep: the centres in the area, or those of them in the mask."""
-    cdef Py_ssize_t y, pitch = workspace.tile.pitch
-    cdef uint8_t* corner = (workspace.keep + (area.top - workspace.tile.area.top) * pitch
-                            + area.left - workspace.tile.area.left)
-    if job.sink == Sink.TOTALS:  # it reads whole runs
-        memset(workspace.keep, 0, n_positions(workspace.tile) + BLOCK)
-    if by_mask and job.mask.data:
-        gather(&job.mask, area, NO_BORDER, corner, pitch)
-    else:
-        for y in range(area.bottom - area.top):
-            memset(corner + y * pitch, 1, area.right - area.left)
-    return workspace.keep
-
-
-cdef void add_codes(
-    Operator operator, Workspace workspace, const Output* output, bint is_first
+cdef Outcome walk_windows(
+    Plan plan, Workspace workspace, const Job* job, const Windows* windows
 ) noexcept nogil:
-    """Join an operator's codes to the output's."""
-    cdef int size = size_for(output.n_bins)
-    if is_first and operator.size == size:
-        apply(operator, workspace.tile, workspace.results, NULL, NULL)
-        return
-    apply(operator, workspace.tile, workspace.more_results, NULL, NULL)
-    kernels.join(workspace.more_results, operator.size, 0 if is_first else operator.n_bins,
-                 n_positions(workspace.tile), workspace.results, size)
+    """Add each window's codes, under its own means, to `job.counts[row, column, bin]`."""
+    cdef Outcome outcome = take_image_means(plan, workspace, job)
+    cdef Py_ssize_t first, stop, col
+    for col in range(windows.n_cols):
+        first = 0
+        while first < windows.n_rows and not outcome:
+            stop = end_of_strip(plan, workspace, windows, first)
+            outcome = walk_strip(plan, workspace, job, windows, first, stop, col)
+            first = stop
+    return outcome
 
 
-cdef void apply(
-    Operator operator, Tile tile, char* out, const uint8_t* keep, Total* total
+cdef inline Rect strip_of(
+    const Windows* windows, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t col
 ) noexcept nogil:
-    """Run an operator over a tile. Its results lie as the pixels do, or else go to a total."""
-    cdef Py_ssize_t piece, y, x
-    cdef Py_ssize_t height = tile.area.bottom - tile.area.top
-    cdef Py_ssize_t width = tile.area.right - tile.area.left
-    cdef Run run
-    run.pitch, run.top, run.left = tile.pitch, tile.area.top, tile.area.left
-    # Unless the halo is wide, running straight through it beats stopping at the end of each row.
-    if tile.pitch <= whole_blocks(width) + 16:
-        height, width = 1, n_positions(tile)
-    for y in range(height):
-        for piece in range(ceil_div(width, RUN)):
-            x = piece * RUN
-            run.start, run.length = y * tile.pitch + x, whole_blocks(min(RUN, width - x))
-            run.first = tile.first_centre + run.start
-            if total:
-                total.count += kernels.count_flags(keep + run.start, run.length)
-                operator.add_up(tile, &run, keep + run.start, total)
-            else:
-                operator.compute(tile, &run, out + run.start * operator.size)
+    """Find the area that some consecutive windows of one column cover."""
+    return Rect(windows.tops[first], windows.tops[stop - 1] + windows.height,
+                windows.lefts[col], windows.lefts[col] + windows.width)
 
 
-cdef void deliver(
-    Plan plan, Workspace workspace, const Job* job, const Output* output, Rect area,
-    const uint8_t* keep,
+cdef Py_ssize_t end_of_strip(
+    Plan plan, Workspace workspace, const Windows* windows, Py_ssize_t first
 ) noexcept nogil:
-    """Hand one output's part of the tile to the job's sink."""
-    cdef Patch whole = Patch(
-        workspace.results, keep, size_for(output.n_bins), 0, 0, workspace.tile.pitch
-    )
-    if job.sink == Sink.FILTERED:
-        whole.size = item_size(workspace.tile.kind)
-        whole.codes = workspace.tile.pixels + workspace.tile.first_centre * whole.size
-    elif job.sink == Sink.KEPT:
-        whole.codes, whole.size = <const char*>keep, 1
-    cdef Patch patch = sinks.part_of(&whole, workspace.tile.area, area)
-    cdef sinks.Counts counts
-    if job.out.data:
-        sinks.store(job, area, &patch)
-    elif job.sink != Sink.TOTALS:
-        counts = sinks.Counts(job.counts + output.first_bin, output.n_bins, plan.n_bins)
-        if job.sink == Sink.CELLS:
-            sinks.count_cells(job, area, &patch, counts, workspace.more_results)
+    """Find how far down a column the windows from `first` on overlap, and can share one tile."""
+    cdef Py_ssize_t stop = first + 1
+    while (plan.loads_once and stop < windows.n_rows
+           and windows.tops[stop] < windows.tops[stop - 1] + windows.height
+           # Each window searches the whole tile for no-data, so a strip is kept short.
+           and windows.tops[stop] - windows.tops[first] < 8 * windows.height
+           and fits_one_tile(plan, workspace, strip_of(windows, first, stop + 1, 0))):
+        stop += 1
+    return stop
+
+
+cdef Outcome walk_strip(
+    Plan plan, Workspace workspace, const Job* given, const Windows* windows, Py_ssize_t first,
+    Py_ssize_t stop, Py_ssize_t col,
+) noexcept nogil:
+    """Count the windows of one column from `first` to `stop`. Several must fit one tile."""
+    cdef Job job = given[0]
+    cdef Outcome outcome = Outcome.DONE
+    cdef bint shares_tile = stop > first + 1
+    cdef Py_ssize_t row
+    job.means = workspace.means
+    job.rows = Axis(NULL, 1, job.image.height)  # The job's area cuts this one cell to a window.
+    job.cols = Axis(NULL, 1, job.image.width)
+    if shares_tile and not place_on_region(
+        plan, workspace, &job, strip_of(windows, first, stop, col), REGION_MEAN
+    ):
+        return outcome
+    for row in range(first, stop):
+        job.area = strip_of(windows, row, row + 1, col)
+        job.counts = given.counts + (row * windows.n_cols + col) * plan.n_bins
+        if shares_tile:
+            outcome = walk_within_tile(plan, workspace, &job, job.area, REGION_MEAN)
         else:
-            sinks.count_labelled(job, area, &patch, counts, workspace.more_results)
+            outcome = walk_region(plan, workspace, &job, job.area, REGION_MEAN)
+        if outcome:
+            break
+    return outcome

@@ -1,5 +1,6 @@
 """Checks on images and on the arrays that go with them."""
 
+import os
 import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbpcore._util import checks
+from lbpcore._util.errors import BadInput, BadInputType
 from lbpcore._util.types import Array, DType
 
 PIXEL_KINDS = "8-bit", "wider integer", "float", "bool"
@@ -15,7 +17,7 @@ _COMMONEST = frozenset(map(np.dtype, ["uint8", "uint16", "float32", "float64"]))
 
 
 class MaskedStack(NamedTuple):
-    """Checked pixels, with rows and columns last, and what goes with them in the same shape."""
+    """Checked pixels, with rows and columns last. A mask or no-data flags have the same shape."""
 
     pixels: Array
     mask: Array | None = None
@@ -23,22 +25,28 @@ class MaskedStack(NamedTuple):
 
 
 def computed(value: Any) -> Any:
-    """A Dask array in memory. `np.asarray` would drop its mask."""
+    """Bring a Dask array into memory with its mask, which `np.asarray` would drop."""
     if type(value) is np.ndarray or not hasattr(value, "__dask_graph__"):
         return value
     return value.compute()
 
 
 def numbers(name: str, value: Any) -> Array:
-    """An array of a dtype that the engine reads. An ordinary array is not copied."""
+    """Convert a value to an array that the engine reads. An ordinary array is not copied."""
     if type(value) is np.ndarray and value.dtype in _COMMONEST:
         return value
     try:
         array = np.asarray(value)
     except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+        raise BadInput(f"{name} is not a rectangular array: {error}") from None
     if array.dtype.kind not in "buif":
-        raise TypeError(f"{name} must hold bool, integer or float values, not {array.dtype}")
+        first = array.flat[0] if array.size else None
+        if name in ("image", "mask", "labels") and isinstance(first, str | bytes | os.PathLike):
+            raise BadInputType(
+                f"{name} must be an array, not a file: pass lbpcore.read_image(file), or describe "
+                "files with lbpcore.extract(descriptor, files)"
+            )
+        raise BadInputType(f"{name} must hold bool, integer or float values, not {array.dtype}")
     return array.astype(np.float64) if array.dtype.char == "g" else array
 
 
@@ -52,16 +60,13 @@ def is_pillow(value: Any) -> bool:
 
 
 def as_image(image: Any, channel_axis: int | None = None) -> Array:
-    """What an object stands for, as an array that keeps any mask."""
+    """Convert an image, or a list of them, to an array. Any masked pixels stay masked."""
     if type(image) is np.ndarray:
         return numbers("image", image)
     if isinstance(image, list | tuple) and image and hasattr(image[0], "__array_interface__"):
         image = [as_image(each, channel_axis) for each in image]
     elif is_pillow(image) and image.mode in ("P", "PA"):
-        colours = image.convert("RGBA").convert("L" if channel_axis is None else "RGB")
-        image = (
-            colours if channel_axis is None else np.moveaxis(np.asarray(colours), -1, channel_axis)
-        )
+        image = _palette_colours(image, channel_axis)
     if isinstance(image, list | tuple):
         image = list(map(computed, image))
         if any(map(is_masked, image)):
@@ -71,66 +76,68 @@ def as_image(image: Any, channel_axis: int | None = None) -> Array:
     return np.ma.masked_array(pixels, image.mask) if is_masked(image) else pixels
 
 
-def as_masked_stack(
-    image: Any, channel_axis: int | None = None, mask: Any = None, n_axes: int = 2
-) -> MaskedStack:
-    """`n_axes` is 3 for volumes. The channels' axis goes just before an image's own."""
-    if type(image) is np.ndarray and channel_axis is mask is None:  # small images feel each step
+def _palette_colours(image: Any, channel_axis: int | None) -> Array:
+    """Give the grey values or the colours that a Pillow palette image stands for."""
+    colours = image.convert("RGBA")
+    if channel_axis is None:
+        return np.asarray(colours.convert("L"))
+    return np.moveaxis(np.asarray(colours.convert("RGB")), -1, channel_axis)
+
+
+def as_pixels(image: Any, channel_axis: int | None, n_axes: int = 2) -> Array:
+    """Check an image or a stack, and put any channel axis just before an image's own `n_axes`."""
+    if type(image) is np.ndarray and channel_axis is None:  # Small images feel each step.
         check_shape(image.shape, None, n_axes)
-        return MaskedStack(numbers("image", image))
+        return numbers("image", image)
     is_listed = isinstance(image, list | tuple) and bool(image) and hasattr(image[0], "shape")
     pixels = as_image(image, channel_axis)
     axis = check_shape(pixels.shape, channel_axis, n_axes, is_listed)
-    if axis is not None:
-        pixels = np.moveaxis(pixels, axis, -1 - n_axes)
+    return pixels if axis is None else np.moveaxis(pixels, axis, -1 - n_axes)
+
+
+def as_masked_stack(
+    image: Any, channel_axis: int | None = None, mask: Any = None, n_axes: int = 2
+) -> MaskedStack:
+    """Check an image and its mask, as `histogram` takes them. `n_axes` is 3 for volumes."""
+    pixels = as_pixels(image, channel_axis, n_axes)
     if mask is not None:
-        mask = spread("mask", as_mask("mask", mask), pixels.shape, axis is not None, n_axes)
+        mask = spread("mask", as_mask("mask", mask), pixels.shape, channel_axis is not None, n_axes)
     return split_no_data(pixels, mask)
 
 
-def as_pixels(image: Any, channel_axis: int | None) -> Array:
-    """For a result that has no way to mark no-data."""
-    return without_no_data(as_masked_stack(image, channel_axis)).pixels
-
-
 def split_no_data(pixels: Array, mask: Array | None = None) -> MaskedStack:
+    """Part an array that may be a `numpy.ma` one into its pixels and its no-data flags."""
     if type(pixels) is np.ndarray:
         return MaskedStack(pixels, mask)
-    return MaskedStack(
-        np.asarray(pixels), mask, np.ma.getmaskarray(pixels) if is_masked(pixels) else None
-    )
-
-
-def without_no_data(masked_stack: MaskedStack) -> MaskedStack:
-    if masked_stack.nodata is not None:
-        raise ValueError(
-            "image has masked pixels, which a code image cannot mark: fill them, or use histogram"
-        )
-    return masked_stack
+    nodata = np.ma.getmaskarray(pixels) if is_masked(pixels) else None
+    return MaskedStack(np.asarray(pixels), mask, nodata)
 
 
 def check_shape(
     shape: tuple[int, ...], channel_axis: int | None, n_axes: int = 2, is_listed: bool = False
 ) -> int | None:
-    """Check an image's shape, and return its channel axis. A list of images is surely a stack."""
+    """Check an image's shape, and return its channel axis.
+
+    `is_listed` says that it was given as a list of images, which is surely a stack.
+    """
     if len(shape) < n_axes:
         axes = "rows and columns" if n_axes == 2 else "slices, rows and columns"
-        raise ValueError(f"image must have {axes}, but its shape is {shape}")
+        raise BadInput(f"image must have {axes}, but its shape is {shape}")
     if 0 in shape:
-        raise ValueError(f"image is empty: its shape is {shape}")
+        raise BadInput(f"image is empty: its shape is {shape}")
     if channel_axis is not None:
         if len(shape) == n_axes:
-            raise ValueError(
+            raise BadInput(
                 f"channel_axis needs an image of {n_axes + 1} or more axes, not of shape {shape}"
             )
         return checks.integer("channel_axis", channel_axis, -len(shape), len(shape) - 1)
     if len(shape) > 2 and shape[-1] <= 4:
-        raise ValueError(
+        raise BadInput(
             f"image has shape {shape}, like a colour image: pass channel_axis=-1 to describe "
             "each channel, or convert it to grey"
         )
     if len(shape) > 2 and n_axes == 2 and not is_listed and ends_with_bands(shape):
-        raise ValueError(
+        raise BadInput(
             f"image has shape {shape}, like an image of {shape[-1]} bands: pass channel_axis=-1 to "
             "describe each band. If it is a stack of narrow images, pass it as list(stack)"
         )
@@ -138,25 +145,26 @@ def check_shape(
 
 
 def ends_with_bands(shape: tuple[int, ...]) -> bool:
-    """Whether the last of three or more axes is too short to be taken for columns."""
+    """Tell whether the last of three or more axes is too short to be taken for columns."""
     return 8 * shape[-1] <= min(128, *shape[-3:-1])
 
 
 def training_set(images: Any) -> Iterable[Any]:
-    """Anything with a shape is one image or stack, and anything else yields them."""
+    """Give training images as an iterable. An object with a shape is one image or stack."""
     is_one = len(getattr(images, "shape", ())) > 1 and getattr(images, "dtype", None) != np.object_
     return [images] if is_one or is_pillow(images) else images
 
 
 def same_kind(kind_so_far: str | None, dtype: DType) -> str:
+    """Give an image's kind of pixel, which must be that of any images before it."""
     kind = pixel_kind(dtype)
     if kind_so_far not in (None, kind):
-        raise ValueError(f"images mix {kind_so_far} and {kind} pixels: convert them to one scale")
+        raise BadInput(f"images mix {kind_so_far} and {kind} pixels: convert them to one scale")
     return kind
 
 
 def pixel_kind(dtype: DType) -> str:
-    """The families of dtype within which pixels may have one scale."""
+    """Name the family of dtypes within which pixels may have one scale."""
     if dtype.kind in "bf":
         return "bool" if dtype.kind == "b" else "float"
     return "8-bit" if dtype.itemsize == 1 else "wider integer"
@@ -171,20 +179,27 @@ def check_batch_axis(channel_axis: int | None) -> None:
 
 
 def as_mask(name: str, mask: Any) -> Array:
+    """Convert a mask to booleans. Zeros, NaN and masked entries exclude their pixels."""
     mask = computed(mask)
     array = numbers(name, mask.filled(0) if is_masked(mask) else mask)
-    return array.view(bool) if array.itemsize == 1 else array != 0
+    if array.dtype.kind != "f":
+        return array.view(bool) if array.itemsize == 1 else array != 0
+    if array.ndim == 0 and np.isnan(array):
+        raise BadInput(f"{name} is NaN, as a table's blank cell is: pass None for no mask")
+    return (array > 0) | (array < 0)
 
 
 def as_labels(labels: Any) -> Array:
-    """Integers, which are -1 where they are masked."""
+    """Convert labels to integers. Masked ones become -1, which leaves them out."""
     labels = computed(labels)
     array = numbers("labels", labels.filled(0) if is_masked(labels) else labels)
     if array.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
             wholes = array.astype(np.int64)
         if (wholes != array).any():
-            raise TypeError(f"labels must be whole numbers, but one is {array[wholes != array][0]}")
+            raise BadInputType(
+                f"labels must be whole numbers, but one is {array[wholes != array][0]}"
+            )
         array = wholes
     return np.where(labels.mask, -1, array.astype(np.int64)) if is_masked(labels) else array
 
@@ -197,7 +212,7 @@ def spread(
     try:
         array = array if array.shape == wanted else np.broadcast_to(array, wanted)
     except ValueError:
-        raise ValueError(
+        raise BadInput(
             f"{name} has shape {array.shape}, which does not broadcast to the image's {wanted}"
         ) from None
     if not has_channels:
@@ -206,6 +221,7 @@ def spread(
 
 
 def check_out(out: Any, shape: tuple[int, ...], dtype: DType, image: Array) -> None:
+    """Check that a result of this shape and dtype can safely be written to the caller's `out`."""
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
     if out.shape != shape or out.dtype != dtype:
@@ -214,10 +230,10 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: DType, image: Array) -> N
         )
     if not out.flags.writeable:
         raise ValueError("out is read-only")
-    reach = out.itemsize
+    bytes_spanned = out.itemsize
     for stride, size in sorted(zip(map(abs, out.strides), out.shape, strict=True)):
-        if size > 1 and stride < reach:
+        if size > 1 and stride < bytes_spanned:
             raise ValueError("out overlaps itself")
-        reach += (size - 1) * stride
+        bytes_spanned += (size - 1) * stride
     if np.shares_memory(out, image):
         raise ValueError("out overlaps the image")

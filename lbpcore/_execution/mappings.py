@@ -15,9 +15,23 @@ Mapping: TypeAlias = str | Array
 
 MAX_POINTS = {"raw": 32, "ri": 24, "u2": 64, "riu2": 1024}
 MAX_TABLE_POINTS = 16
+# For each of scikit-image's methods, this is the nearest thing here.
+_SKIMAGE_METHODS = {
+    "default": "'raw'",
+    "ror": "'ri'",
+    "uniform": "'riu2'",
+    "nri_uniform": "'u2'",
+    "var": "VAR(P, R)",
+}
 
 
 def check(P: Any, mapping: Any) -> tuple[int, Mapping]:
+    """Check a number of neighbours with its mapping, and return both."""
+    if isinstance(mapping, str) and mapping in _SKIMAGE_METHODS:
+        raise ValueError(
+            f"mapping {mapping!r} is scikit-image's name: write {_SKIMAGE_METHODS[mapping]}, or "
+            f"call local_binary_pattern(image, P, R, {mapping!r}) for scikit-image's own result"
+        )
     if isinstance(mapping, str):
         limit = MAX_POINTS[checks.choice("mapping", mapping, MAX_POINTS)]
         return checks.integer(f"P, with mapping {mapping!r},", P, 1, limit), str(mapping)
@@ -36,13 +50,13 @@ def check(P: Any, mapping: Any) -> tuple[int, Mapping]:
 def n_codes(P: int, mapping: Mapping) -> int:
     if not isinstance(mapping, str):
         return int(mapping.max()) + 1
-    if mapping == "ri":  # Burnside's count of necklaces
+    if mapping == "ri":  # This is Burnside's count of necklaces.
         return sum(1 << math.gcd(turn, P) for turn in range(P)) // P
     return {"raw": 1 << P, "ror": 1 << P, "u2": P * (P - 1) + 3, "riu2": P + 2}[mapping]
 
 
 def table(P: int, mapping: Mapping) -> Array:
-    """The code of each of the 2^P patterns."""
+    """Give the code of each of the 2^P patterns."""
     return _named_table(P, mapping) if isinstance(mapping, str) else mapping
 
 
@@ -57,7 +71,7 @@ def _named_table(P: int, name: str) -> Array:
 
 
 def mapper(P: int, mapping: Mapping) -> Mapper:
-    """How the engine applies a mapping: by a formula where that is quicker than a table."""
+    """Make the engine's form of a mapping. It uses a formula where that beats a table."""
     formulas = ("raw", "riu2", "u2") if P <= MAX_TABLE_POINTS else ("raw", "riu2", "u2", "ror")
     if isinstance(mapping, str) and mapping in formulas:
         return Mapper(P, n_codes(P, mapping), mapping)
@@ -65,13 +79,14 @@ def mapper(P: int, mapping: Mapping) -> Mapper:
 
 
 def examples(P: int, mapping: Mapping) -> list[int | None]:
-    """The smallest pattern with each code; None for "non-uniform" and for unused codes."""
+    """Give the smallest pattern with each code, or None for "non-uniform" and unused codes."""
     if isinstance(mapping, str) and mapping == "raw":
         return list(range(1 << P))
     if isinstance(mapping, str) and mapping == "riu2":
         return [*((1 << ones) - 1 for ones in range(P + 1)), None]
     if isinstance(mapping, str) and mapping == "u2":
-        full, arcs = (1 << P) - 1, [(1 << ones) - 1 for ones in range(1, P)]
+        full = (1 << P) - 1
+        arcs = [(1 << ones) - 1 for ones in range(1, P)]
         turned = [(arc >> turn | arc << (P - turn)) & full for arc in arcs for turn in range(P)]
         return [0, *turned, full, None]
     codes, patterns = np.unique(table(P, mapping), return_index=True)

@@ -1,79 +1,121 @@
 """Counting by labels that may be few and far between, in bounded memory."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from lbpcore._execution import inputs, walks
-from lbpcore._execution.blocks import Chunked, StreamedCounter
+from lbpcore._engine.walker import means_of
+from lbpcore._execution import inputs, sharing
+from lbpcore._execution.blocks import Block, Chunked, StreamedCounter
+from lbpcore._execution.means import new_totals, totals_bytes
 from lbpcore._util import threads
 from lbpcore._util.types import Area, Array
 
 
-def _streaks(labels: Array) -> tuple[Array, Array]:
-    """Labels lie in streaks, so there are far fewer of these to sort than pixels."""
+class _LabelledArea(NamedTuple):
+    """An area of the image, and the labels that occur in it, in order."""
+
+    area: Area
+    labels: Array
+
+
+def _run_lengths(labels: Array) -> tuple[Array, Array]:
+    """Encode labels as the value and the length of each stretch of equal ones.
+
+    There are far fewer of those to sort than there are pixels.
+    """
     flat = labels.ravel()
     starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
     return flat[starts], np.diff(starts, append=flat.size)
 
 
-def _present(values: Array) -> Array:
+def _present(labels: Array) -> Array:
+    """Find the labels above 0 that occur, in order."""
+    values, _ = _run_lengths(labels)
     return np.unique(values[values > 0])
 
 
+def _indices_among(wanted: Array, labels: Array) -> Array:
+    """Replace each label by its index among the sorted `wanted`, or by -1 if it is not there."""
+    values, lengths = _run_lengths(labels)
+    indices = wanted.searchsorted(values).astype(np.int32)
+    is_wanted = wanted[indices.clip(max=len(wanted) - 1)] == values if len(wanted) else False
+    return np.where(is_wanted, indices, np.int32(-1)).repeat(lengths).reshape(labels.shape)
+
+
 def renumbered(labels: Array) -> tuple[Array, Array]:
-    """The labels above 0 that occur, and an image of their indices, which is -1 elsewhere."""
-    values, lengths = _streaks(labels)
-    present = _present(values)
-    return present, _indices(values, lengths, present).reshape(labels.shape)
-
-
-def _indices(values: Array, lengths: Array, wanted: Array) -> Array:
-    places = wanted.searchsorted(values).astype(np.int32)
-    is_wanted = wanted[places.clip(max=len(wanted) - 1)] == values if len(wanted) else False
-    return np.where(is_wanted, places, np.int32(-1)).repeat(lengths)
+    """Find the labels above 0 that occur, and make an image of their indices, with -1 elsewhere."""
+    present = _present(labels)
+    return present, _indices_among(present, labels)
 
 
 def count(
-    walk: StreamedCounter, labels: Chunked, most_bytes: int, workers: int
+    counter: StreamedCounter, labels: Chunked, most_bytes: int, workers: int
 ) -> Iterator[tuple[Array, Array]]:
-    """Some of the labels that occur, in order, and their `counts[image, label, bin]`."""
+    """Yield some of the labels that occur, in order, with their `counts[image, label, bin]`.
+
+    The counts and totals that it holds at once take up to four times `most_bytes`.
+    """
+    plan = counter.plan
     found: dict[Area, Array] = {}
 
-    def look(area: Area) -> None:
-        own = inputs.as_labels(labels[..., area[0] : area[1], area[2] : area[3]])
-        found[area] = _present(_streaks(own)[0])
+    def find_labels(area: Area) -> None:
+        top, bottom, left, right = area
+        found[area] = _present(inputs.as_labels(labels[..., top:bottom, left:right]))
 
-    areas = walk.areas(walk.whole, None)
-    threads.run(look, areas, workers)
+    areas = counter.areas(counter.whole, None)
+    threads.run(find_labels, areas, workers)
     present = np.unique(np.concatenate(list(found.values())))
-    blocks = [(area, found[area]) for area in areas if found[area].size]
-    at_once = 4 * most_bytes // (8 * walk.count * walk.plan.n_bins)
-    for first, stop in threads.blocks(len(present), at_once):
-        yield present[first:stop], _count_some(walk, labels, blocks, present[first:stop], workers)
+    bytes_each = 8 * plan.n_bins + (2 * totals_bytes(plan) if plan.has_region_means else 0)
+    for first, stop in threads.blocks(len(present), 4 * most_bytes // (counter.count * bytes_each)):
+        wanted = present[first:stop]
+        parts = [_LabelledArea(area, _between(found[area], wanted)) for area in areas]
+        parts = [part for part in parts if part.labels.size]
+        yield wanted, _count_wanted(counter, labels, parts, wanted, workers)
 
 
-def _count_some(
-    walk: StreamedCounter,
+def _between(labels: Array, wanted: Array) -> Array:
+    """Keep the labels from the first that is wanted to the last."""
+    return labels[(labels >= wanted[0]) & (labels <= wanted[-1])]
+
+
+def _count_wanted(
+    counter: StreamedCounter,
     labels: Chunked,
-    blocks: list[tuple[Area, Array]],
+    parts: list[_LabelledArea],
     wanted: Array,
     workers: int,
 ) -> Array:
-    counts = np.zeros((walk.count, len(wanted), walk.plan.n_bins), np.int64)
+    """Give `counts[image, label, bin]` for the `wanted` labels, which lie in these `parts`."""
+    plan = counter.plan
+    image_means = counter.means(has_many_regions=True)
 
-    def add(task: tuple[Area, Array], own: Array) -> None:
-        for area in walk.areas(task[0], labels if walk.mask is None else walk.mask):
-            block = walk.block_at(area)
-            around = inputs.as_labels(block.read(labels))
-            block.count_labels(own, _indices(*_streaks(around), task[1]).reshape(around.shape))
+    def index_of(part: _LabelledArea) -> tuple[slice, Array]:
+        return slice(None), wanted.searchsorted(part.labels)
 
-    tasks = [(area, own[(own >= wanted[0]) & (own <= wanted[-1])]) for area, own in blocks]
-    walks.add_up(
-        counts,
-        lambda task: (slice(None), wanted.searchsorted(task[1])),
-        add,
-        [task for task in tasks if task[1].size],
-        workers,
-    )
+    def blocks_of(part: _LabelledArea) -> Iterator[tuple[Block, Array]]:
+        """Yield each block of a part, with its labels as indices among the part's."""
+        for area in counter.areas(part.area, labels if counter.mask is None else counter.mask):
+            block = counter.block_at(area, image_means)
+            yield block, _indices_among(part.labels, inputs.as_labels(block.read(labels)))
+
+    def add_totals(part: _LabelledArea, own: Array) -> None:
+        for block, indices in blocks_of(part):
+            block.add_label_totals(own, indices)
+
+    def add_counts(part: _LabelledArea, own: Array) -> None:
+        own_means = None
+        if label_means is not None:
+            own_means = np.ascontiguousarray(label_means[index_of(part)])
+        for block, indices in blocks_of(part):
+            block.count_labels(own, indices, own_means)
+
+    label_means = None
+    if plan.has_region_means:
+        totals = new_totals(plan, counter.count, len(wanted))
+        sharing.add_up(totals, index_of, add_totals, parts, workers)
+        label_means = means_of(plan, totals)
+    counts = np.zeros((counter.count, len(wanted), plan.n_bins), np.int64)
+    sharing.add_up(counts, index_of, add_counts, parts, workers)
     return counts

@@ -4,8 +4,9 @@ Values are counted by their exponent and a few more bits. So a quantile has a kn
 whatever the scale, the order of the images or the number of threads.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,51 +17,64 @@ from lbpcore._util import threads
 from lbpcore._util.types import Array
 
 
-class Sketch(NamedTuple):
-    """The bins that hold any values, and how many."""
-
-    operator: Logarithmic
-    bins: Array
-    counts: Array
-
-    def quantiles(self, n_shares: int) -> Array:
-        """The cuts between equal shares, rounded down."""
-        at_or_below = np.cumsum(self.counts)
-        ranks = np.arange(1, n_shares) * (at_or_below[-1] / n_shares)
-        return self.operator.lower_edges(self.bins[np.searchsorted(at_or_below, ranks, "right")])
-
-    def largest(self) -> float | None:
-        """The largest size, rounded up, unless all are 0."""
-        edge = float(self.operator.lower_edges(self.bins[-1:] + 1)[0])
-        return min(edge, 1e300) if self.bins[-1] else None
+def _count_whole_images(
+    counter: Counter, counts: Array, first: int, stop: int, size: tuple[int, ...], workers: int
+) -> None:
+    """Add to `counts[image, bin]`, or pool the images if it has only one row."""
+    height, width = size
+    # Each further thread has its own copy of the counts to clear and add.
+    work = counter.plan.cost * (stop - first) * height * width
+    workers = threads.worthwhile(workers, work * min(1, 30_000 / counter.plan.n_bins))
+    rows, cols = np.array([[0, height], [0, width]], np.intp)
+    counter.count_cells(counts[:, None, None], first, stop, rows, cols, workers)
 
 
-class Sketcher:
-    """Threads may add images at once."""
+def counts_of_each(counter: Counter, size: tuple[int, ...], workers: int) -> Iterator[Array]:
+    """Yield `counts[image, bin]` for a few images of a stack at a time."""
+    n_bins = counter.plan.n_bins
+    for first, stop in threads.blocks(counter.count, counter.block_bytes // (8 * n_bins)):
+        counts = np.zeros((stop - first, n_bins), np.int64)
+        _count_whole_images(counter, counts, first, stop, size, workers)
+        yield counts
 
-    def __init__(self, operators: list[Logarithmic]) -> None:
-        self.operators, self.plan = operators, Plan([[operator] for operator in operators])
-        self.idle_counts: list[Array] = []  # as many as there have been threads at once
 
-    def add(self, counter: Counter, shape: tuple[int, ...], workers: int) -> None:
-        rows, cols = np.array([[0, shape[-2]], [0, shape[-1]]], np.intp)
-        # Each further thread has its own copy of the large sketches to clear and add.
-        work = self.plan.cost * counter.count * shape[-2] * shape[-1]
-        workers = threads.worthwhile(workers, work * min(1, 30_000 / self.plan.n_bins))
+class QuantileSketch:
+    """Pools an operator's bins over many images. Threads may add images at once."""
+
+    def __init__(self, operator: Logarithmic) -> None:
+        self.operator = operator
+        self.plan = Plan([[operator]])
+        self.idle_counts: list[Array] = []  # There is one for each thread that has added at once.
+
+    @contextmanager
+    def _own_counts(self) -> Iterator[Array]:
+        """Lend a thread some counts that no other thread is adding to."""
         try:
             counts = self.idle_counts.pop()
         except IndexError:
-            counts = np.zeros((1, 1, 1, self.plan.n_bins), np.int64)
+            counts = np.zeros(self.plan.n_bins, np.int64)
         try:
-            counter.count_cells(counts, 0, counter.count, rows, cols, workers)
+            yield counts
         finally:
             self.idle_counts.append(counts)
 
-    def result(self) -> list[Sketch]:
-        total, sketches = reduce(np.add, self.idle_counts).ravel(), []
-        for operator, counts in zip(
-            self.operators, np.split(total, self.plan.bin_edges[1:-1]), strict=True
-        ):
-            bins = np.flatnonzero(counts != 0)
-            sketches.append(Sketch(operator, bins, counts[bins]))
-        return sketches
+    def add(self, counter: Counter, size: tuple[int, ...], workers: int) -> None:
+        """Add a stack of images of this size. `counter` counts this sketch's plan."""
+        with self._own_counts() as counts:
+            _count_whole_images(counter, counts[None], 0, counter.count, size, workers)
+
+    def counts(self) -> Array:
+        return reduce(np.add, self.idle_counts) if self.idle_counts else np.zeros(0, np.int64)
+
+    def add_counts(self, bins: Array, counts: Array) -> None:
+        """Add some entries of another sketch's `counts()`."""
+        with self._own_counts() as own:
+            own[bins] += counts
+
+    def quantiles(self, n_shares: int) -> Array:
+        """Find the cuts between equal shares of the values, rounded down."""
+        counts = self.counts()
+        bins = np.flatnonzero(counts != 0)
+        at_or_below = np.cumsum(counts[bins])
+        ranks = np.arange(1, n_shares) * (at_or_below[-1] / n_shares)
+        return self.operator.lower_edges(bins[np.searchsorted(at_or_below, ranks, "right")])

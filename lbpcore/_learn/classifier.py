@@ -17,15 +17,14 @@ from lbpcore._learn.matcher import Matcher
 from lbpcore._matching import distances
 from lbpcore._matching.scoring import Scorer
 from lbpcore._util import checks, threads
-from lbpcore._util.public import public
+from lbpcore._util.public import Public
 from lbpcore._util.types import Array, ArrayLike
 
 METRICS = (*distances.METRICS, "mahalanobis")
 MODELS = ("auto", "sample", "class")
 
 
-@public
-class HistogramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # type: ignore[misc]
     """Give a histogram the class of its nearest models, as in Ojala et al. [1]_.
 
     Parameters

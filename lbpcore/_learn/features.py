@@ -12,14 +12,14 @@ from lbpcore._batch.extract import matrix, refuse
 from lbpcore._batch.scheduling import Schedule
 from lbpcore._batch.sources import Sources, snapshot
 from lbpcore._descriptors.base import Descriptor, check_descriptor
+from lbpcore._descriptors.fitting import Fitter
 from lbpcore._descriptors.lbp import LBP
 from lbpcore._util import threads
-from lbpcore._util.public import public
+from lbpcore._util.public import Public
 from lbpcore._util.types import Array
 
 
-@public
-class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # type: ignore[misc]
     """Turn a stack, or a list of images or paths, into one row of histograms each.
 
     Parameters
@@ -159,7 +159,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         if not isinstance(X, Iterator):
             return self.fit(X, y).transform(X)
-        if _or_default(self.descriptor)._can_learn(True):
+        if Fitter(_or_default(self.descriptor), in_a_model=True).is_needed:
             return self.fit_transform([snapshot(image, self.channel_axis) for image in X], y)
         sources = Sources(X, channel_axis=self.channel_axis)
         first = sources.peek()

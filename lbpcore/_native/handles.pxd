@@ -2,7 +2,8 @@ cimport cython
 from cpython.pythread cimport PyThread_type_lock
 from libc.stdint cimport int64_t
 
-from lbpcore._engine.plan cimport Plan, Workspace
+from lbpcore._engine.plan cimport Plan
+from lbpcore._engine.workspace cimport Workspace
 
 from .lifetime cimport Handle
 

@@ -29,8 +29,7 @@ cdef class NativeWorkspace(Handle):
 
     def __init__(self, NativePlan owner not None):
         self.owner = owner
-        self.buffers = Workspace()
-        self.buffers.fit(owner.plan, LONGEST_SIDE, LONGEST_SIDE)
+        self.buffers = Workspace(owner.plan)
         self.in_use = PyThread_allocate_lock()
         if not self.in_use:
             raise MemoryError

@@ -16,7 +16,7 @@ def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf) 
 
 
 def integer(name: str, value: Any, low: float, high: float = math.inf) -> int:
-    if type(value) is int and low <= value <= high:  # most are, and small images feel the rest
+    if type(value) is int and low <= value <= high:  # Small images would feel the rest.
         return value
     if not real(name, value, low, high).is_integer():
         raise ValueError(f"{name} must be a whole number, not {value}")
@@ -30,11 +30,18 @@ def odd(name: str, value: Any, low: int, high: int) -> int:
 
 
 def sizes(name: str, value: Any, length: int = 2) -> tuple[int, ...]:
-    """A positive size for each axis, given once or one by one."""
+    """Check a positive size for each axis, which is given once for all or one by one."""
     each = value if isinstance(value, Collection) else (value,) * length
     if len(each) != length:
         raise ValueError(f"{name} must be a number or {length} numbers, not {value!r}")
     return tuple([integer(name, size, 1) for size in each])
+
+
+def boolean(name: str, value: Any) -> bool:
+    """Check a yes or no. A word such as "no" is refused, since Python would take it for true."""
+    if value not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:

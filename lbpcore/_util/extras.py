@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
-    """Around the imports that an extra provides: a missing one says how to get it."""
+    """Wrap the imports that an extra provides, so that a missing one says how to get it."""
     try:
         yield
     except ModuleNotFoundError as error:

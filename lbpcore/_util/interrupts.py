@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from threading import Event
 
-# Set for each worker thread: the events of the parallel calls that it is part of.
+# In a worker thread, this holds an event for each parallel call that the thread is part of.
 stop_events: ContextVar[tuple[Event, ...]] = ContextVar("stop_events", default=())
 
 

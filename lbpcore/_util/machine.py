@@ -1,7 +1,8 @@
-"""The CPUs and the memory that this process may use."""
+"""The CPUs and the memory that this process may use. It needs nothing but NumPy."""
 
 import math
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -10,44 +11,57 @@ import numpy as np
 
 from lbpcore._util.types import Array
 
-_ALWAYS_FITS = 1 << 26  # bytes
+_ALWAYS_FITS = 1 << 26  # An array of so many bytes is not worth checking.
 
 
 def usable_cpus() -> int:
-    """Given the affinity, a container's quota and OMP_NUM_THREADS."""
-    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    cpus = _cpus_within_quota(affinity)
-    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cpus, int(limit) or cpus) if limit.isdecimal() else cpus
+    """Count the CPUs that the affinity, a container's quota and OMP_NUM_THREADS allow."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    limits = [cpus or 1, cpu_quota(), int(asked) if asked.isdecimal() else 0]
+    return min(limit for limit in limits if limit)
 
 
 @cache
-def _cpus_within_quota(affinity: int | None) -> int:
-    """Asking takes longer than a small job does, so only a new affinity asks again."""
-    from joblib import cpu_count
+def cpu_quota(root: str = "/") -> int:
+    """Find how many CPUs our control groups allow, or 0 if they set no limit."""
+    quotas = []
+    for words in _group_settings(
+        root, "cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+    ):
+        if words[0].isdecimal():  # No limit is written "max" or -1.
+            quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    return min(quotas, default=0)
 
-    return int(cpu_count())
+
+def memory(root: str = "/") -> float:
+    """Find the bytes of memory that the machine has, or that our control groups allow if fewer."""
+    if not hasattr(os, "sysconf"):
+        return math.inf  # Windows refuses an allocation that it cannot back.
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for words in _group_settings(root, "memory", ["memory.max"], ["memory.limit_in_bytes"]):
+        if words[0].isdecimal():
+            limits.append(int(words[0]))
+    return min(limits)
 
 
-def memory(root: str = "/") -> int:
-    """In bytes: the machine's, or the lowest limit of the control groups that we are in."""
+def _group_settings(
+    root: str, controller: str, version_2_files: list[str], version_1_files: list[str]
+) -> Iterator[list[str]]:
+    """Yield the words in some files of each Linux control group that we are in or under."""
     from pathlib import Path, PurePosixPath
 
-    import psutil
-
-    limits, groups = [psutil.virtual_memory().total], Path(root, "proc/self/cgroup")
-    for line in groups.read_text().splitlines() if groups.exists() else ():
-        _, controllers, own = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
+    listing = Path(root, "proc/self/cgroup")
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
             continue
-        name = "memory.limit_in_bytes" if controllers else "memory.max"  # version 1, or 2
-        group = PurePosixPath(own.lstrip("/"))
-        for folder in (group, *group.parents):
-            with suppress(OSError, ValueError):  # it is not mounted here, or says "max"
-                limits.append(
-                    int(Path(root, "sys/fs/cgroup", controllers, folder, name).read_text())
-                )
-    return int(min(limits))
+        names = version_1_files if controllers else version_2_files
+        group = PurePosixPath(path.lstrip("/"))
+        for level in (group, *group.parents):
+            folder = Path(root, "sys/fs/cgroup", controllers, level)
+            with suppress(OSError):  # A container sees only some of its groups.
+                yield " ".join((folder / name).read_text() for name in names).split()
 
 
 def check_fits(shape: tuple[int, ...], dtype: Any, advice: str) -> None:
@@ -61,5 +75,6 @@ def check_fits(shape: tuple[int, ...], dtype: Any, advice: str) -> None:
 
 
 def allocate(shape: tuple[int, ...], dtype: Any, advice: str) -> Array:
+    """Make an array of zeros. If it could never fit, the MemoryError ends with the `advice`."""
     check_fits(shape, dtype, advice)
     return np.zeros(shape, dtype)

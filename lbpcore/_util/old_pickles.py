@@ -17,10 +17,11 @@ _MODULES = frozenset(
 
 
 def _find(name: str) -> Any:
+    """Find what an old pickle means by a name in one of the old modules."""
     package = sys.modules["lbpcore"]
     if name == "LTPHalf":
         return import_module("lbpcore._descriptors.ltp").LTPHalf
-    if name == "Models":  # a classifier's cache, which it now makes anew
+    if name == "Models":  # This was a classifier's cache, which it now makes anew.
         return SimpleNamespace
     if name not in package.__all__:
         raise AttributeError(name)
@@ -28,7 +29,7 @@ def _find(name: str) -> Any:
 
 
 class Finder:
-    """For `sys.meta_path`: each of those modules is a view of today's names."""
+    """An entry for `sys.meta_path`, which makes each old module a view of today's names."""
 
     @classmethod
     def find_spec(cls, name: str, path: object = None, target: object = None) -> ModuleSpec | None:

@@ -1,4 +1,4 @@
-"""Threads."""
+"""Running tasks on threads, and cutting work into tasks."""
 
 import math
 import threading
@@ -17,7 +17,7 @@ LEAST_WORK = 300_000
 
 
 def resolve(workers: int | None) -> int:
-    """The number of threads: None is 1, -1 is all that we may use, -2 is all but one."""
+    """Turn `workers` into a number of threads: None is 1, -1 is all, and -2 is all but one."""
     if workers is None:
         return 1
     count = checks.integer("workers", workers, -math.inf)
@@ -27,24 +27,24 @@ def resolve(workers: int | None) -> int:
 
 
 def worthwhile(workers: int, nanoseconds: float) -> int:
-    """How many of the threads a job of this length can use."""
+    """Find how many of the threads a job of this length can use."""
     return 1 if workers == 1 else max(1, min(workers, int(nanoseconds // LEAST_WORK)))
 
 
 def split(start: int, stop: int, pieces: int) -> list[tuple[int, int]]:
-    """At most this many even, non-empty ranges."""
+    """Cut a range into at most this many even, non-empty ranges."""
     pieces = max(1, min(pieces, stop - start))
     return list(pairwise(start + i * (stop - start) // pieces for i in range(pieces + 1)))
 
 
 def blocks(count: int, size: int) -> list[tuple[int, int]]:
-    """Ranges of at most this size that cover `range(count)`."""
+    """Cut `range(count)` into ranges of at most this size."""
     size = max(size, 1)
     return [(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def row_blocks(pieces: list[Array], most_items: int) -> Iterator[tuple[slice, Array]]:
-    """The rows of several matrices, a few at a time, and their place among them all."""
+    """Yield the rows of several matrices a few at a time, after their place among all the rows."""
     start = 0
     for piece in pieces:
         for first, stop in blocks(len(piece), most_items // piece.shape[1]):
@@ -63,18 +63,20 @@ def run(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> 
             work(task)
         return
 
-    stop, remaining, lock = threading.Event(), iter(tasks), threading.Lock()
+    stop = threading.Event()
+    remaining = iter(tasks)
+    lock = threading.Lock()
     events = (*stop_events.get(), stop)
     errors: list[BaseException] = []
 
-    def take() -> list[Task]:
-        with lock:  # without the GIL, an iterator can give two threads the same item
+    def take_next() -> list[Task]:
+        with lock:  # Without the GIL, an iterator can give two threads the same item.
             return list(islice(remaining, 1))
 
     def take_tasks() -> None:
         token = stop_events.set(events)
         try:
-            while taken := take():
+            while taken := take_next():
                 checkpoint()
                 work(*taken)
         except BaseException as error:
@@ -91,6 +93,6 @@ def run(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> 
         for helper in helpers:
             helper.join()
     finally:
-        stop.set()  # Ctrl-C may have come while we waited
+        stop.set()  # Ctrl-C may have come while we waited.
     if errors:
         raise min(errors, key=lambda error: isinstance(error, Stopped))

@@ -16,4 +16,4 @@ FilePath: TypeAlias = str | os.PathLike[str]
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike as ArrayLike
 else:
-    ArrayLike = Any  # importing numpy.typing takes longer than the rest of the package
+    ArrayLike = Any  # Importing numpy.typing takes longer than the rest of the package.

@@ -64,7 +64,9 @@ def test_there_are_no_seams(descriptor, seed, form, workers):
         np.testing.assert_array_equal(table.features.ravel(), expected.ravel())
 
 
-@pytest.mark.parametrize(("descriptor", "n_decoded"), [(lc.LBP(), 1), (lc.CLBP(), 64)])
+@pytest.mark.parametrize(
+    ("descriptor", "n_decoded"), [(lc.LBP(), 1), (lc.CLBP(), 1), (lc.CLBP(means="image"), 64)]
+)
 def test_tiles_outside_the_mask_are_decoded_only_for_means(
     photo, monkeypatch, descriptor, n_decoded
 ):

@@ -1,5 +1,7 @@
 import copy
+import inspect
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ def of_release_0_1():
         lc.BSIF.from_filters(np.arange(18).reshape(2, 3, 3) / 7),
         lc.LPQ(),
         lc.LPQ(5, decorrelate=False),
-        lc.CLBP(),
+        lc.CLBP(means="image"),
         lc.LTP(),
         lc.LTP(threshold=2.5),
         lc.LTP().parts[1],
@@ -34,6 +36,9 @@ def one_of_each():
     return [
         *of_release_0_1(),
         lc.LBP(8, (1, 2.5)),
+        lc.CLBP(),
+        lc.MRELBP(means="image").parts[0],
+        lc.Intensity(cuts=[9], pixel_limit=255, allows_fractions=True),
         lc.LTP(threshold=2.5, sampling="nearest", pixel_kind="8-bit", pixel_limit=300),
         lc.LETRIST(border="wrap"),
         lc.LETRIST().parts[2],
@@ -68,6 +73,50 @@ def test_copies_are_the_same(descriptor, photo):
 @each
 def test_pickles_name_only_public_things(descriptor):
     assert b"lbpcore." not in pickle.dumps(descriptor)
+
+
+@pytest.mark.parametrize("name", [name for name in lc.__all__ if name != "__version__"])
+def test_a_public_name_has_its_source_and_pickles_as_itself(name):
+    exported = getattr(lc, name)
+    assert re.search(rf"^(class|def) {name}\b", inspect.getsource(exported), re.M)
+    assert b"lbpcore." not in pickle.dumps(exported)
+    assert pickle.loads(pickle.dumps(exported)) is exported
+
+
+class Preset(lc.LBP):
+    def __init__(self, radius=2):
+        super().__init__(16, radius)
+
+    def summary(self):
+        return f"radius {self.R}"
+
+
+class Renamed(lc.LBP):
+    def bin_names(self):
+        return list("abcdefghij")
+
+
+def test_a_user_s_subclass_is_saved_as_its_parent(photo, tmp_path):
+    assert pickle.loads(pickle.dumps(Preset(3))).summary() == "radius 3"
+    assert Preset().replace(R=4) == Preset(4)
+    with lc.extract_to(tmp_path / "a.npz", lc.Concat(Preset()), [photo]) as table:
+        assert table.descriptor == lc.Concat(lc.LBP(16, 2))
+
+
+def test_a_subclass_that_changes_its_parent_is_refused_with_the_reason(photo, tmp_path):
+    with pytest.raises(TypeError, match="cannot save Renamed: it overrides bin_names"):
+        lc.extract_to(tmp_path / "a.npz", Renamed(), [photo])
+
+
+def test_mistakes_say_what_to_write_instead():
+    with pytest.raises(ValueError, match="write 'riu2', or call local_binary_pattern"):
+        lc.LBP(8, 1, "uniform")
+    for given in ("a.png", Path("a.png"), ["a.png", "b.png"], b"\x89PNG"):
+        with pytest.raises(TypeError, match=r"lbpcore\.read_image.*lbpcore\.extract"):
+            lc.LBP().histogram(given)
+    for word in ("no", "False", None):
+        with pytest.raises(TypeError, match="decorrelate must be True or False"):
+            lc.LPQ(decorrelate=word)
 
 
 @pytest.mark.parametrize("protocol", [2, 5])

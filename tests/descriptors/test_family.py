@@ -114,7 +114,9 @@ def test_top_as_a_descriptor(rng):
     np.testing.assert_array_equal(by_channel[:, : top.n_bins], top.histogram(volumes))
     assert len(set(both.bin_names())) == both.n_bins == by_channel.shape[-1]
     assert pickle.loads(pickle.dumps(top)) == top
-    for call in (lambda: top.histogram(volumes, window=5), lambda: top.codes(volumes)):
+    assert isinstance(top, lc.Descriptor)
+    assert not hasattr(top, "codes")
+    for call in (lambda: top.histogram(volumes, window=5), lambda: lc.dask.codes(top, volumes)):
         with pytest.raises(ValueError, match="volume"):
             call()
 

@@ -182,7 +182,7 @@ def test_bad_out():
         (np.zeros(9), "rows and columns"),
         (np.zeros((9, 9), complex), "complex"),
         (np.zeros((9, 9), object), "object"),
-        ("photo.png", "bool, integer or float"),
+        ("photo.png", "lbpcore.read_image"),
         (np.zeros((2, 9)), "too small"),
         (np.diag([np.nan, 0, 0]), "NaN"),
         (np.diag([0, 0, np.inf]).astype("f2"), "infinity"),

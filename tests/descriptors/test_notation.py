@@ -13,6 +13,10 @@ from lbpcore._descriptors.naming import named
         ("lbp:8,1,border=wrap,sampling=nearest", lc.LBP(border="wrap", sampling="nearest")),
         ("bsif:7,8", lc.BSIF(7, 8)),
         ("lpq:5,decorrelate=false", lc.LPQ(5, decorrelate=False)),
+        ("lpq:5,decorrelate=No", lc.LPQ(5, decorrelate=False)),
+        ("lpq:5,decorrelate=0", lc.LPQ(5, decorrelate=False)),
+        ("intensity", lc.Intensity(32)),
+        ("letrist:means=image", lc.LETRIST(means="image")),
         ("clbp:16,2", lc.CLBP(16, 2)),
         ("ltp:8,1", lc.LTP()),
         ("ltp:8,1,u2,3", lc.LTP(8, 1, "u2", threshold=3)),
@@ -39,6 +43,7 @@ def test_notation(text, expected):
     "text",
     [
         "sift",
+        "lpq:5,decorrelate=never",
         "letrist:3",
         "lbp:8,1x",
         "lbp:8,1x2x3",

@@ -59,7 +59,8 @@ def test_tiles_threads_and_layouts_change_nothing(isa, photo, descriptor):
 
 
 @pytest.mark.parametrize("descriptor", [lc.LETRIST(), lc.MRELBP()], ids=repr)
-def test_means_ignore_the_mask_and_leave_out_no_data(photo, descriptor):
+def test_image_means_ignore_the_mask_and_leave_out_no_data(photo, descriptor):
+    descriptor = descriptor.replace(means="image")
     image, left = photo[:90, 100:220], np.arange(120) < 50
     halves = (descriptor.histogram(image, mask=mask) for mask in (left, ~left))
     np.testing.assert_array_equal(sum(halves), descriptor.histogram(image))

@@ -7,9 +7,12 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
+from lbpcore._descriptors.fitting import Fitter
+from lbpcore._execution.inputs import MaskedStack
 
 SCALED = [
     lc.VAR(),
+    lc.Intensity(),
     lc.VAR(cuts=[0.001, 9]),
     lc.LTP(threshold=0.02),
     lc.Concat(lc.LBP(), lc.Joint(lc.LBP(), lc.VAR())),
@@ -55,6 +58,53 @@ def test_ordinary_images_are_accepted(photo, descriptor, scale):
     dark = (photo[:200, :300] // 50) * scale
     others = [hot, dark, 3 * image, *flats, np.ma.masked_array(15 * image, image > 10 * scale)]
     assert model_of(descriptor, [image])[0].transform(others)[:-1].any(axis=1).all()
+
+
+@pytest.mark.parametrize("descriptor", SCALED, ids=lambda d: type(d).__name__)
+@pytest.mark.parametrize("flaw", ["one hot pixel", "the same hot pixels in all", "one speck"])
+def test_a_flaw_in_training_does_not_switch_the_check_off(photo, descriptor, flaw):
+    images = photo[:256].reshape(8, 128, 128) * np.uint16(16)
+    trained = images.copy()
+    if flaw == "one hot pixel":
+        trained[3, 5, 5] = 65535
+    elif flaw == "one speck":
+        trained[3, 20:30, 20:30] = 65535
+    else:
+        trained[:, ::40, ::40] = 65535
+    model = model_of(descriptor, trained)
+    with pytest.raises(ValueError, match="over 1%"):
+        model.predict(images * np.uint16(16))
+
+
+def test_small_bright_objects_are_not_taken_for_hot_pixels(rng):
+    images = rng.integers(90, 110, (6, 100, 100)).astype("u2")
+    images[:3, 40:46, 40:46] = 9000
+    crowded = images[0].copy()
+    crowded[:20, :20] = 9000
+    assert lc.VAR().fitted(images).histogram(crowded).sum() == 98 * 98
+
+
+@pytest.mark.parametrize("descriptor", SCALED, ids=lambda d: type(d).__name__)
+def test_the_training_images_always_pass(rng, descriptor):
+    unit = rng.random((4, 30, 30))
+    hot = unit.copy()
+    hot[0, 3, 3] = 1e6
+    sparse = np.zeros((3, 30, 30))
+    sparse[:, 9, 9] = 0.5, 200, 1e4
+    for images in (hot, sparse, [unit[0], 255 * unit[1]], [unit[0, :5, :5], 1e30 * unit[1]]):
+        assert model_of(descriptor, images)[0].transform(images).any(axis=1).all()
+
+
+def test_a_fit_can_be_shared_between_processes(photo):
+    images = photo.reshape(4, 128, 512) * np.array([0.001, 1, 2, 3])[:, None, None]
+    descriptor = lc.Concat(lc.VAR(), lc.Intensity(), lc.LTP(threshold=1))
+    fitter = Fitter(descriptor)
+    fitter.add(MaskedStack(images[0]), 1)
+    for image in images[1:]:
+        share = pickle.loads(pickle.dumps(fitter.empty_copy()))
+        share.add(MaskedStack(image), 1)
+        fitter.merge(pickle.loads(pickle.dumps(share)))
+    assert fitter.result() == descriptor.fitted(images)
 
 
 def test_only_what_depends_on_the_scale_remembers_it(photo):

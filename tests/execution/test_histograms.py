@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given
@@ -21,6 +22,7 @@ def singles(draw):
                 lc.VAR(8, R, cuts=[0.0123, 0.4567, 89.123], border=border, sampling=sampling),
                 lc.BSIF(5, 5, border=border),
                 lc.CLBP(4, R, border=border, sampling=sampling),
+                lc.CLBP(4, R, border=border, means="image"),
                 lc.Prefiltered(lc.CLBP(4, R, border=border), lc.Median(3)),
                 lc.Prefiltered(lc.LBP(8, R, border=border), lc.Median(5)),
             ]
@@ -37,11 +39,17 @@ descriptors = (
 )
 
 
-def expected_histograms(descriptor, image, regions, absent=None):
+def expected_histograms(descriptor, image, regions, absent, share_means):
+    """If they `share_means`, those cover all the regions together."""
     if reference.is_bundle(descriptor):
-        parts = [expected_histograms(part, image, regions, absent) for part in descriptor.parts]
+        parts = [
+            expected_histograms(part, image, regions, absent, share_means)
+            for part in descriptor.parts
+        ]
         return np.concatenate(parts, axis=-1)
-    codes = reference.codes(descriptor, image, absent)
+    if not share_means and "region" in repr(descriptor):
+        return np.array([reference.histogram(descriptor, image, r, absent) for r in regions])
+    codes = reference.codes(descriptor, image, absent, region=np.any(regions, axis=0))
     return np.array(
         [np.bincount(codes[(codes >= 0) & r], minlength=descriptor.n_bins) for r in regions]
     )
@@ -105,7 +113,7 @@ def test_regions_masks_and_no_data(isa, monkeypatch, descriptor, image, data, wo
         regions = [region & mask for region in regions]
 
     found = descriptor.histogram(given_image, mask=mask, workers=workers, **arguments)
-    expected = expected_histograms(descriptor, image, regions, absent)
+    expected = expected_histograms(descriptor, image, regions, absent, "grid" in arguments)
     np.testing.assert_array_equal(found, expected.reshape(*axes, descriptor.n_bins), strict=True)
 
 
@@ -167,6 +175,7 @@ def test_masks_and_labels_of_other_types(photo):
         mask * np.uint8(255),
         mask * 256,
         mask * 0.5,
+        np.where(mask, -np.inf, np.nan),
         np.ma.masked_array(photo + 1.0, ~mask),
     ):
         np.testing.assert_array_equal(lbp.histogram(photo, mask=same), expected)
@@ -184,11 +193,35 @@ def test_a_nan_that_the_mask_keeps_is_an_error(place):
             lc.LBP().histogram(image, **arguments)
 
 
-def test_code_images_refuse_no_data(photo):
-    for describe in (lc.LBP().codes, lc.VAR().values):
-        with pytest.raises(ValueError, match="masked"):
-            describe(np.ma.masked_equal(photo, 200))
-        assert describe(np.ma.masked_array(photo)).shape == (510, 510)
+@pytest.mark.parametrize("workers", [None, 2])
+def test_code_images_hide_what_reads_no_data(photo, workers):
+    image = np.ma.masked_equal(photo[:90, :300], 200)
+    for descriptor in (lc.LBP(8, 1, "raw"), lc.Joint(lc.CLBP(), lc.LBP(4, 3, border="wrap"))):
+        expected = reference.codes(descriptor, image.data, image.mask)[1:-1, 1:-1]
+        found = descriptor.codes(image, workers=workers)
+        np.testing.assert_array_equal(found.astype(int).filled(-1), expected)
+        lazy = lc.dask.codes(descriptor, da.from_array(image, 40, asarray=False)).compute()
+        np.testing.assert_array_equal(lazy.astype(int).filled(-1), expected)
+    out = np.empty((88, 298))
+    values = lc.VAR().values(image, out=out, workers=workers)
+    assert np.shares_memory(values, out)
+    np.testing.assert_array_equal(values.mask, lc.LBP().codes(image).mask)
+    assert np.ma.allequal(values, lc.VAR().values(image.data))
+    assert type(lc.LBP().codes(np.ma.masked_array(photo))) is np.ndarray
+
+
+@pytest.mark.parametrize("descriptor", [lc.LBP(), lc.CLBP(2)], ids=["summed", "separate"])
+@pytest.mark.parametrize(("window", "step"), [(5, 1), (8, 1), (8, 3), (10, None), (21, 21)])
+def test_centred_windows_cover_the_image(photo, descriptor, window, step):
+    image = photo[100:121, 200:225]
+    found = descriptor.histogram(image, window=window, step=step, centred=True)
+    every_window = descriptor.histogram(image, window=window, step=1)
+    step = step or window
+    starts = [
+        [min(max(i + (step - window) // 2, 0), n - window) for i in range(0, n, step)]
+        for n in image.shape
+    ]
+    np.testing.assert_array_equal(found, every_window[np.ix_(*starts)], strict=True)
 
 
 def test_excluded_areas_are_not_computed():
@@ -208,6 +241,11 @@ def test_excluded_areas_are_not_computed():
         ({"labels": np.full((512, 512), 0.5)}, TypeError, "labels must be whole"),
         ({"grid": 2, "window": 9}, ValueError, "not grid and window"),
         ({"labels": 0, "window": 9}, ValueError, "not window and labels"),
+        ({"centred": True}, ValueError, "centred needs a window"),
+        ({"window": 4, "step": 5, "centred": True}, ValueError, "would leave gaps"),
+        ({"window": 4, "centred": "no"}, TypeError, "True or False"),
+        ({"mask": np.nan}, ValueError, "mask is NaN"),
+        ({"mask": "mask.png"}, TypeError, "read_image"),
         ({"step": 2}, ValueError, "step needs a window"),
         ({"window": (9, 513)}, ValueError, "larger than the image"),
         ({"window": 0}, ValueError, "window"),

@@ -27,7 +27,7 @@ def every_descriptor():
         lc.LBP(2, 1, [0, 1, 1, 2], sampling="nearest"),
         lc.BSIF.from_filters(np.arange(18).reshape(2, 3, 3) % 5 - 2),
         lc.LPQ(),
-        lc.CLBP(4),
+        lc.CLBP(4, means="image"),
         lc.LTP(threshold=2),
     )
 
@@ -50,6 +50,57 @@ def test_version_1_files_open():
         == KINDS
     )
     assert lc.BSIF.from_file(RELEASED / "bank-1.npz") == every_descriptor().parts[2]
+
+
+def check_results_of_release_0_2(descriptor):
+    with np.load(RELEASED / "results-0.2.0.npz") as then:
+        regions = {
+            "masked": {"mask": then["mask"]},
+            "windows": {"window": 32, "step": 16},
+            "labelled": {"labels": then["labels"]},
+        }
+        for name, arguments in regions.items():
+            found = descriptor.histogram(then["image"], **arguments)
+            np.testing.assert_array_equal(found, then[name])
+
+
+def check_models_of_release_0_2(model, pooled):
+    check_results_of_release_0_2(model[0].descriptor_)
+    with np.load(RELEASED / "results-0.2.0.npz") as then:
+        rows = lc.extract(model[0].descriptor_, [then["image"]], masks=[then["mask"]], grid=(1, 2))
+        np.testing.assert_allclose(model[1].class_distances(rows), then["distances"], rtol=1e-5)
+        assert model.predict(then["train"]).tolist() == KINDS
+        assert pooled.predict(then["train"]).tolist() == KINDS
+
+
+def test_version_2_models_give_what_they_gave(tmp_path):
+    models = [lc.load_model(RELEASED / f"{name}-2.npz") for name in ("model", "pooled")]
+    check_models_of_release_0_2(*models)
+    lc.save_model(tmp_path / "again.npz", models[0])
+    check_results_of_release_0_2(lc.load_model(tmp_path / "again.npz")[0].descriptor_)
+
+
+def test_version_2_feature_files_give_what_they_gave():
+    with np.load(RELEASED / "results-0.2.0.npz") as then:
+        image, mask, labels = then["image"], then["mask"], then["labels"]
+    with lc.load_features(RELEASED / "windows-2.npz") as table:
+        check_results_of_release_0_2(table.descriptor)
+        expected = table.descriptor.histogram(image, window=32, mask=mask)
+        np.testing.assert_array_equal(table.features, expected.reshape(6, -1))
+    with lc.load_features(RELEASED / "labels-2.csv") as table:
+        expected = table.descriptor.histogram(image, labels=labels, norm="l1")
+        np.testing.assert_allclose(table.features, expected[1:], rtol=1e-6)
+        assert table.labels.tolist() == [1, 2, 3]
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle")  # of another scikit-learn
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 2 pickled their arrays")
+def test_pickles_of_release_0_2_give_what_they_gave():
+    objects = pickle.loads((RELEASED / "objects-0.2.0.pickle").read_bytes())
+    check_models_of_release_0_2(objects["model"], objects["pooled"])
+    check_results_of_release_0_2(objects["descriptor"])
+    assert objects["volumes"] == lc.LBPTOP(4)
+    assert objects["names"] == {name: getattr(lc, name) for name in objects["names"]}
 
 
 @pytest.mark.parametrize("labels", [KINDS, [3, 1, 2], np.array(["é", "=1", "木"], object)])

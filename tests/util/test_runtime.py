@@ -52,7 +52,8 @@ def test_forcing_an_instruction_set(name):
 
 
 def test_workers(monkeypatch):
-    monkeypatch.setattr(machine, "_cpus_within_quota", lambda affinity: 6)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(9), raising=False)
+    monkeypatch.setattr(machine, "cpu_quota", lambda: 6)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert [threads.resolve(w) for w in (None, 1, 9, -1, -2, -7)] == [1, 1, 9, 6, 5, 1]
     for limit, expected in [("4", 4), ("2,1", 2), ("99", 6), ("", 6), ("0", 6)]:
@@ -63,10 +64,21 @@ def test_workers(monkeypatch):
             threads.resolve(bad)
 
 
-def test_workers_heed_the_limit_that_joblib_finds():
-    """That is how a container's quota gets here."""
-    code = "from lbpcore._util.threads import resolve; print(resolve(-1), resolve(-2))"
-    assert python(code, LOKY_MAX_CPU_COUNT="1").stdout == "1 1\n"
+@pytest.mark.parametrize(
+    ("line", "files", "expected"),
+    [
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "max 100000"}, 0),
+        ("4:cpu:/hidden", {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 0),
+    ],
+)
+def test_the_cpu_quota_of_a_control_group(tmp_path, line, files, expected):
+    texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (texts | {"proc/self/cgroup": line}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert machine.cpu_quota(tmp_path) == expected
 
 
 @pytest.mark.parametrize(
@@ -77,6 +89,7 @@ def test_workers_heed_the_limit_that_joblib_finds():
         ("4:memory:/docker/1", {"memory/memory.limit_in_bytes": "1000000"}),
     ],
 )
+@posix_only
 def test_memory_heeds_a_control_group(tmp_path, line, files):
     assert machine.memory(tmp_path) > 10**8
     texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}

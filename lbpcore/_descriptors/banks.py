@@ -3,13 +3,14 @@
 import numpy as np
 
 from lbpcore._descriptors.base import Descriptor, per_axis
+from lbpcore._descriptors.value import library_class
 from lbpcore._engine.bank import FilterBank
 from lbpcore._engine.operators import Operator
 from lbpcore._util.types import Array, Border
 
 
-class Filtered(Descriptor):
-    """A bit for each filter whose response is above 0.
+class BankDescriptor(Descriptor):
+    """A descriptor with a bit for each filter whose response is above 0.
 
     Attributes
     ----------
@@ -25,11 +26,12 @@ class Filtered(Descriptor):
         return [[FilterBank(self.filters, per_axis(self.border))]]
 
     def _names(self) -> list[str]:
-        family, bits = type(self).__name__.lower(), len(self.filters)
+        family = library_class(type(self)).__name__.lower()
+        bits = len(self.filters)
         return [f"{family}_{self.size}_{code:0{bits}b}" for code in range(self.n_bins)]
 
 
 def largest_positive(rows: Array) -> Array:
-    """Each row with the sign that makes its largest entry positive."""
+    """Give each row the sign that makes its largest entry positive."""
     largest = rows[np.arange(len(rows)), np.abs(rows).argmax(axis=1)]
     return rows * np.sign(largest)[:, None]

@@ -1,0 +1,25 @@
+"""What descriptors share whose codes depend on means: CLBP, LETRIST and MRELBP."""
+
+from typing import Any, ClassVar
+
+from lbpcore._descriptors.value import Value
+from lbpcore._engine.operators import Operator
+from lbpcore._util import checks
+
+
+class UsesMeans(Value):
+    """A mixin for descriptors with the setting `means`, which says what their means cover."""
+
+    _settings_when_absent: ClassVar[dict[str, Any]] = {"means": "image"}
+
+    means: str
+
+    def _output_of(self, *operators: Operator) -> list[list[Operator]]:
+        """Make one output of some new operators, with their means as the setting says."""
+        for operator in operators:
+            operator.means_cover_region = self.means == "region"
+        return [list(operators)]
+
+
+def check_means(means: Any) -> str:
+    return checks.choice("means", means, ("region", "image"))

@@ -1,0 +1,121 @@
+"""Setting aside the pixels whose codes depend on a mean that is not known exactly yet.
+
+The list in `workspace.deferred` is a sequence of batches. Each is a header, and then what its
+operator needs to compute the codes of some pixels of one cell.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
+
+from lbpcore._kernels.table cimport RUN, ceil_div
+
+from .job cimport edge
+from .operators cimport Operator
+from .plan cimport Output, Term
+from .planes cimport overlap
+from .sinks cimport cell_of
+from .workspace cimport DEFERRED_BYTES
+
+cdef enum:
+    WIDEST_VECTOR = 16  # The kernels take whole vectors of float32.
+
+cdef struct Batch:
+    const Term* term
+    int64_t* counts  # These are the bins of the pixels' cell.
+    Py_ssize_t n_pixels
+
+
+cdef void defer_differing(
+    Plan plan, Workspace workspace, const Job* job, Py_ssize_t output_index, Rect centres,
+    const uint8_t* keep,
+) noexcept nogil:
+    """Defer the pixels whose code under the lowest means differs from that under the highest.
+
+    Those one-byte codes are in `workspace.results` and `workspace.more_results`. The first have
+    been counted, so a deferred pixel is taken out of the counts again.
+    """
+    cdef const Output* output = &plan.outputs[output_index]
+    cdef Batch batch = Batch(&plan.terms[output.first_term], NULL, 0)
+    cdef Py_ssize_t i, j
+    cdef Rect cell
+    for i in range(cell_of(centres.top, &job.rows), cell_of(centres.bottom - 1, &job.rows) + 1):
+        for j in range(cell_of(centres.left, &job.cols), cell_of(centres.right - 1, &job.cols) + 1):
+            cell = Rect(edge(&job.rows, i), edge(&job.rows, i + 1),
+                        edge(&job.cols, j), edge(&job.cols, j + 1))
+            batch.counts = job.counts + (i * job.cols.number + j) * plan.n_bins + output.first_bin
+            defer_in_cell(workspace, batch, overlap(centres, cell), keep)
+
+
+cdef void defer_in_cell(
+    Workspace workspace, Batch batch, Rect centres, const uint8_t* keep
+) noexcept nogil:
+    cdef const uint8_t* lowest = <const uint8_t*>workspace.results
+    cdef const uint8_t* highest = <const uint8_t*>workspace.more_results
+    cdef Rect tile = workspace.tile.area
+    cdef int32_t positions[RUN]
+    cdef Py_ssize_t i, y, start, stop, n = 0
+    cdef uint64_t low, high
+    for y in range(centres.top, centres.bottom):
+        start = (y - tile.top) * workspace.tile.pitch + centres.left - tile.left
+        stop = start + centres.right - centres.left
+        while start < stop:
+            # Most words of eight codes are equal. The others are listed without a branch.
+            memcpy(&low, lowest + start, 8)
+            memcpy(&high, highest + start, 8)
+            if low != high:
+                for i in range(start, min(start + 8, stop)):
+                    positions[n] = i
+                    n += (lowest[i] != highest[i]) & (keep[i] if keep else 1)
+                if n > RUN - 8:
+                    append_batch(workspace, batch, positions, n)
+                    n = 0
+            start += 8
+    if n:
+        append_batch(workspace, batch, positions, n)
+
+
+cdef inline Py_ssize_t whole_vectors(Py_ssize_t n_pixels) noexcept nogil:
+    return ceil_div(n_pixels, WIDEST_VECTOR) * WIDEST_VECTOR
+
+
+cdef inline Py_ssize_t batch_bytes(const Batch* batch) noexcept nogil:
+    cdef Py_ssize_t each = (<Operator>batch.term.operator).n_deferred_bytes
+    return sizeof(Batch) + whole_vectors(batch.n_pixels) * each
+
+
+cdef void append_batch(
+    Workspace workspace, Batch batch, int32_t* positions, Py_ssize_t n
+) noexcept nogil:
+    """Add the pixels at n positions of the tile to the list, or note that it is full."""
+    cdef const uint8_t* counted = <const uint8_t*>workspace.results
+    cdef Batch* header = <Batch*>(workspace.deferred + workspace.deferred_bytes)
+    cdef Py_ssize_t i
+    batch.n_pixels = n
+    if workspace.deferred_bytes + batch_bytes(&batch) > DEFERRED_BYTES:
+        workspace.has_overflowed = True
+        return
+    workspace.deferred_bytes += batch_bytes(&batch)
+    header[0] = batch
+    for i in range(n):
+        batch.counts[counted[positions[i]]] -= 1
+    for i in range(n, whole_vectors(n)):
+        positions[i] = positions[0]
+    (<Operator>batch.term.operator).defer(workspace.tile, positions, whole_vectors(n),
+                                          <char*>(header + 1))
+
+
+cdef void count_deferred(Plan plan, Workspace workspace, const double* means) noexcept nogil:
+    """Count every pixel of the list, now that the plan's true means are known."""
+    cdef uint8_t* codes = <uint8_t*>workspace.results
+    cdef const Batch* batch
+    cdef Py_ssize_t i, done = 0
+    while done < workspace.deferred_bytes:
+        batch = <const Batch*>(workspace.deferred + done)
+        for i in range(batch.term.n_means):
+            workspace.tile.means[i] = means[batch.term.means[i]]
+        (<Operator>batch.term.operator).compute_deferred(
+            <const char*>(batch + 1), whole_vectors(batch.n_pixels), workspace.tile.means, codes
+        )
+        for i in range(batch.n_pixels):
+            batch.counts[codes[i]] += 1
+        done += batch_bytes(batch)

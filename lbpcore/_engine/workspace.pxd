@@ -1,0 +1,57 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from lbpcore._kernels.table cimport Total
+
+from .loader cimport Loader
+from .plan cimport Capacity, Plan
+from .tile cimport Buffers, Tile
+
+
+cdef enum:
+    DEFERRED_BYTES = 1 << 25
+    MOST_PROVISIONAL_COUNTS = 1 << 18
+
+
+@cython.final
+cdef class Workspace(Buffers):
+    cdef tuple buffer_sizes
+    cdef Capacity capacity
+    cdef Tile tile
+    cdef Loader loader
+
+    # These have an item for each position of the tile, from its first centre on.
+    cdef char* results
+    cdef char* more_results
+    cdef uint8_t* keep
+
+    # These have an item for each of the plan's reductions.
+    cdef Total* totals
+    cdef double* means
+    cdef double* guesses
+
+    # These serve labels, if the plan has means over regions.
+    cdef int32_t* label_indices  # For each position, this is its label less the first, or -1.
+    cdef int32_t* pending_labels  # This is a copy of those, from which finished positions go.
+    cdef uint8_t* run_flags
+    cdef char* run_codes
+    cdef readonly Py_ssize_t labels_at_once
+    cdef Total* label_totals  # (label, reduction)
+    cdef double* label_means  # (label, reduction)
+
+    # These serve a walk with guessed means.
+    cdef double tolerance  # It is 0 unless the means are guessed.
+    cdef int64_t* provisional_counts
+    cdef char* deferred
+    cdef Py_ssize_t deferred_bytes
+    cdef bint has_overflowed
+
+    cdef double work_left  # Python is asked about Ctrl-C once this is spent, in nanoseconds.
+    cdef object interruption
+
+    cdef void* reserve(self, Py_ssize_t size) except NULL
+    cdef bint is_interrupted_after(self, double work) noexcept nogil
+
+
+cdef Workspace borrow_workspace(Plan plan, Py_ssize_t height, Py_ssize_t width)
+cdef void return_workspace(Workspace workspace)

@@ -1,0 +1,101 @@
+"""Cutting the work on a stack into pieces, and adding up what the threads find."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lbpcore._util import threads
+from lbpcore._util.types import Area, Array
+
+Task = TypeVar("Task")
+
+# Each thread takes several pieces, so that one that is held up leaves its share to the others.
+PIECES_PER_WORKER = 8
+
+
+class Piece(NamedTuple):
+    """The same area of each image from `first` to `stop`."""
+
+    first: int
+    stop: int
+    area: Area
+
+
+class CellRange(NamedTuple):
+    """The cells along an axis that overlap a range of pixels, and their edges cut to that range."""
+
+    cells: slice
+    edges: Array
+
+
+def cells_within(edges: Array, start: int, stop: int) -> CellRange:
+    low = edges.searchsorted(start, "right") - 1
+    high = edges.searchsorted(stop)
+    return CellRange(slice(low, high), edges[low : high + 1].clip(start, stop))
+
+
+def add_up(
+    shared: Array,
+    index_of: Callable[[Task], Any],
+    add: Callable[[Task, Array], None],
+    tasks: Sequence[Task],
+    workers: int,
+) -> None:
+    """Have each task add to its part of an array of int64, which may overlap the others' parts.
+
+    Parameters
+    ----------
+    shared : ndarray
+    index_of : callable
+        Gives a task's index into `shared`.
+    add : callable
+        Does a task, and adds what it finds to the contiguous array that it is given. Unless that
+        can be the part itself, it is an array of zeros, which is then added under a lock.
+    """
+    lock = threading.Lock()
+
+    def do(task: Task) -> None:
+        index = index_of(task)
+        part = shared[index]
+        is_view = part.flags.c_contiguous and np.may_share_memory(part, shared)
+        if is_view and (workers == 1 or len(tasks) == 1):
+            add(task, part)
+            return
+        own = np.zeros(part.shape, np.int64)
+        add(task, own)
+        with lock:
+            shared[index] += own
+
+    threads.run(do, tasks, workers)
+
+
+def bands(top: int, bottom: int, workers: int, copied_bytes: int = 0) -> list[tuple[int, int]]:
+    """Cut a range of rows into bands for the threads.
+
+    A band is tall enough to repay its halo, and the `copied_bytes` that it has to clear and add.
+    """
+    if workers == 1 or copied_bytes > 1 << 18:
+        return threads.split(top, bottom, workers)
+    bands_each = min(PIECES_PER_WORKER, max(1, (bottom - top) // (64 * workers)))
+    return threads.split(top, bottom, bands_each * workers)
+
+
+def has_images_for_each(n_images: int, workers: int) -> bool:
+    """Tell whether whole images keep all the threads busy, so that none need be cut into bands."""
+    return workers == 1 or n_images >= 4 * workers
+
+
+def pieces(n_images: int, size: tuple[int, int], workers: int, most_images: int) -> list[Piece]:
+    """Cut a stack into groups of at most so many whole images or, if they are few, into bands."""
+    height, width = size
+    if has_images_for_each(n_images, workers):
+        n_pieces = 1 if workers == 1 else PIECES_PER_WORKER * workers
+        groups = threads.blocks(n_images, min(most_images, -(-n_images // n_pieces)))
+        return [Piece(first, stop, (0, height, 0, width)) for first, stop in groups]
+    return [
+        Piece(index, index + 1, (top, bottom, 0, width))
+        for index in range(n_images)
+        for top, bottom in bands(0, height, workers)
+    ]
