@@ -1,13 +1,15 @@
-"""The native entry points beside the Python call: the time for one `LBP(8, 1)` histogram.
+"""The time for one call through each native entry point, beside the Python call."""
 
-A 3x3 image has one code, so its time is all overhead.
-"""
-
+import os
 import tempfile
 from functools import partial
+from types import ModuleType
 
+import numba
 import numpy as np
 import pyximport
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 import lbpcore as lc
 import lbpcore.numba as lbn
@@ -15,10 +17,16 @@ from common import best_times, cut, describe_machine, duration, megapixel, print
 from sweep import native_histograms
 
 LBP = lc.LBP(8, 1)
+TRAINS_DEFAULT = lc.Concat(lc.LETRIST(), lc.CLBP(8, 1), lc.CLBP(8, 2))
 
 
-def row(loops: object, side: int, number: int) -> list[str]:
-    images = cut(np.tile(megapixel(), (6, 6)), side)[:number].copy()
+def squares(side: int, number: int) -> np.ndarray:
+    return cut(np.tile(megapixel(), (6, 6)), side)[:number].copy()
+
+
+def histogram_times(loops: ModuleType, side: int, number: int) -> list[str]:
+    """Time an `LBP(8, 1)` histogram. A 3x3 image has one code, so its time is all overhead."""
+    images = squares(side, number)
 
     def compiled(raw_pointers: bool) -> np.ndarray:
         counts = np.zeros((number, LBP.n_bins), np.int64)
@@ -36,14 +44,46 @@ def row(loops: object, side: int, number: int) -> list[str]:
     return [f"{side}x{side}", *(duration(time / number) for time in best_times(*calls))]
 
 
+@numba.njit(nogil=True)
+def numba_distances(model: np.ndarray, images: np.ndarray) -> np.ndarray:
+    distances = np.zeros((len(images), lbn.n_classes(model)))
+    for i in range(len(images)):
+        lbn.class_distances(model, images[i], distances[i])
+    return distances
+
+
+def classifying_times(loops: ModuleType, folder: str, metric: str, side: int) -> list[str]:
+    """Time one image's distances to 10 classes of 20 training images, with `train`'s descriptor."""
+    pipeline = make_pipeline(lc.TextureFeatures(TRAINS_DEFAULT), lc.HistogramClassifier(metric))
+    features, classifier = pipeline.fit(squares(64, 200), np.arange(200) // 20)
+    path = os.path.join(folder, "model.npz")
+    lc.save_model(path, pipeline)
+    images = squares(side, 20)[:, ::-1].copy()
+    calls = [
+        lambda: [classifier.class_distances(features.transform([image]))[0] for image in images],
+        partial(loops.Model(os.fsencode(path)).class_distances, images),
+        partial(numba_distances, lbn.load_model(path, 1), images),
+    ]
+    for call in calls:
+        np.testing.assert_allclose(call(), calls[0](), rtol=1e-3)
+    times = best_times(*calls)
+    return [f"`{metric}`, {side}x{side}", *(duration(time / len(images)) for time in times)]
+
+
 def main() -> None:
     describe_machine()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         pyximport.install(build_dir=folder, language_level=3)
         import native_loops
 
-        rows = (row(native_loops, *case) for case in [(3, 10_000), (32, 5000), (1024, 36)])
-        print_table(["Image", "Python", "C", "Cython", "numba"], rows)
+        sizes = [(3, 10_000), (32, 5000), (1024, 36)]
+        rows = (histogram_times(native_loops, *size) for size in sizes)
+        print_table(["Histogram", "Python", "C", "Cython", "numba"], rows)
+
+        metrics = ["log_likelihood", "chi2", "mahalanobis"]
+        cases = [(metric, side) for side in (64, 512) for metric in metrics]
+        rows = (classifying_times(native_loops, folder, *case) for case in cases)
+        print_table(["Classifying", "Python", "C or Cython", "numba"], rows)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,16 @@ from libc.stdint cimport int64_t, uint8_t
 
 cimport lbpcore.capi as lbp
 
+import numpy as np
+
 
 def count(descriptor, const uint8_t[:, :, :] images, int64_t[:, ::1] counts, bint raw_pointers):
-    """`raw_pointers` calls as C does, and otherwise as Cython does with memoryviews."""
+    """Count each image: as C does if `raw_pointers`, and otherwise through memoryviews."""
     cdef lbp.lbp_plan plan = NULL
     cdef lbp.lbp_workspace workspace = NULL
-    cdef Py_ssize_t i, height = images.shape[1], width = images.shape[2]
+    cdef Py_ssize_t height = images.shape[1]
+    cdef Py_ssize_t width = images.shape[2]
+    cdef Py_ssize_t i
     lbp.check(lbp.lbp_plan_descriptor(<lbp.PyObject*>descriptor, &plan))
     lbp.check(lbp.lbp_workspace_new(plan, &workspace))
     with nogil:
@@ -23,3 +27,30 @@ def count(descriptor, const uint8_t[:, :, :] images, int64_t[:, ::1] counts, bin
                 lbp.check(lbp.add_histogram(plan, workspace, images[i], counts[i]))
     lbp.lbp_workspace_free(workspace)
     lbp.lbp_plan_free(plan)
+
+
+cdef class Model:
+    """A model that is loaded once, so that the timings leave that out."""
+
+    cdef lbp.lbp_model model
+    cdef lbp.lbp_workspace workspace
+
+    def __cinit__(self, bytes path):
+        lbp.check(lbp.lbp_model_load(path, &self.model))
+        lbp.check(lbp.lbp_workspace_new(self.model, &self.workspace))
+
+    def __dealloc__(self):
+        lbp.lbp_workspace_free(self.workspace)
+        lbp.lbp_model_free(self.model)
+
+    def class_distances(self, const uint8_t[:, :, :] images):
+        cdef double[:, ::1] distances = np.empty((len(images), lbp.lbp_n_classes(self.model)))
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(images.shape[0]):
+                lbp.check(lbp.lbp_class_distances(
+                    self.model, self.workspace, &images[i, 0, 0], lbp.LBP_UINT8, images.shape[1],
+                    images.shape[2], images.strides[1], images.strides[2], 1, 0, NULL, 0, 0,
+                    &distances[i, 0], distances.shape[1],
+                ))
+        return np.asarray(distances)

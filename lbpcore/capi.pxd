@@ -10,7 +10,9 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 
 # What to compute. Any number of threads may share one.
 ctypedef public void* lbp_plan
-# Scratch memory for one plan, and for one call at a time.
+# A plan with a classifier. It serves wherever a plan does.
+ctypedef public void* lbp_model
+# Scratch memory for one plan or model, and for one call at a time.
 ctypedef public void* lbp_workspace
 
 
@@ -111,6 +113,25 @@ cdef api int lbp_histogram_labels(
     const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
     const void* labels, int label_dtype, int64_t label_row_stride, int64_t label_col_stride,
     int64_t* counts, int64_t n_labels, int64_t n_bins,
+) noexcept nogil
+
+# The path is of a file that save_model or `lbpcore train` wrote. On Windows it is in UTF-8.
+cdef api int lbp_model_load(const char* path, lbp_model* model) noexcept nogil
+cdef api void lbp_model_free(lbp_model model) noexcept nogil
+# -1 if model is null. A model of grey images has one channel.
+cdef api int64_t lbp_n_classes(lbp_model model) noexcept nogil
+cdef api int64_t lbp_n_channels(lbp_model model) noexcept nogil
+# UTF-8 that lasts as long as the model, or null if there is no such class.
+cdef api const char* lbp_class_name(lbp_model model, int64_t index) noexcept nogil
+# The distance beyond which the model gives no class: infinite if it has none, -1 if model is null.
+cdef api double lbp_max_distance(lbp_model model) noexcept nogil
+# Writes distances[n_classes], which are all infinite if no pixel counts. The mask may be null.
+cdef api int lbp_class_distances(
+    lbp_model model, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t n_channels, int64_t channel_stride,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    double* distances, int64_t n_classes,
 ) noexcept nogil
 
 
@@ -217,6 +238,28 @@ cdef inline int add_labels(
         image.strides[0], image.strides[1], 0, image.shape[0], NULL, 0, 0,
         &labels[0, 0], dtype_of(<const label*>NULL), labels.strides[0], labels.strides[1],
         &counts[0, 0], counts.shape[0], counts.shape[1],
+    )
+
+
+cdef inline int class_distances(
+    lbp_model model, lbp_workspace workspace, const pixel[:, :, :] image, const uint8_t[:, :] mask,
+    double[::1] distances,
+) noexcept nogil:
+    """`image` has its channels last: a grey one is `grey[:, :, None]`. `mask` may be None."""
+    cdef const uint8_t* chosen = NULL
+    if image is None or distances is None:
+        return LBP_NULL_POINTER
+    if not (image.shape[0] and image.shape[1] and image.shape[2] and distances.shape[0]):
+        return LBP_BAD_SIZE
+    if mask is not None:
+        if mask.shape[0] != image.shape[0] or mask.shape[1] != image.shape[1]:
+            return LBP_BAD_SIZE
+        chosen = &mask[0, 0]
+    return lbp_class_distances(
+        model, workspace, &image[0, 0, 0], dtype_of(<const pixel*>NULL), image.shape[0],
+        image.shape[1], image.strides[0], image.strides[1], image.shape[2], image.strides[2],
+        chosen, mask.strides[0] if chosen else 0, mask.strides[1] if chosen else 0,
+        &distances[0], distances.shape[0],
     )
 
 

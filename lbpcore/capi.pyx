@@ -9,7 +9,7 @@ from lbpcore._engine.job cimport Axis, Job, Outcome, Sink, new_job
 from lbpcore._engine.planes cimport Plane, Rect
 from lbpcore._engine.walk cimport walk
 from lbpcore._kernels.table cimport PixelType, item_size
-from lbpcore._native.handles cimport NativePlan, NativeWorkspace
+from lbpcore._native.handles cimport NativeModel, NativePlan, NativeWorkspace
 from lbpcore._native.lifetime cimport enter_python, free_later, free_waiting, leave_python
 
 import os
@@ -29,13 +29,19 @@ cdef extern from "Python.h":
     void* type_of "Py_TYPE" (PyObject*) noexcept nogil
 
 cdef int64_t LONGEST_SIDE = handles.LONGEST_SIDE
+cdef double LARGEST_OFFSET = 2.0**56
 cdef void* PLAN_TYPE = <void*>NativePlan
+cdef void* MODEL_TYPE = <void*>NativeModel
 cdef void* WORKSPACE_TYPE = <void*>NativeWorkspace
 
 
 cdef inline bint is_a(void* handle, void* wanted_type) noexcept nogil:
     """Check what a handle points at, since to C all handles have one type."""
     return handle != NULL and type_of(<PyObject*>handle) == wanted_type
+
+
+cdef inline bint is_plan(void* handle) noexcept nogil:
+    return is_a(handle, PLAN_TYPE) or is_a(handle, MODEL_TYPE)
 
 
 cdef api int lbp_version() noexcept nogil:
@@ -47,7 +53,7 @@ MESSAGES[:] = [
     b"no error",
     b"a pointer is null, or is not the kind of handle that is needed",
     b"the parameters or the file cannot be used",
-    b"a size or the range of rows does not fit the image and the plan",
+    b"a size, the number of channels or the range of rows does not fit the image and the plan",
     b"a stride is not a whole number of items in bytes, or makes items overlap",
     b"a dtype is unknown, is not the plan's output dtype, or is not what the descriptor is for",
     b"the workspace was made for another plan",
@@ -169,9 +175,18 @@ cdef api int lbp_plan_named(const char* name, lbp_plan* plan) noexcept nogil:
     return end_plan(status)
 
 
+cdef api int lbp_model_load(const char* path, lbp_model* model) noexcept nogil:
+    cdef int status = begin_plan(model, path != NULL)
+    if status:
+        return status
+    with gil:
+        status = make_plan(model, plans.of_model_file, (path,))
+    return end_plan(status)
+
+
 cdef api int lbp_workspace_new(lbp_plan plan, lbp_workspace* workspace) noexcept nogil:
     cdef int status = LBP_OK
-    if not is_a(plan, PLAN_TYPE) or not workspace:
+    if not is_plan(plan) or not workspace:
         return LBP_NULL_POINTER
     if not enter_python():
         return LBP_SHUT_DOWN
@@ -188,6 +203,10 @@ cdef api void lbp_plan_free(lbp_plan plan) noexcept nogil:
     free_later(plan)
 
 
+cdef api void lbp_model_free(lbp_model model) noexcept nogil:
+    free_later(model)
+
+
 cdef api void lbp_workspace_free(lbp_workspace workspace) noexcept nogil:
     free_later(workspace)
 
@@ -195,21 +214,21 @@ cdef api void lbp_workspace_free(lbp_workspace workspace) noexcept nogil:
 # Describing images.
 
 cdef api int64_t lbp_bins(lbp_plan plan) noexcept nogil:
-    return (<NativePlan>plan).plan.n_bins if is_a(plan, PLAN_TYPE) else -1
+    return (<NativePlan>plan).plan.n_bins if is_plan(plan) else -1
 
 
 cdef api int64_t lbp_halo(lbp_plan plan) noexcept nogil:
-    return (<NativePlan>plan).halo if is_a(plan, PLAN_TYPE) else -1
+    return (<NativePlan>plan).halo if is_plan(plan) else -1
 
 
 cdef api int64_t lbp_output_dtype(lbp_plan plan) noexcept nogil:
-    return (<NativePlan>plan).out_dtype if is_a(plan, PLAN_TYPE) else -1
+    return (<NativePlan>plan).out_dtype if is_plan(plan) else -1
 
 
 cdef api int lbp_output_shape(
     lbp_plan plan, int64_t height, int64_t width, int64_t* out_height, int64_t* out_width
 ) noexcept nogil:
-    if not is_a(plan, PLAN_TYPE) or not out_height or not out_width:
+    if not is_plan(plan) or not out_height or not out_width:
         return LBP_NULL_POINTER
     cdef int64_t lost_rows = 2 * (<NativePlan>plan).margin_rows
     cdef int64_t lost_cols = 2 * (<NativePlan>plan).margin_cols
@@ -228,7 +247,7 @@ cdef api int lbp_codes(
     int64_t out_row_stride, int64_t out_col_stride,
 ) noexcept nogil:
     cdef Job job = new_job(Sink.STORE, Rect(first_row, stop_row, 0, width))
-    cdef int64_t rows = 0, cols = 0
+    cdef int64_t rows, cols
     cdef int status = lbp_output_shape(plan, height, width, &rows, &cols)
     if status:
         return status
@@ -238,9 +257,10 @@ cdef api int lbp_codes(
         return LBP_BAD_DTYPE
     if out_height != rows or out_width != cols:
         return LBP_BAD_SIZE
-    job.out_top, job.out_left = (<NativePlan>plan).margin_rows, (<NativePlan>plan).margin_cols
-    return (describe(&job.image, image, dtype, height, width, row_stride, col_stride, False)
-            or describe(&job.out, out, out_dtype, rows, cols, out_row_stride, out_col_stride, True)
+    job.out_top = (<NativePlan>plan).margin_rows
+    job.out_left = (<NativePlan>plan).margin_cols
+    return (set_input(&job.image, image, dtype, height, width, row_stride, col_stride)
+            or set_output(&job.out, out, out_dtype, rows, cols, out_row_stride, out_col_stride)
             or run(<NativePlan>plan, workspace, &job, &job.out))
 
 
@@ -262,11 +282,15 @@ cdef api int lbp_histogram_grid(
     int64_t* counts, int64_t grid_rows, int64_t grid_cols, int64_t n_bins,
 ) noexcept nogil:
     cdef Job job = new_job(Sink.CELLS, Rect(first_row, stop_row, 0, width))
-    job.rows, job.cols = Axis(NULL, grid_rows, height), Axis(NULL, grid_cols, width)
+    cdef Plane result
+    job.rows = Axis(NULL, grid_rows, height)
+    job.cols = Axis(NULL, grid_cols, width)
+    job.counts = counts
     return (check_counts(plan, height, width, grid_rows, grid_cols, n_bins)
-            or describe(&job.image, image, dtype, height, width, row_stride, col_stride, False)
-            or count(<NativePlan>plan, workspace, &job, mask, mask_row_stride, mask_col_stride,
-                     counts, grid_rows * grid_cols))
+            or set_input(&job.image, image, dtype, height, width, row_stride, col_stride)
+            or set_mask(&job, mask, mask_row_stride, mask_col_stride)
+            or set_vector(&result, counts, grid_rows * grid_cols * n_bins)
+            or run(<NativePlan>plan, workspace, &job, &result))
 
 
 cdef api int lbp_histogram_labels(
@@ -278,70 +302,201 @@ cdef api int lbp_histogram_labels(
     int64_t* counts, int64_t n_labels, int64_t n_bins,
 ) noexcept nogil:
     cdef Job job = new_job(Sink.LABELS, Rect(first_row, stop_row, 0, width))
+    cdef Plane result
     job.n_labels = n_labels
+    job.counts = counts
     if label_dtype >= <int>LBP_FLOAT16:
         return LBP_BAD_DTYPE
     return (check_counts(plan, height, width, n_labels, 1, n_bins)
-            or describe(&job.image, image, dtype, height, width, row_stride, col_stride, False)
-            or describe(&job.labels, labels, label_dtype, height, width, label_row_stride,
-                        label_col_stride, False)
-            or count(<NativePlan>plan, workspace, &job, mask, mask_row_stride, mask_col_stride,
-                     counts, n_labels))
+            or set_input(&job.image, image, dtype, height, width, row_stride, col_stride)
+            or set_input(&job.labels, labels, label_dtype, height, width, label_row_stride,
+                         label_col_stride)
+            or set_mask(&job, mask, mask_row_stride, mask_col_stride)
+            or set_vector(&result, counts, n_labels * n_bins)
+            or run(<NativePlan>plan, workspace, &job, &result))
 
+
+cdef int run(
+    NativePlan plan, lbp_workspace workspace, Job* job, const Plane* result
+) noexcept nogil:
+    """Check a job, and walk it. `result` is the memory that it writes."""
+    cdef int status = check_job(plan, job, result) or reserve(plan, workspace)
+    if status:
+        return status
+    if job.area.top < job.area.bottom:  # no rows need no means
+        status = status_of(walk(plan.plan, (<NativeWorkspace>workspace).buffers, job))
+    PyThread_release_lock((<NativeWorkspace>workspace).in_use)
+    return status
+
+
+cdef int reserve(NativePlan plan, lbp_workspace workspace) noexcept nogil:
+    """Take the lock of a workspace, if it is the plan's and is free."""
+    if not is_a(workspace, WORKSPACE_TYPE):
+        return LBP_NULL_POINTER
+    if <void*>(<NativeWorkspace>workspace).owner != <void*>plan:
+        return LBP_WRONG_WORKSPACE
+    if not PyThread_acquire_lock((<NativeWorkspace>workspace).in_use, NOWAIT_LOCK):
+        return LBP_BUSY
+    return LBP_OK
+
+
+cdef inline int status_of(Outcome outcome) noexcept nogil:
+    if outcome == Outcome.DONE:
+        return LBP_OK
+    return LBP_NOT_FINITE if outcome == Outcome.UNUSABLE else LBP_BAD_PIXELS
+
+
+# Classifying images.
+
+cdef api int64_t lbp_n_classes(lbp_model model) noexcept nogil:
+    return (<NativeModel>model).scorer.n_classes if is_a(model, MODEL_TYPE) else -1
+
+
+cdef api int64_t lbp_n_channels(lbp_model model) noexcept nogil:
+    return (<NativeModel>model).n_channels if is_a(model, MODEL_TYPE) else -1
+
+
+cdef api const char* lbp_class_name(lbp_model model, int64_t index) noexcept nogil:
+    return (<NativeModel>model).class_names[index] if 0 <= index < lbp_n_classes(model) else NULL
+
+
+cdef api double lbp_max_distance(lbp_model model) noexcept nogil:
+    return (<NativeModel>model).max_distance if is_a(model, MODEL_TYPE) else -1
+
+
+cdef api int lbp_class_distances(
+    lbp_model model, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t n_channels, int64_t channel_stride,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    double* distances, int64_t n_classes,
+) noexcept nogil:
+    cdef Job job = new_job(Sink.CELLS, Rect(0, height, 0, width))
+    cdef Plane result
+    if not is_a(model, MODEL_TYPE):
+        return LBP_NULL_POINTER
+    if n_channels != lbp_n_channels(model) or n_classes != lbp_n_classes(model):
+        return LBP_BAD_SIZE
+    job.rows = Axis(NULL, (<NativeModel>model).grid_rows, height)
+    job.cols = Axis(NULL, (<NativeModel>model).grid_cols, width)
+    cdef int status = (
+        check_counts(model, height, width, job.rows.number, job.cols.number, lbp_bins(model))
+        or set_input(&job.image, image, dtype, height, width, row_stride, col_stride)
+        or set_mask(&job, mask, mask_row_stride, mask_col_stride)
+        or set_vector(&result, distances, n_classes)
+        or check_job(<NativePlan>model, &job, &result)
+        or check_channels(job.image, n_channels, channel_stride, &result)
+        or reserve(<NativePlan>model, workspace)
+    )
+    if status:
+        return status
+    status = status_of((<NativeModel>model).classify(
+        <NativeWorkspace>workspace, &job, channel_stride, distances
+    ))
+    PyThread_release_lock((<NativeWorkspace>workspace).in_use)
+    return status
+
+
+# Checking arguments.
 
 cdef int check_counts(
-    lbp_plan plan, int64_t height, int64_t width, int64_t down, int64_t across, int64_t n_bins
+    lbp_plan plan, int64_t height, int64_t width, int64_t grid_rows, int64_t grid_cols,
+    int64_t n_bins,
 ) noexcept nogil:
-    """For regions that lie so many down and across."""
+    """Check that a plan can count an image in a grid, and that no index can overflow."""
     cdef int64_t rows, cols
     cdef int status = lbp_output_shape(plan, height, width, &rows, &cols)
     if status:
         return status
     if not (<NativePlan>plan).can_count:
         return LBP_UNSUPPORTED
-    if n_bins != lbp_bins(plan) or down < 1 or across < 1:
+    if n_bins != lbp_bins(plan) or grid_rows < 1 or grid_cols < 1:
         return LBP_BAD_SIZE
-    if max(<double>down * across * n_bins, <double>down * height, <double>across * width) > 2.0**56:
+    if <double>grid_rows * grid_cols * n_bins > LARGEST_OFFSET:
+        return LBP_BAD_SIZE
+    if max(<double>grid_rows * height, <double>grid_cols * width) > LARGEST_OFFSET:
         return LBP_BAD_SIZE
     return LBP_OK
 
 
-cdef int count(
-    NativePlan plan, lbp_workspace workspace, Job* job, const uint8_t* mask, int64_t row_stride,
-    int64_t col_stride, int64_t* counts, int64_t n_regions,
+cdef int check_job(NativePlan plan, const Job* job, const Plane* result) noexcept nogil:
+    if not plan.plan.accepted >> job.image.kind & 1:
+        return LBP_BAD_DTYPE
+    if not 0 <= job.area.top <= job.area.bottom <= job.image.height:
+        return LBP_BAD_SIZE
+    if overlaps(&job.image, result) or overlaps(&job.mask, result) or overlaps(&job.labels, result):
+        return LBP_OVERLAP
+    return LBP_OK
+
+
+cdef int check_channels(
+    Plane channel, int64_t n_channels, int64_t stride, const Plane* result
 ) noexcept nogil:
-    cdef Plane result
-    cdef int status = LBP_OK
-    job.counts = counts
-    if mask:
-        status = describe(&job.mask, mask, LBP_BOOL, job.image.height, job.image.width, row_stride,
-                          col_stride, False)
-    return (status
-            or describe(&result, counts, LBP_INT64, 1, n_regions * plan.plan.n_bins, 0, 8, True)
-            or run(plan, workspace, job, &result))
+    """Check the stride that leads from the first channel to the others."""
+    cdef Plane unused
+    cdef int64_t _
+    cdef int status = (
+        set_input(&unused, channel.data, channel.kind, n_channels, channel.height, stride,
+                  channel.row_stride)
+        or set_input(&unused, channel.data, channel.kind, n_channels, channel.width, stride,
+                     channel.col_stride)
+    )
+    if status:
+        return status
+    for _ in range(1, n_channels):
+        channel.data += stride
+        if overlaps(&channel, result):
+            return LBP_OVERLAP
+    return LBP_OK
 
 
-cdef int describe(
+cdef int set_input(
     Plane* plane, const void* data, int dtype, int64_t height, int64_t width, int64_t row_stride,
-    int64_t col_stride, bint written,
+    int64_t col_stride,
 ) noexcept nogil:
-    """Check an array's layout. Only one that is just read may repeat items, with a stride of 0."""
+    """Check the layout of an array, and describe it in `plane`. A stride of 0 repeats items."""
     if not data:
         return LBP_NULL_POINTER
     if not 0 <= dtype <= <int>LBP_FLOAT64:
         return LBP_BAD_DTYPE
-    row_stride, col_stride = row_stride if height > 1 else 0, col_stride if width > 1 else 0
-    if max(abs(<double>row_stride) * height, abs(<double>col_stride) * width) > 2.0**56:
+    row_stride = row_stride if height > 1 else 0
+    col_stride = col_stride if width > 1 else 0
+    if max(abs(<double>row_stride) * height, abs(<double>col_stride) * width) > LARGEST_OFFSET:
         return LBP_BAD_STRIDE
-    cdef int64_t down = llabs(row_stride), across = llabs(col_stride)
-    cdef int64_t size = item_size(<PixelType>dtype)
-    cdef bint tangled = 0 < down <= across * (width - 1) and across <= down * (height - 1)
-    if (down | across) & (size - 1) or tangled:
-        return LBP_BAD_STRIDE
-    if written and (height > 1 and not down or width > 1 and not across):
+    cdef int64_t down = llabs(row_stride)
+    cdef int64_t across = llabs(col_stride)
+    cdef bint are_whole_items = not (down | across) & (item_size(<PixelType>dtype) - 1)
+    cdef bint rows_overlap = 0 < down <= across * (width - 1) and across <= down * (height - 1)
+    if rows_overlap or not are_whole_items:
         return LBP_BAD_STRIDE
     plane[0] = Plane(<char*>data, height, width, row_stride, col_stride, <PixelType>dtype, False)
     return LBP_OK
+
+
+cdef int set_output(
+    Plane* plane, void* data, int dtype, int64_t height, int64_t width, int64_t row_stride,
+    int64_t col_stride,
+) noexcept nogil:
+    """Do as `set_input` does, for an array that is written and so may not repeat items."""
+    cdef int status = set_input(plane, data, dtype, height, width, row_stride, col_stride)
+    if not status and (height > 1 and not row_stride or width > 1 and not col_stride):
+        return LBP_BAD_STRIDE
+    return status
+
+
+cdef inline int set_vector(Plane* plane, void* data, int64_t length) noexcept nogil:
+    """Describe a contiguous result whose items have 8 bytes."""
+    return set_output(plane, data, LBP_INT64, 1, length, 0, 8)
+
+
+cdef inline int set_mask(
+    Job* job, const uint8_t* mask, int64_t row_stride, int64_t col_stride
+) noexcept nogil:
+    """Give a job a mask of its image's size, if there is one."""
+    if not mask:
+        return LBP_OK
+    return set_input(&job.mask, mask, LBP_BOOL, job.image.height, job.image.width, row_stride,
+                     col_stride)
 
 
 cdef inline bint ends_before(const Plane* a, const Plane* b) noexcept nogil:
@@ -352,25 +507,3 @@ cdef inline bint ends_before(const Plane* a, const Plane* b) noexcept nogil:
 
 cdef inline bint overlaps(const Plane* given, const Plane* result) noexcept nogil:
     return given.data != NULL and not (ends_before(given, result) or ends_before(result, given))
-
-
-cdef int run(
-    NativePlan plan, lbp_workspace workspace, Job* job, const Plane* result
-) noexcept nogil:
-    if not is_a(workspace, WORKSPACE_TYPE):
-        return LBP_NULL_POINTER
-    if <void*>(<NativeWorkspace>workspace).owner != <void*>plan:
-        return LBP_WRONG_WORKSPACE
-    if not plan.plan.accepted >> job.image.kind & 1:
-        return LBP_BAD_DTYPE
-    if not 0 <= job.area.top <= job.area.bottom <= job.image.height:
-        return LBP_BAD_SIZE
-    if overlaps(&job.image, result) or overlaps(&job.mask, result) or overlaps(&job.labels, result):
-        return LBP_OVERLAP
-    if not PyThread_acquire_lock((<NativeWorkspace>workspace).in_use, NOWAIT_LOCK):
-        return LBP_BUSY
-    cdef Outcome outcome = walk(plan.plan, (<NativeWorkspace>workspace).buffers, job)
-    PyThread_release_lock((<NativeWorkspace>workspace).in_use)
-    if outcome == Outcome.DONE:
-        return LBP_OK
-    return LBP_NOT_FINITE if outcome == Outcome.UNUSABLE else LBP_BAD_PIXELS

@@ -1,7 +1,8 @@
 """The native interface for numba: usable in ``@njit(nogil=True)`` functions and ``prange`` loops.
 
-Make a plan in Python, and use it in your compiled function. The functions that do the work return a
-status, since numba cannot raise from a parallel loop: 0 is success, and `check` raises on others.
+Make a plan or load a model in Python, and use it in your compiled function. The functions that do
+the work return a status, since numba cannot raise from a parallel loop: 0 is success, and `check`
+raises on others.
 """
 
 import weakref
@@ -16,34 +17,46 @@ with needing("numba"):
 
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.base import Descriptor
+from lbpcore._io import archives
 from lbpcore._native import plans
+from lbpcore._native.handles import NativePlan
 from lbpcore._numba import pool
 from lbpcore._numba.bindings import (
     WORD,
+    as_channels,
     as_counts,
+    as_distances,
     as_mask,
     as_plane,
     check_writable,
     fits,
+    lbp_class_distances,
     lbp_codes,
     lbp_histogram_grid,
     lbp_histogram_labels,
+    lbp_max_distance,
+    lbp_n_classes,
     return_slot,
     take_slot,
     word,
 )
 from lbpcore._numba.pool import BAD_SIZE, BAD_STRIDE, Word
 from lbpcore._util import checks
-from lbpcore._util.types import Array
+from lbpcore._util.types import Array, FilePath
 
 __all__ = [
     "add_histogram",
     "add_labels",
     "check",
+    "class_distances",
+    "class_names",
     "codes",
     "dropin_plan",
     "halo",
+    "load_model",
+    "max_distance",
     "n_bins",
+    "n_classes",
     "output_shape",
     "plan",
 ]
@@ -74,8 +87,8 @@ def plan(descriptor: Descriptor, threads: int | None = None) -> Array:
     >>> lc.numba.n_bins(lc.numba.plan(lc.LBP(8, 1)))
     10
     """
-    plans.of_descriptor(descriptor)  # for its errors
-    return _as_words(stored.to_json(descriptor).encode(), threads)
+    made = plans.of_descriptor(descriptor)
+    return _as_words(made, stored.to_json(descriptor).encode(), threads)
 
 
 def dropin_plan(P: int, R: float, method: str = "default", threads: int | None = None) -> Array:
@@ -102,14 +115,77 @@ def dropin_plan(P: int, R: float, method: str = "default", threads: int | None =
     >>> lc.numba.halo(lc.numba.dropin_plan(8, 2))
     2
     """
-    plans.of_dropin(P, R, method)  # for its errors
-    return _as_words(stored.to_json([int(P), float(R), method]).encode(), threads)
+    made = plans.of_dropin(P, R, method)
+    return _as_words(made, stored.to_json([int(P), float(R), method]).encode(), threads)
 
 
-def _as_words(description: bytes, threads: int | None) -> Array:
-    """Make the array for a description. The workspaces are freed when the array is."""
+def load_model(path: FilePath, threads: int | None = None) -> Array:
+    """Load a model file, for `class_distances`.
+
+    Parameters
+    ----------
+    path : path
+        A file that `lbpcore.save_model` or ``lbpcore train`` wrote.
+    threads : int, optional
+        As for `plan`.
+
+    Returns
+    -------
+    ndarray
+        It holds the whole file, so it can be copied or pickled. It also serves as a plan.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, of another kind, or from a later release.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> pipeline = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier("chi2"))
+    >>> lc.save_model("model.npz", pipeline.fit([np.ones((9, 9)), np.eye(9)], ["flat", "line"]))
+    >>> lc.numba.n_bins(lc.numba.load_model("model.npz"))
+    10
+    """
+    with archives.reading(path, "a model") as file:
+        content = file.read()
+        model = plans.of_model_content(content)
+    return _as_words(model, pool.MODEL_TAG + content, threads)
+
+
+def class_names(model: Array) -> list[str]:
+    """In Python, name a model's classes.
+
+    Parameters
+    ----------
+    model : ndarray
+        From `load_model`.
+
+    Returns
+    -------
+    list of str
+        In the order of the distances.
+
+    Raises
+    ------
+    ValueError
+        If the array is no model.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> pipeline = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier("chi2"))
+    >>> lc.save_model("model.npz", pipeline.fit([np.ones((9, 9)), np.eye(9)], ["flat", "line"]))
+    >>> lc.numba.class_names(lc.numba.load_model("model.npz"))
+    ['flat', 'line']
+    """
+    return pool.class_names(np.asarray(model).tobytes())
+
+
+def _as_words(made: NativePlan, description: bytes, threads: int | None) -> Array:
+    """Make the array that stands for a plan. The workspaces are freed when the array is."""
     n_threads = numba.config.NUMBA_NUM_THREADS if threads is None else threads
-    words = pool.prepare(description, checks.integer("threads", n_threads, 1, 4096))
+    words = pool.prepare(made, description, checks.integer("threads", n_threads, 1, 4096))
     array = np.frombuffer(words, WORD)
     weakref.finalize(array, pool.release, words).atexit = False
     return array
@@ -240,6 +316,104 @@ def add_labels(
     status = lbp_histogram_labels(slot, pixels, first_row, stop_row, chosen, regions, result)
     return_slot(slot)
     return status
+
+
+@numba.njit(nogil=True)
+def class_distances(model: Array, image: Array, out: Array, mask: Array | None = None) -> int:
+    """Write an image's distance to each class, as `HistogramClassifier.class_distances` gives it.
+
+    Parameters
+    ----------
+    model : ndarray
+        From `load_model`.
+    image : ndarray
+        2-D, or 3-D with the model's channels last. It may have any strides.
+    out : (n_classes,) ndarray of float64
+        Contiguous. If no pixel counts, every distance is infinite.
+    mask : ndarray of bool, optional
+        The centres to count, in the image's height and width.
+
+    Returns
+    -------
+    int
+        A status.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> pipeline = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier("chi2"))
+    >>> lc.save_model("model.npz", pipeline.fit([np.ones((9, 9)), np.eye(9)], ["flat", "line"]))
+    >>> out = np.empty(2)
+    >>> lc.numba.class_distances(lc.numba.load_model("model.npz"), np.eye(12), out), out.argsort()
+    (0, array([1, 0]))
+    """
+    pixels = as_channels(image)
+    chosen = as_mask(mask)
+    result = as_distances(out)
+    if not fits(chosen, pixels.first):
+        return BAD_SIZE
+    if not out.flags.c_contiguous:
+        return BAD_STRIDE
+    slot = take_slot(model)
+    status = lbp_class_distances(slot, pixels, chosen, result)
+    return_slot(slot)
+    return status
+
+
+@numba.njit(nogil=True)
+def n_classes(model: Array) -> int:
+    """Count a model's classes.
+
+    Parameters
+    ----------
+    model : ndarray
+        From `load_model`.
+
+    Returns
+    -------
+    int
+        -1 if the array is no model.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> pipeline = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier("chi2"))
+    >>> lc.save_model("model.npz", pipeline.fit([np.ones((9, 9)), np.eye(9)], ["flat", "line"]))
+    >>> lc.numba.n_classes(lc.numba.load_model("model.npz"))
+    2
+    """
+    slot = take_slot(model)
+    count = lbp_n_classes(slot)
+    return_slot(slot)
+    return count
+
+
+@numba.njit(nogil=True)
+def max_distance(model: Array) -> float:
+    """Give the distance beyond which a model gives no class.
+
+    Parameters
+    ----------
+    model : ndarray
+        From `load_model`.
+
+    Returns
+    -------
+    float
+        Infinite if the model has no limit, and -1 if the array is no model.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> pipeline = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier("chi2"))
+    >>> lc.save_model("model.npz", pipeline.fit([np.ones((9, 9)), np.eye(9)], ["flat", "line"]))
+    >>> lc.numba.max_distance(lc.numba.load_model("model.npz"))
+    inf
+    """
+    slot = take_slot(model)
+    limit = lbp_max_distance(slot)
+    return_slot(slot)
+    return limit
 
 
 @numba.njit(nogil=True)

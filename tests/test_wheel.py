@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from skimage import data
+from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
 
@@ -53,6 +55,16 @@ def run(site, tmp_path):
     return run
 
 
+@pytest.fixture
+def model(tmp_path):
+    """Train on strips of two textures, and save the model as model.npz."""
+    strips = np.concatenate([data.brick(), data.grass()]).reshape(16, 64, 512)
+    classifier = lc.HistogramClassifier("chi2", max_distance=0.1, unknown="unknown")
+    model = make_pipeline(lc.TextureFeatures(lc.CLBP(), grid=(1, 2)), classifier)
+    lc.save_model(tmp_path / "model.npz", model.fit(strips[::2], np.repeat(["brick", "grass"], 4)))
+    return model
+
+
 def test_the_sdist_has_every_source(dist):
     with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
         packed = {name.partition("/")[2] for name in sdist.getnames()}
@@ -72,7 +84,7 @@ def test_the_wheel_is_complete(site, run):
     assert "Accuracy" in run(sys.executable, "-m", "lbpcore", "demo")
 
 
-def test_the_cython_and_c_extensions(run):
+def test_the_cython_and_c_extensions(run, model):
     run(sys.executable, "setup.py", "build_ext", "--inplace")
     program = """if True:
         import c_example, cython_example, lbpcore as lc, numpy as np, pytest
@@ -89,12 +101,19 @@ def test_the_cython_and_c_extensions(run):
             cython_example.variance(image, None)
         expected = lc.LBP(8, 1, "u2").codes(images[0])
         assert c_example.codes(images[0].tobytes(), 50) == expected.tobytes()
+        model, mask = lc.load_model("model.npz"), images[1] > 3
+        rows = lc.extract(lc.CLBP(), images[:1], grid=(1, 2), masks=[mask])
+        found = cython_example.distances_by_class(b"model.npz", images[0], mask.view("u1"))
+        expected = dict(zip(model.classes_, model[1].class_distances(rows)[0]))
+        assert found == pytest.approx(expected, rel=1e-4)
+        with pytest.raises(ValueError, match="absent.npz"):
+            cython_example.distances_by_class(b"absent.npz", images[0])
         print("equal")
     """
     assert run(sys.executable, "-c", program) == "equal\n"
 
 
-def test_the_embedding_program_through_cmake(run):
+def test_the_embedding_program_through_cmake(run, model, tmp_path, capfd):
     config = sysconfig.get_config_vars()
     library = f"libpython{config['LDVERSION']}.*"
     if not any(any(Path(config[folder]).glob(library)) for folder in ("LIBDIR", "LIBPL")):
@@ -105,10 +124,20 @@ def test_the_embedding_program_through_cmake(run):
     settings = f"-Dlbpcore_DIR={folder}", f"-DPython_EXECUTABLE={sys.executable}"
     run("cmake", "-B", "build", *settings, "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror")
     run("cmake", "--build", "build")
-    image = (np.arange(480 * 640) ** 2 % 4093).reshape(480, 640)
-    expected = lc.Prefiltered(lc.LPQ(7), lc.TanTriggs()).histogram(image, grid=4)
-    printed = run("build/embed_example", PYTHONHOME=sys.base_prefix)
-    assert list(map(int, printed.split())) == expected.ravel().tolist()
+    frames = np.concatenate([data.brick(), data.camera(), data.grass()]).reshape(24, 64, 512)
+    frames.tofile(tmp_path / "frames.raw")
+
+    def inspect(name):
+        return run(
+            "build/embed_example", name, "frames.raw", "64", "512", PYTHONHOME=sys.base_prefix
+        )
+
+    verdicts = inspect("model.npz").split()
+    assert verdicts == model.predict(frames).tolist()
+    assert set(verdicts) == {"brick", "grass", "unknown"}
+    with pytest.raises(subprocess.CalledProcessError, match="exit status 1"):
+        inspect("absent.npz")
+    assert "No such file or directory: 'absent.npz'" in capfd.readouterr().err
 
 
 def test_the_numba_function(run):

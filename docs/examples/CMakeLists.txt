@@ -3,7 +3,7 @@ project(example CXX)
 
 find_package(Python REQUIRED COMPONENTS Development.Embed Interpreter)
 find_package(Threads REQUIRED)
-find_package(lbpcore 0.2 REQUIRED)
+find_package(lbpcore 0.3 REQUIRED)
 
 add_executable(embed_example embed_example.cpp)
 target_link_libraries(embed_example lbpcore::lbpcore Python::Python Threads::Threads)

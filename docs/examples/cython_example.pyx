@@ -37,3 +37,20 @@ def variance(const float[:, :] image, double[:, :] out):
     finally:
         lbp.lbp_workspace_free(workspace)
         lbp.lbp_plan_free(plan)
+
+
+def distances_by_class(bytes model_path, const uint8_t[:, :] image, const uint8_t[:, :] mask=None):
+    cdef lbp.lbp_model model = NULL
+    cdef lbp.lbp_workspace workspace = NULL
+    cdef const uint8_t[:, :, :] one_channel = image[:, :, None]
+    cdef double[::1] distances
+    try:
+        lbp.check(lbp.lbp_model_load(model_path, &model))
+        lbp.check(lbp.lbp_workspace_new(model, &workspace))
+        distances = np.empty(lbp.lbp_n_classes(model))
+        with nogil:
+            lbp.check(lbp.class_distances(model, workspace, one_channel, mask, distances))
+        return {lbp.lbp_class_name(model, i).decode(): distances[i] for i in range(len(distances))}
+    finally:
+        lbp.lbp_workspace_free(workspace)
+        lbp.lbp_model_free(model)

@@ -28,6 +28,14 @@ class Plane(NamedTuple):
     col_stride: int
 
 
+class Channels(NamedTuple):
+    """An image with one or more channels."""
+
+    first: Plane
+    n_channels: int
+    channel_stride: int
+
+
 class Counts(NamedTuple):
     """An array of counts, with axes of length 1 put in front until it has three."""
 
@@ -42,8 +50,7 @@ def _link(module: str, name: str, result: Any, *parameters: Any) -> Any:
     """Find a native function. Linking it by name lets numba cache its callers."""
     address = get_cython_function_address(f"lbpcore.{module}", name)
     if numba.config.DISABLE_JIT:
-        c_types = {_INT: ctypes.c_int, _INT64: ctypes.c_int64, _POINTER: ctypes.c_size_t}
-        return ctypes.CFUNCTYPE(c_types.get(result), *(c_types[p] for p in parameters))(address)
+        return ctypes.CFUNCTYPE(*(_C_TYPES[each] for each in (result, *parameters)))(address)
     binding.add_symbol(name, address)
     return types.ExternalFunction(name, result(*parameters))
 
@@ -51,9 +58,17 @@ def _link(module: str, name: str, result: Any, *parameters: Any) -> Any:
 _INT = types.intc
 _INT64 = types.int64
 _POINTER = types.uintp
+_C_TYPES: dict[Any, Any] = {
+    _INT: ctypes.c_int,
+    _INT64: ctypes.c_int64,
+    _POINTER: ctypes.c_size_t,
+    types.double: ctypes.c_double,
+    types.void: None,
+}
 _HANDLES = (_POINTER, _POINTER)
 _PLANE = (_POINTER, _INT, _INT64, _INT64, _INT64, _INT64)
 _ROWS = (_INT64, _INT64)
+_CHANNELS = (_INT64, _INT64)
 _MASK = (_POINTER, _INT64, _INT64)
 _LABELS = (_POINTER, _INT, _INT64, _INT64)
 _GRID_COUNTS = (_POINTER, _INT64, _INT64, _INT64)
@@ -67,6 +82,11 @@ _histogram_labels = _link(
     "capi", "lbp_histogram_labels", _INT, *_HANDLES, *_PLANE, *_ROWS, *_MASK, *_LABELS,
     *_LABEL_COUNTS,
 )  # fmt: skip
+_class_distances = _link(
+    "capi", "lbp_class_distances", _INT, *_HANDLES, *_PLANE, *_CHANNELS, *_MASK, _POINTER, _INT64
+)
+_n_classes = _link("capi", "lbp_n_classes", _INT64, _POINTER)
+_max_distance = _link("capi", "lbp_max_distance", types.double, _POINTER)
 _take_slot = _link("_numba.pool", "lbp_take_slot", _POINTER, _POINTER, _INT64)
 _slot_plan = _link("_numba.pool", "lbp_slot_plan", _POINTER, _POINTER)
 _slot_workspace = _link("_numba.pool", "lbp_slot_workspace", _POINTER, _POINTER)
@@ -99,7 +119,7 @@ def _has_axes(array: Any, *allowed: int) -> bool:
 def _n_words(array: Any) -> Any:
     """Count a plan's words. One that is not contiguous has none."""
     is_plan = _has_axes(array, 1) and as_dtype(array.dtype) == WORD
-    _require(is_plan, "a plan must be what this version's lbpcore.numba.plan gives", array)
+    _require(is_plan, "a plan must be what lbpcore.numba.plan or load_model gives", array)
     return lambda array: len(array) if array.strides[0] == 8 else 0
 
 
@@ -122,6 +142,21 @@ def as_plane(array: Any) -> Any:
         return Plane(array.ctypes.data, lbp_dtype, height, width, row_stride, col_stride)
 
     return convert
+
+
+@_by_type
+def as_channels(array: Any) -> Any:
+    _require(_has_axes(array, 2, 3), "an image must be 2-D, or 3-D with its channels last", array)
+    if array.ndim == 2:
+        return lambda array: Channels(as_plane(array), 1, 0)
+    return lambda array: Channels(as_plane(array[:, :, 0]), array.shape[2], array.strides[2])
+
+
+@_by_type
+def as_distances(array: Any) -> Any:
+    is_vector = _has_axes(array, 1) and array.dtype == types.double and array.mutable
+    _require(is_vector, "the distances must be a 1-D float64 array that is not read-only", array)
+    return lambda array: array
 
 
 @_by_type
@@ -169,6 +204,16 @@ def _stop(stop_row: int, image: Plane) -> int:
     return image.height if stop_row == -1 else stop_row
 
 
+@numba.njit(nogil=True)
+def lbp_n_classes(slot: int) -> int:
+    return _n_classes(_slot_plan(slot))
+
+
+@numba.njit(nogil=True)
+def lbp_max_distance(slot: int) -> float:
+    return _max_distance(_slot_plan(slot))
+
+
 # The calls below are laid out as in capi.pxd.
 # fmt: off
 
@@ -209,4 +254,16 @@ def lbp_histogram_labels(
         mask.address, mask.row_stride, mask.col_stride,
         labels.address, labels.dtype, labels.row_stride, labels.col_stride,
         counts.address, n_labels, counts.n_bins,
+    )
+
+
+@numba.njit(nogil=True)
+def lbp_class_distances(slot: int, channels: Channels, mask: Plane, distances: Array) -> int:
+    image = channels.first
+    return _class_distances(
+        _slot_plan(slot), _slot_workspace(slot),
+        image.address, image.dtype, image.height, image.width,
+        image.row_stride, image.col_stride, channels.n_channels, channels.channel_stride,
+        mask.address, mask.row_stride, mask.col_stride,
+        distances.ctypes.data, len(distances),
     )

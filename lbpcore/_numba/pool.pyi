@@ -1,5 +1,7 @@
 from enum import IntEnum
 
+from lbpcore._native.handles import NativePlan
+
 class Word(IntEnum):
     KEY = 0
     N_BINS = 2
@@ -8,9 +10,11 @@ class Word(IntEnum):
     MARGIN_COLS = 5
     DESCRIPTION = 6
 
+MODEL_TAG: bytes
 BAD_SIZE: int
 BAD_STRIDE: int
 
-def prepare(description: bytes, n_threads: int) -> bytes: ...
+def prepare(plan: NativePlan, description: bytes, n_threads: int) -> bytes: ...
 def release(words: bytes) -> None: ...
+def class_names(words: bytes) -> list[str]: ...
 def message(status: int) -> str: ...

@@ -16,7 +16,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.stdint cimport int64_t
 
 from lbpcore cimport capi
-from lbpcore._native.handles cimport NativePlan, NativeWorkspace
+from lbpcore._native.handles cimport NativeModel, NativePlan, NativeWorkspace
 
 import hashlib
 import weakref
@@ -45,6 +45,7 @@ cdef struct Slot:
     int64_t key[2]
     void* workspace  # an owned NativeWorkspace, or null
 
+MODEL_TAG = b"model:"  # a model file follows it; any other description is JSON
 BAD_SIZE = <int>capi.LBP_BAD_SIZE
 BAD_STRIDE = <int>capi.LBP_BAD_STRIDE
 
@@ -58,13 +59,13 @@ for _index in range(N_SLOTS):
 cdef object plans_by_key = weakref.WeakValueDictionary()  # so that slots share one plan
 
 
-def prepare(bytes description, int n_threads):
-    """Give the words for a description, and have slots ready for so many threads."""
+def prepare(NativePlan plan not None, bytes description, int n_threads):
+    """Give the words for a plan and its description, and have slots ready for so many threads."""
     cdef Slot* taken[N_SLOTS]
     cdef int i
     description += b" " * (-len(description) & 7)
     key = key_of(description)
-    cdef NativePlan plan = plan_for(key, description)
+    plans_by_key.setdefault(key, plan)
     facts = np.array([plan.plan.n_bins, plan.halo, plan.margin_rows, plan.margin_cols], np.int64)
     cdef bytes words = key + facts.tobytes() + description
     n_threads = min(n_threads, N_SLOTS // 2)
@@ -82,13 +83,17 @@ cdef bytes key_of(bytes description):
 cdef NativePlan plan_for(bytes key, bytes description):
     plan = plans_by_key.get(key)
     if plan is None:
-        described = stored.from_json(description.decode())
-        if isinstance(described, list):
-            plan = plans.of_dropin(*described)
-        else:
-            plan = plans.of_descriptor(described)
-        plans_by_key[key] = plan
+        plan = plans_by_key.setdefault(key, make_plan(description.rstrip(b" ")))
     return plan
+
+
+cdef NativePlan make_plan(bytes description):
+    if description.startswith(MODEL_TAG):
+        return plans.of_model_content(description.removeprefix(MODEL_TAG))
+    described = stored.from_json(description.decode())
+    if isinstance(described, list):
+        return plans.of_dropin(*described)
+    return plans.of_descriptor(described)
 
 
 cdef inline bint is_for(const Slot* slot, const int64_t* words) noexcept nogil:
@@ -175,6 +180,15 @@ def release(bytes words):
             if is_for(&slots[i], key):
                 empty(&slots[i])
             PyThread_release_lock(slots[i].in_use)
+
+
+def class_names(bytes words):
+    cdef Slot* slot = lbp_take_slot(<const int64_t*><const char*>words, len(words) // 8)
+    model = <object>lbp_slot_plan(slot) if slot else None
+    lbp_return_slot(slot)
+    if not isinstance(model, NativeModel):
+        raise ValueError("model must be what lbpcore.numba.load_model gives")
+    return [name.decode() for name in (<NativeModel>model).encoded_names]
 
 
 def message(int status):

@@ -67,7 +67,18 @@
            const void *labels, int label_dtype, int64_t label_row_stride, int64_t label_col_stride, \
            int64_t *counts, int64_t n_labels, int64_t n_bins), \
           (LBP_ROWS, LBP_MASK, labels, label_dtype, label_row_stride, label_col_stride, \
-           counts, n_labels, n_bins), LBP_NOT_IMPORTED)
+           counts, n_labels, n_bins), LBP_NOT_IMPORTED) \
+    GIVES(int, model_load, (const char *path, lbp_model *model), (path, model), LBP_NOT_IMPORTED) \
+    DOES(model_free, (lbp_model model), (model)) \
+    GIVES(int64_t, n_classes, (lbp_model model), (model), -1) \
+    GIVES(int64_t, n_channels, (lbp_model model), (model), -1) \
+    GIVES(const char *, class_name, (lbp_model model, int64_t index), (model, index), NULL) \
+    GIVES(double, max_distance, (lbp_model model), (model), -1) \
+    GIVES(int, class_distances, \
+          (lbp_model model, lbp_workspace workspace, LBP_IMAGE_PARAMETERS, int64_t n_channels, \
+           int64_t channel_stride, LBP_MASK_PARAMETERS, double *distances, int64_t n_classes), \
+          (model, workspace, LBP_IMAGE, n_channels, channel_stride, LBP_MASK, distances, n_classes), \
+          LBP_NOT_IMPORTED)
 
 #define LBP_MEMBER(result, name, parameters, ...) result (*name) parameters;
 #define LBP_VOID_MEMBER(name, parameters, ...) void (*name) parameters;
@@ -126,6 +137,13 @@ static inline int lbp_is_imported(void)
 #undef lbp_histogram
 #undef lbp_histogram_grid
 #undef lbp_histogram_labels
+#undef lbp_model_load
+#undef lbp_model_free
+#undef lbp_n_classes
+#undef lbp_n_channels
+#undef lbp_class_name
+#undef lbp_max_distance
+#undef lbp_class_distances
 
 #define LBP_DEFINE(result, name, parameters, arguments, failure) \
     static inline result lbp_##name parameters \

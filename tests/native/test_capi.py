@@ -1,4 +1,4 @@
-"""The native interface, called through ctypes, which lets go of the GIL."""
+"""Plans, codes and histograms through the native interface."""
 
 import ctypes
 import re
@@ -10,6 +10,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from calling import (
+    DTYPES,
+    SIGNATURES,
+    STATUSES,
+    Native,
+    call,
+    capsule_name,
+    layout,
+    mask_layout,
+    of,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,109 +31,6 @@ from lbpcore._descriptors.naming import named
 
 HEADER = Path(lc.get_include(), "capi.h").read_text()
 CONSTANTS = {name: int(value) for name, value in re.findall(r"^  LBP_(\w+) = (\d+)", HEADER, re.M)}
-STATUSES = ["OK", "NULL_POINTER", "BAD_PARAMETER", "BAD_SIZE", "BAD_STRIDE", "BAD_DTYPE"]
-STATUSES += ["WRONG_WORKSPACE", "BUSY", "OVERLAP", "UNSUPPORTED", "NOT_FINITE", "NO_MEMORY"]
-STATUSES += ["BAD_PIXELS", "NOT_IMPORTED", "SHUT_DOWN"]
-DTYPES = ["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64"]
-DTYPES += ["FLOAT16", "FLOAT32", "FLOAT64"]
-IMAGE = "lbp_plan, lbp_workspace, void const *, int" + ", int64_t" * 6
-MASKED = f"{IMAGE}, uint8_t const *, int64_t, int64_t"
-LABELS = "void const *, int, int64_t, int64_t"
-
-# Compiled programs depend on every one of these. Add to them, and change none.
-SIGNATURES = {
-    "lbp_version": "int (void)",
-    "lbp_message": "char const *(int)",
-    "lbp_plan_lbp": "int (int, double, char const *, char const *, lbp_plan *)",
-    "lbp_plan_dropin": "int (int, double, char const *, lbp_plan *)",
-    "lbp_plan_var": "int (int, double, char const *, lbp_plan *)",
-    "lbp_plan_bsif": "int (int, int, char const *, lbp_plan *)",
-    "lbp_plan_descriptor": "int (PyObject *, lbp_plan *)",
-    "lbp_plan_free": "void (lbp_plan)",
-    "lbp_workspace_new": "int (lbp_plan, lbp_workspace *)",
-    "lbp_workspace_free": "void (lbp_workspace)",
-    "lbp_bins": "int64_t (lbp_plan)",
-    "lbp_halo": "int64_t (lbp_plan)",
-    "lbp_output_dtype": "int64_t (lbp_plan)",
-    "lbp_output_shape": "int (lbp_plan, int64_t, int64_t, int64_t *, int64_t *)",
-    "lbp_codes": f"int ({IMAGE}, void *, int, int64_t, int64_t, int64_t, int64_t)",
-    "lbp_histogram": f"int ({IMAGE}, int64_t *, int64_t)",
-    "lbp_plan_named": "int (char const *, lbp_plan *)",
-    "lbp_histogram_grid": f"int ({MASKED}, int64_t *, int64_t, int64_t, int64_t)",
-    "lbp_histogram_labels": f"int ({MASKED}, {LABELS}, int64_t *, int64_t, int64_t)",
-    "lbp_last_error": "char const *(void)",
-}
-C_TYPES = {
-    "void": None,
-    "int": ctypes.c_int,
-    "int64_t": ctypes.c_int64,
-    "double": ctypes.c_double,
-    "char const *": ctypes.c_char_p,
-}
-
-capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
-    ("PyCapsule_GetName", ctypes.pythonapi)
-)
-capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-
-
-def call(name, *arguments):
-    result, parameters = re.fullmatch(r"(.*?) ?\((.*)\)", SIGNATURES[name]).groups()
-    types = [
-        C_TYPES.get(t, c_void_p) for t in [result, *parameters.split(", ")][: 1 + len(arguments)]
-    ]
-    capsule = capi.__pyx_capi__[name]
-    return ctypes.CFUNCTYPE(*types)(capsule_pointer(capsule, capsule_name(capsule)))(*arguments)
-
-
-class Native:
-    """A plan and one workspace, with arguments that a test can spoil."""
-
-    def __init__(self, maker, *arguments):
-        self.plan, self.workspace = c_void_p(), c_void_p()
-        assert call(f"lbp_plan_{maker}", *arguments, byref(self.plan)) == 0
-        assert call("lbp_workspace_new", self.plan, byref(self.workspace)) == 0
-
-    def __del__(self):
-        call("lbp_plan_free", self.plan)
-        call("lbp_workspace_free", self.workspace)
-
-    def status(self, name, image, result, **change):
-        arguments = {"plan": self.plan, "workspace": self.workspace, **layout("", image)}
-        arguments |= {"first_row": 0, "stop_row": len(image)}
-        if name == "codes":
-            arguments |= layout("out_", result)
-        else:
-            arguments |= {"out_data": result.ctypes.data, "out_width": result.size}
-        return STATUSES[call(f"lbp_{name}", *(arguments | change).values())]
-
-    def codes(self, image):
-        shape = np.zeros(2, np.int64)
-        assert (
-            call(
-                "lbp_output_shape",
-                self.plan,
-                *image.shape,
-                shape.ctypes.data,
-                shape[1:].ctypes.data,
-            )
-            == 0
-        )
-        out = np.zeros(shape, DTYPES[call("lbp_output_dtype", self.plan)].lower())
-        assert self.status("codes", image, out) == "OK"
-        return out
-
-
-def layout(prefix, array):
-    values = array.ctypes.data, DTYPES.index(array.dtype.name.upper()), *array.shape, *array.strides
-    names = ["data", "dtype", "height", "width", "row_stride", "col_stride"]
-    return {prefix + name: value for name, value in zip(names, values, strict=True)}
-
-
-def of(descriptor):
-    return Native("descriptor", id(descriptor))
 
 
 def test_the_exported_interface_is_unchanged():
@@ -173,29 +81,74 @@ def test_threads_share_a_plan_and_an_image(photo):
     np.testing.assert_array_equal(out, lbp.codes(photo))
 
 
-@pytest.mark.parametrize("name", ["lbp:8,1x2", "clbp", "letrist@median:3", "mrelbp+lpq@tantriggs"])
-def test_grids_labels_and_masks(photo, name):
-    native, descriptor = Native("named", name.encode()), named(name).descriptor
-    image, n_bins = photo[:100, :150], descriptor.n_bins
-    mask, labels = (
-        image.T.copy().T > 205,
-        np.indices(image.shape).sum(axis=0).astype("i2") // 50 - 1,
-    )
-    by_cell, by_label = np.zeros((3, 2, n_bins), np.int64), np.zeros((3, n_bins), np.int64)
-    for rows in [(0, 41), (41, 100)]:
+def grid_counts(native, image, mask, grid, bands):
+    counts = np.zeros((*grid, call("lbp_bins", native.plan)), np.int64)
+    for rows in bands:
         start = native.plan, native.workspace, *layout("", image).values(), *rows
-        chosen = mask.ctypes.data, *mask.strides
-        assert call("lbp_histogram_grid", *start, *chosen, by_cell.ctypes.data, *by_cell.shape) == 0
-        by = labels.ctypes.data, DTYPES.index("INT16"), *labels.strides
-        assert (
-            call("lbp_histogram_labels", *start, None, 0, 0, *by, by_label.ctypes.data, 3, n_bins)
-            == 0
-        )
-    np.testing.assert_array_equal(by_cell, descriptor.histogram(image, grid=(3, 2), mask=mask))
-    np.testing.assert_array_equal(by_label, descriptor.histogram(image, labels=labels)[:3])
-    for grid in [(0, 2, n_bins), (3, -2, n_bins), (2**62, 2**62, n_bins), (3, 2, n_bins - 1)]:
-        status = call("lbp_histogram_grid", *start, *chosen, by_cell.ctypes.data, *grid)
-        assert STATUSES[status] == "BAD_SIZE"
+        result = counts.ctypes.data, *counts.shape
+        assert call("lbp_histogram_grid", *start, *mask_layout(mask), *result) == 0
+    return counts
+
+
+def label_counts(native, image, mask, labels, n_labels, bands):
+    counts = np.zeros((n_labels, call("lbp_bins", native.plan)), np.int64)
+    regions = labels.ctypes.data, DTYPES.index(labels.dtype.name.upper()), *labels.strides
+    for rows in bands:
+        start = native.plan, native.workspace, *layout("", image).values(), *rows
+        result = counts.ctypes.data, *counts.shape
+        assert call("lbp_histogram_labels", *start, *mask_layout(mask), *regions, *result) == 0
+    return counts
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "lbp:8,1x2",
+        "clbp",
+        "letrist@median:3",
+        "mrelbp+lpq@tantriggs",
+        "letrist+clbp:8,2,means=image",
+    ],
+)
+def test_grids_labels_and_masks_in_bands_of_rows(photo, name, is_masked):
+    native = Native("named", name.encode())
+    descriptor = named(name).descriptor
+    image = photo[100:300, 100:350]
+    mask = image.T.copy().T > 90 if is_masked else None
+    bands = [(41, 200), (0, 1), (1, 1), (1, 41)]
+    for grid in [(1, 1), (3, 2)]:
+        expected = descriptor.histogram(image, grid=grid, mask=mask)
+        np.testing.assert_array_equal(grid_counts(native, image, mask, grid, bands), expected)
+    stripes = np.indices(image.shape).sum(axis=0).astype("i2") // 50 - 1
+    expected = descriptor.histogram(image, labels=stripes, mask=mask)[:3]
+    np.testing.assert_array_equal(label_counts(native, image, mask, stripes, 3, bands), expected)
+
+
+@pytest.mark.parametrize("descriptor", [lc.CLBP(), lc.LETRIST(), lc.MRELBP()], ids=str)
+def test_more_labels_than_a_workspace_has_means_for(photo, rng, descriptor):
+    image = photo[100:400, 100:400]
+    squares = rng.permutation(100 * 100).reshape(100, 100).repeat(3, 0).repeat(3, 1)
+    found = label_counts(of(descriptor), image, None, squares, 100 * 100, [(0, 149), (149, 300)])
+    assert np.array_equal(found, descriptor.histogram(image, labels=squares))
+
+
+def test_a_result_does_not_depend_on_earlier_calls(photo):
+    descriptor = lc.Concat(lc.LETRIST(), lc.CLBP())
+    native = of(descriptor)
+    for image in (photo, photo[:20, :30] // 9, photo.astype("f4")[::2], photo[:64].astype("u2")):
+        for mask in (image > image.mean(), np.zeros(image.shape, bool), None):
+            found = grid_counts(native, image, mask, (1, 1), [(0, len(image))])
+            np.testing.assert_array_equal(found[0, 0], descriptor.histogram(image, mask=mask))
+
+
+@pytest.mark.parametrize("grid", [(0, 2, 10), (3, -2, 10), (2**62, 2**62, 10), (3, 2, 9)])
+def test_a_bad_grid(photo, grid):
+    native = of(lc.LBP())
+    counts = np.zeros((3, 2, 10), np.int64)
+    start = native.plan, native.workspace, *layout("", photo).values(), 0, len(photo)
+    status = call("lbp_histogram_grid", *start, *mask_layout(None), counts.ctypes.data, *grid)
+    assert STATUSES[status] == "BAD_SIZE"
 
 
 def test_a_shared_workspace_is_busy_not_corrupt(photo):

@@ -4,9 +4,12 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from skimage import data
+from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
 import pictures
@@ -67,6 +70,50 @@ def test_a_copy_of_a_plan_outlives_it_and_a_damaged_one_is_refused(photo):
         np.testing.assert_array_equal(counts, lc.LBP(7, 1.25).histogram(photo))
     for damaged in (same[:0], same[:3], same[::-1], np.zeros_like(same), np.roll(same, 1)):
         assert lbn.add_histogram(damaged, photo, counts) != 0
+
+
+def test_a_plan_that_release_0_2_pickled_counts_as_it_did(photo):
+    plan = np.load(Path(__file__).with_name("numba-plan-0.2.0.npy"))
+    counts = np.zeros(lbn.n_bins(plan), np.int64)
+    lbn.check(lbn.add_histogram(plan, photo, counts, mask=photo > 99))
+    expected = lc.CLBP(4, means="image").histogram(photo, mask=photo > 99)
+    np.testing.assert_array_equal(counts, expected)
+
+
+def test_classifying(tmp_path):
+    @numba.njit(nogil=True, parallel=True)
+    def all_distances(model, images, mask):
+        distances = np.zeros((len(images), lbn.n_classes(model)))
+        failed = 0
+        for i in numba.prange(len(images)):
+            failed += lbn.class_distances(model, images[i], distances[i], mask)
+        return distances, failed
+
+    images = data.astronaut().reshape(16, 32, 512, 3)
+    mask = np.tri(32, 512, 200, bool)
+    features = lc.TextureFeatures(lc.CLBP(), grid=(1, 2), channel_axis=-1)
+    classifier = lc.HistogramClassifier("mahalanobis", max_distance=9, unknown="?")
+    pipeline = make_pipeline(features, classifier).fit(images[::2], ["a", "é"] * 4)
+    lc.save_model(tmp_path / "m.npz", pipeline)
+    model = pickle.loads(pickle.dumps(lbn.load_model(tmp_path / "m.npz")))
+    (tmp_path / "m.npz").write_bytes(b"damaged")
+    gc.collect()
+
+    found, failed = all_distances(model, images, mask)
+    rows = lc.extract(lc.CLBP(), images, grid=(1, 2), channel_axis=-1, masks=[mask] * 16)
+    assert not failed
+    np.testing.assert_allclose(found, classifier.class_distances(rows), rtol=1e-4)
+    assert lbn.class_names(model) == ["a", "é"]
+    assert lbn.max_distance(model) == 9
+
+    with pytest.raises(ValueError, match="channels"):
+        lbn.check(lbn.class_distances(model, images[0, :, :, 0], found[0]))
+    with pytest.raises(ValueError, match="size"):
+        lbn.check(lbn.class_distances(model, images[0], found[0], mask[1:].copy()))
+    with pytest.raises(ValueError, match="load_model"):
+        lbn.class_names(lbn.plan(lc.LBP()))
+    with pytest.raises(ValueError, match=r"m\.npz"):
+        lbn.load_model(tmp_path / "m.npz")
 
 
 CACHED = """
