@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -82,6 +83,9 @@ def extensions() -> list[Extension]:
         path for path in Path("lbpcore").rglob("*.pyx") if "_kernels" not in path.parts
     )
     modules = [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in sources]
+
+    generate_medians = runpy.run_path("tools/generate_medians.py")["generate"]
+    generate_medians(Path("build/generated/median_steps.pxi"))
 
     messages = io.StringIO()
     try:

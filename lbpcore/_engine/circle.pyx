@@ -11,13 +11,13 @@ from lbpcore._kernels.table cimport (
     OCTET,
     QUICK_CUTS,
     Comparison,
-    PixelType,
     Rule,
     Run,
     Side,
     Tap,
     Total,
     ceil_div,
+    is_small_integer,
     item_size,
 )
 
@@ -27,6 +27,7 @@ from .forms cimport (
     doubles_of,
     extent_of,
     fixed_point_of,
+    floats_of,
     pixels_of,
     raised_floats_of,
     wholes_of,
@@ -36,7 +37,7 @@ from .operators cimport Operator
 from .taps cimport Taps
 from .tile cimport Tile
 
-from .forms import AS_FIXED_POINT, AS_RAISED_FLOATS
+from .forms import AS_FIXED_POINT, AS_FLOATS, AS_RAISED_FLOATS
 
 SIDES = {"above": Side.ABOVE, "below": Side.BELOW}
 
@@ -55,10 +56,11 @@ cdef class Circle(Operator):
         super().__init__(window, n_bins, cost_each * len(offsets))
         self.taps, self.rule = Taps(offsets, window[0]), Rule.SKIMAGE if skimage else Rule.EXACT
         self.near_centre = skimage and ((offsets > 0) & (offsets < 0.5)).any()
+        if self.taps.are_unit_circle:
+            self.forms |= AS_FLOATS
 
     cdef Rule quickest_rule(self, Tile tile) noexcept nogil:
-        cdef bint are_small = item_size(tile.kind) <= 2 and tile.kind != PixelType.FLOAT16
-        return Rule.WHOLE if self.rule == Rule.EXACT and are_small else self.rule
+        return Rule.WHOLE if self.rule == Rule.EXACT and is_small_integer(tile.kind) else self.rule
 
     cdef void compare(
         self, Tile tile, const Run* run, int first, Side side, double threshold, uint8_t* bits
@@ -70,6 +72,7 @@ cdef class Circle(Operator):
         cdef Progress progress = NOT_COMPARED
         if self.taps.all_inside:
             progress = (self.pass_bytes(tile, run, taps, count, &comparison, bits)
+                        or self.pass_wide_square(tile, run, &comparison, bits)
                         or self.pass_fixed_point(tile, run, taps, count, &comparison, bits))
         if progress == NOT_COMPARED:
             clear_octets(bits, count, run.length)
@@ -120,6 +123,26 @@ cdef class Circle(Operator):
         else:
             return NOT_COMPARED
         return DOUBTFUL
+
+    cdef Progress pass_wide_square(
+        self, Tile tile, const Run* run, const Comparison* comparison, uint8_t* bits
+    ) noexcept nogil:
+        """Compare (8, 1) with no threshold, on pixels that do not fit in a byte."""
+        if not self.taps.are_unit_circle or comparison.threshold or comparison.side != Side.ABOVE:
+            return NOT_COMPARED
+        cdef bint are_whole = wholes_of(tile).size != 0
+        if self.rule == Rule.SKIMAGE and are_whole:  # the first pass in fixed point is quicker
+            return NOT_COMPARED
+        if self.rule == Rule.SKIMAGE:
+            kernels.compare_unit_circle_skimage(self.taps.each, doubles_of(tile) + run.first, run,
+                                                bits)
+        elif are_whole:
+            kernels.compare_unit_circle_wholes(floats_of(tile) + run.first, run.pitch, run.length,
+                                               bits)
+        else:
+            kernels.compare_unit_circle_doubles(doubles_of(tile) + run.first, run.pitch, run.length,
+                                                bits)
+        return SETTLED
 
     cdef Progress pass_fixed_point(
         self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,

@@ -47,8 +47,10 @@ cdef class Loader(Buffers):
         self.watched = grown(tile.area, reach[0], reach[1])
         tile.pixels, tile.kind = self.pixels, kind_after(source, source.depth, job.image.kind)
         tile.loading += 1
-        if not source.depth and can_lend(&job.image, tile) and not job.nodata.data:
-            tile.pixels = job.image.data + tile.padded.top * job.image.row_stride
+        cdef const char* own = job.image.data + tile.padded.top * job.image.row_stride
+        if (not source.depth and not job.nodata.data and can_lend(&job.image, tile)
+                and not kernels.find_unusable(own, job.image.kind, tile.size, self.flags[0])):
+            tile.pixels = own
         elif not is_strict:
             gather(&job.image, tile.padded, source.border, self.pixels, tile.pitch)
         elif not self.fill(job, source, source.depth, tile.padded, source.border, tile.scratch,
@@ -104,9 +106,12 @@ cdef class Loader(Buffers):
         cdef int n_rows = cut(area.top, area.bottom, job.image.height, border[0], rows)
         cdef int i, j, n_cols = cut(area.left, area.right, job.image.width, border[1], cols)
         cdef Sheet sheet = Sheet(self.inputs[depth - 1], self.spare,
-                                 kind_after(source, depth - 1, job.image.kind), 0, 0)
+                                 kind_after(source, depth - 1, job.image.kind), 0, 0, 0)
         cdef Plane filtered = job.image  # only the part that was made may be read
         cdef Rect needed
+        # Where no border has to be added, the result needs no second copy.
+        cdef bint is_direct = ((<PrefilterStage>prefilter).writes_any_pitch and pitch >= BLOCK
+                               and contains(whole_of(&job.image), area))
         filtered.kind, filtered.swapped = kind_after(source, depth, job.image.kind), False
         filtered.col_stride = item_size(filtered.kind)
         for i in range(n_rows):
@@ -114,9 +119,13 @@ cdef class Loader(Buffers):
                 needed = grown(Rect(rows[i].low, rows[i].high, cols[j].low, cols[j].high), halo,
                                halo)
                 sheet.height, sheet.pitch = needed.bottom - needed.top, needed.right - needed.left
-                if not (self.fill(job, source, depth - 1, needed, REFLECTED, scratch, sheet.pixels)
-                        and (<PrefilterStage>prefilter).apply(&sheet, scratch,
-                                                              self.outputs[depth - 1])):
+                if not self.fill(job, source, depth - 1, needed, REFLECTED, scratch, sheet.pixels):
+                    return False
+                if is_direct:
+                    sheet.out_pitch = pitch
+                    return (<PrefilterStage>prefilter).apply(&sheet, scratch, out)
+                sheet.out_pitch = sheet.pitch
+                if not (<PrefilterStage>prefilter).apply(&sheet, scratch, self.outputs[depth - 1]):
                     return False
                 filtered.row_stride = sheet.pitch * filtered.col_stride
                 filtered.data = self.outputs[depth - 1] - (
@@ -184,11 +193,13 @@ cdef inline bint may_be_unusable(PixelType kind) noexcept nogil:
 
 
 cdef inline bint can_lend(const Plane* image, Tile tile) noexcept nogil:
-    """Whether the caller's own bytes are laid out as the tile, with room to read on past it."""
+    """Tell whether the caller's own pixels are laid out as the tile, with room to read past it."""
+    cdef Py_ssize_t size = item_size(image.kind)
     cdef Rect read = tile.padded
     read.bottom += SPARE_ROWS + 4 * BLOCK // tile.pitch + 1
-    return (image.kind == PixelType.UINT8 and image.col_stride == 1
-            and image.row_stride == image.width == tile.pitch and contains(whole_of(image), read))
+    return (image.kind != PixelType.BOOL and not image.swapped and image.col_stride == size
+            and image.width == tile.pitch and image.row_stride == tile.pitch * size
+            and <size_t>image.data % size == 0 and contains(whole_of(image), read))
 
 
 cdef PixelType kind_after(const PixelInput* source, int depth, PixelType kind) noexcept nogil:

@@ -1,17 +1,17 @@
 """Median filters: as a prefilter, and as the forms that MRELBP's operators read."""
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int16_t, uint8_t
 
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport (
-    NETWORK_BYTES,
     OCTET,
-    Network,
+    Medians,
     Pixels,
     PixelType,
+    Rule,
     Run,
-    Swap,
+    is_small_integer,
     item_size,
 )
 
@@ -19,29 +19,22 @@ from .mapping cimport Mapper
 from .operators cimport Centre, Operator
 from .prefilter cimport PrefilterStage, Sheet
 from .taps cimport Taps
-from .tile cimport MEDIANS, NETWORK_ROOM, Form, Scratch, Tile
+from .tile cimport MEDIANS, Form, Scratch, Tile
 
 from functools import partial
 
-from .networks import median_program
 from .taps import circle_offsets
 
 
 @cython.final
 cdef class MedianFilter(PrefilterStage):
-    cdef Network network
-    cdef int32_t[:, ::1] swaps
-    cdef int32_t[::1] results
+    """The median of each square of 1, 3, 5, 7 or 9 pixels a side."""
 
     def __init__(self, int size):
-        program = median_program(size)
-        super().__init__(size // 2, 0.01 * len(program.swaps) / program.rows)
-        if program.n_slots * NETWORK_BYTES > NETWORK_ROOM:
-            raise ValueError(f"a median of size {size} needs too many slots")
-        self.swaps, self.results = program.swaps * NETWORK_BYTES, program.results * NETWORK_BYTES
-        self.network = Network(
-            size, program.rows, len(program.swaps), <Swap*>&self.swaps[0, 0], &self.results[0]
-        )
+        if size not in (1, 3, 5, 7, 9):
+            raise ValueError(f"there is no median filter of size {size}")
+        super().__init__(size // 2, 0.01 * size * size)
+        self.writes_any_pitch = size > 1
 
     cdef PixelType result_kind(self, PixelType kind) noexcept nogil:
         if kind in (PixelType.INT8, PixelType.FLOAT16):
@@ -55,50 +48,73 @@ cdef class MedianFilter(PrefilterStage):
             kernels.to_floats(sheet.pixels, sheet.kind, 0, n, <float*>sheet.spare)
         elif kind != sheet.kind:
             kernels.to_doubles(sheet.pixels, sheet.kind, n, <double*>sheet.spare)
-        kernels.medians(&self.network, sheet.pixels if kind == sheet.kind else sheet.spare, kind,
-                        sheet.height - 2 * self.halo, sheet.pitch, scratch.network, out)
+        cdef const char* pixels = sheet.pixels if kind == sheet.kind else sheet.spare
+        if self.halo:
+            kernels.median_filter(2 * self.halo + 1, pixels, kind, sheet.height - 2 * self.halo,
+                                  sheet.pitch, scratch.median_records, out, sheet.out_pitch)
+        else:
+            kernels.pick(pixels, 1, 1, n * item_size(kind), out)
         return True
 
 
 @cython.final
 cdef class MediansForm(Form):
-    """As far from the centres as the window is wide, less one. Each lies at its window's centre."""
+    """A tile's medians of one size, each at its square's centre.
+
+    They reach size - 1 rows beyond the tile's centres, which is the radius of their ring.
+    """
 
     cdef MedianFilter median
-    cdef char* own
-    cdef double* doubles
-    cdef Pixels pixels
+    cdef char* filtered  # in the filter's own type
+    cdef char* widened  # as float64; or, for bytes, as int16 and then the slacks
+    cdef Py_ssize_t capacity
+    cdef Medians medians
 
     def __init__(self, int size, Py_ssize_t capacity):
         self.median = MedianFilter(size)
-        self.own = <char*>self.allocate(8 * capacity)
-        self.doubles = <double*>self.allocate(8 * capacity)
+        self.capacity = capacity
+        self.filtered = <char*>self.allocate(8 * capacity)
+        self.widened = <char*>self.allocate(8 * capacity)
 
     cdef void make(self, Tile tile) noexcept nogil:
-        cdef Py_ssize_t halo = self.median.halo, height = tile.area.bottom - tile.area.top
-        cdef Py_ssize_t start = (tile.area.top - tile.padded.top - 3 * halo) * tile.pitch
-        cdef Py_ssize_t centre = start + halo * (tile.pitch + 1)
+        cdef Py_ssize_t halo = self.median.halo
+        cdef Py_ssize_t height = tile.area.bottom - tile.area.top + 4 * halo
+        cdef Py_ssize_t n = height * tile.pitch
+        cdef Py_ssize_t corner = (tile.area.top - tile.padded.top - 3 * halo) * tile.pitch
+        cdef Py_ssize_t first = corner + halo * (tile.pitch + 1)
         cdef PixelType kind = self.median.result_kind(tile.kind)
-        cdef char* medians = self.own + centre * item_size(kind)
-        cdef Sheet sheet = Sheet(<char*>tile.pixels + start * item_size(tile.kind),
-                                 <char*>self.doubles, tile.kind, height + 6 * halo, tile.pitch)
-        self.median.apply(&sheet, tile.scratch, medians)
-        kernels.to_doubles(medians, kind, (height + 4 * halo) * tile.pitch, self.doubles + centre)
-        self.pixels = Pixels(NULL, self.doubles)
+        cdef char* filtered = self.filtered + first * item_size(kind)
+        cdef Sheet sheet = Sheet(<char*>tile.pixels + corner * item_size(tile.kind), self.widened,
+                                 tile.kind, height + 2 * halo, tile.pitch, tile.pitch)
+        self.median.apply(&sheet, tile.scratch, filtered)
+
+        cdef int16_t* shorts = <int16_t*>self.widened
+        cdef uint8_t* slacks = <uint8_t*>(shorts + self.capacity)
         if item_size(kind) == 1:
-            self.pixels.bytes = <const uint8_t*>self.own
+            kernels.join(filtered, 1, 0, n, shorts + first, 2)
+            kernels.find_slacks(<uint8_t*>filtered, tile.pitch, n, slacks + first)
+            self.medians = Medians(Pixels(<uint8_t*>self.filtered, NULL), shorts, slacks)
+        elif kind == PixelType.FLOAT64:
+            self.medians = Medians(Pixels(NULL, <double*>self.filtered), NULL, NULL)
+        else:
+            kernels.to_doubles(filtered, kind, n, <double*>self.widened + first)
+            self.medians = Medians(Pixels(NULL, <double*>self.widened), NULL, NULL)
 
 
 cdef inline int form_name(int size) noexcept nogil:
     return MEDIANS + size // 2 - 1
 
 
-cdef Pixels medians_of(Tile tile, int size, const Run* run) noexcept nogil:
-    cdef Pixels pixels = (<MediansForm>tile.form(form_name(size))).pixels
-    pixels.doubles += run.first
-    if pixels.bytes:
-        pixels.bytes += run.first
-    return pixels
+cdef Medians medians_of(Tile tile, int size, const Run* run) noexcept nogil:
+    """Return the medians of one size, from the run's first centre on."""
+    cdef Medians medians = (<MediansForm>tile.form(form_name(size))).medians
+    if medians.pixels.bytes:
+        medians.pixels.bytes += run.first
+        medians.shorts += run.first
+        medians.slacks += run.first
+    else:
+        medians.pixels.doubles += run.first
+    return medians
 
 
 cdef class CentreMedian(Centre):
@@ -109,7 +125,7 @@ cdef class CentreMedian(Centre):
         self.forms |= {form_name(3): partial(MediansForm, 3)}
 
     cdef Pixels pixels(self, Tile tile, const Run* run) noexcept nogil:
-        return medians_of(tile, 3, run)
+        return medians_of(tile, 3, run).pixels
 
 
 cdef class Rings(Operator):
@@ -133,8 +149,10 @@ cdef class Rings(Operator):
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef uint8_t* bits = tile.scratch.bits
-        kernels.compare_rings(self.outer.each, medians_of(tile, self.outer_size, run),
-                              self.inner.each, medians_of(tile, self.inner_size, run), run, bits)
+        cdef Medians outer = medians_of(tile, self.outer_size, run)
+        cdef Medians inner = medians_of(tile, self.inner_size, run)
+        cdef Rule rule = Rule.WHOLE if is_small_integer(tile.kind) else Rule.EXACT
+        kernels.compare_rings(self.outer.each, &outer, self.inner.each, &inner, run, rule, bits)
         self.mapper.take(bits, 0, run.length, tile.scratch, out)
         self.mapper.take(bits + OCTET, 0, run.length, tile.scratch, bits)
         kernels.join(bits, 1, 10, run.length, out, 1)

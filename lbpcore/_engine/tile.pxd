@@ -1,7 +1,16 @@
 cimport cython
 from libc.stdint cimport int16_t, uint8_t, uint32_t, uint64_t
 
-from lbpcore._kernels.table cimport BLEND, BLOCK, GROUP, GROUP_BYTES, RUN, PixelType, Uniformity
+from lbpcore._kernels.table cimport (
+    BLEND,
+    BLOCK,
+    GROUP,
+    GROUP_BYTES,
+    RECORD_ROOM,
+    RUN,
+    PixelType,
+    Uniformity,
+)
 
 from .planes cimport Rect
 
@@ -14,7 +23,6 @@ cdef enum FormName:
 
 cdef enum:
     MOST_MEANS = 4  # that one operator reads
-    NETWORK_ROOM = 1 << 16
     SPARE_ROWS = 9  # beyond a tile, which kernels may read and write to no effect
 
 cdef struct Scratch:
@@ -26,7 +34,7 @@ cdef struct Scratch:
     uint32_t halves[2][RUN]  # of a joint code
     Uniformity uniformity[2]
     int16_t blends[GROUP * BLEND]
-    char network[NETWORK_ROOM]
+    char median_records[RECORD_ROOM]
 
 
 cdef class Buffers:

@@ -32,19 +32,25 @@ cdef inline void with_each_value(const Lanes* bits, int count, Lanes* out) noexc
             out[value] = xor(out[value], out[value + (1 << k)])
 
 
-cdef inline void make_slice(const uint8_t* codes, Py_ssize_t n_bins, Slice* out) noexcept nogil:
-    """Transposes the 8x8 bits at each byte's place, which shuffles the codes to no harm."""
-    cdef Lanes bits[8]
-    cdef Lanes values[8]
+cdef inline void transpose_bits(Lanes* bits) noexcept nogil:
+    """In each byte of eight vectors, swap bit j of vector k with bit k of vector j."""
     cdef int k
-    for k in range(8):
-        bits[k] = load(codes + k * BYTES)
     for k in range(4):
         exchange(&bits[k], &bits[k + 4], 4, 0x0F)
     for k in range(4):
         exchange(&bits[k + (k & 2)], &bits[k + (k & 2) + 2], 2, 0x33)
     for k in range(4):
         exchange(&bits[2 * k], &bits[2 * k + 1], 1, 0x55)
+
+
+cdef inline void make_slice(const uint8_t* codes, Py_ssize_t n_bins, Slice* out) noexcept nogil:
+    """Slice eight vectors of codes by their bits. That reorders the codes, which does no harm."""
+    cdef Lanes bits[8]
+    cdef Lanes values[8]
+    cdef int k
+    for k in range(8):
+        bits[k] = load(codes + k * BYTES)
+    transpose_bits(bits)
     with_each_value(bits, 3, values)
     for k in range(8):
         out.low[k] = values[k]

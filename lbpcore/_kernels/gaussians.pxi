@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabsf, nextafterf, sqrtf
 from libc.stdint cimport int32_t, uint8_t
 
 from .compiler cimport keep_in_register
-from .table cimport BLOCK, RUN, Derivatives, Gaussian, ceil_div
+from .table cimport BLOCK, RUN, Derivatives, Gaussian, ceil_div, on_cache_line
 
 cdef enum:
     STRIP = 256  # the columns that are filtered at a time, which the first-level cache holds
@@ -223,7 +223,7 @@ cdef void differentiate(
     """Take LETRIST's derivatives of consecutive centres, at one scale."""
     cdef Derivatives out = Derivatives(g, d, shapes)
     cdef Strip room[2]
-    cdef Strip* strip = <Strip*>(<char*>room + -<size_t>room % 64)  # on a cache line
+    cdef Strip* strip = <Strip*>on_cache_line(room)
     cdef Py_ssize_t i, x, n
     for i in range(ceil_div(width, STRIP)):
         x = i * STRIP

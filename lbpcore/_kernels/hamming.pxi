@@ -1,53 +1,136 @@
-"""Packing code images into bit planes, and counting the bits that differ."""
+"""Packing code images into bit planes, and counting the bits that differ.
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t
+A byte of a plane holds one bit of the codes in eight rows, so a shift of the columns is an offset.
+The first plane is the mask's. Plane k after it holds the parity of each code's lowest k bits. The
+bits that differ between two codes add up as in a chain of full adders, whose running sums are those
+planes' differences. That leaves only the carries to compute, and half as many planes to count.
+"""
 
-from .table cimport PixelType, code
+from libc.stdint cimport int64_t, uint8_t
+
+from .compiler cimport prefetch
+from .table cimport ceil_div
+
+cdef enum:
+    # What all the shifts go over at a time. It stays in the cache, and a byte can count its mask.
+    PIECE = 28 * BYTES
 
 
-cdef inline void pack_codes(
-    const code* codes, Py_ssize_t n, int bits, int row, uint8_t* planes, Py_ssize_t plane_size
+cdef inline Lanes load_row(
+    const uint8_t* rows, Py_ssize_t row, Py_ssize_t stride
 ) noexcept nogil:
-    cdef uint8_t place = 1 << row
-    cdef Py_ssize_t i
-    cdef code bit
-    cdef int b
-    for b in range(bits):
-        bit = 1 << b
-        for i in range(n):
-            planes[i] |= place if <code>(codes[i] & bit) else 0
-        planes += plane_size
+    prefetch(rows + (row + 16) * stride)
+    return load(rows + row * stride)
 
 
-cdef void pack_row(
-    const void* codes, PixelType kind, Py_ssize_t n, int bits, int row, uint8_t* planes,
-    Py_ssize_t plane_size,
+cdef bint pack_codes(
+    const uint8_t* rows, Py_ssize_t stride, Py_ssize_t n, int bits, bint is_high_byte,
+    uint8_t* planes, Py_ssize_t plane_size,
 ) noexcept nogil:
-    """Put bit b of each code into bit `row` of a byte of plane b."""
-    if kind == PixelType.UINT16:
-        pack_codes(<const uint16_t*>codes, n, bits, row, planes, plane_size)
-    else:
-        pack_codes(<const uint8_t*>codes, n, bits, row, planes, plane_size)
+    """Pack one byte of eight rows of n codes, at least BYTES, and tell whether they fit in `bits`.
+
+    The planes of a high byte go on from the plane before them.
+    """
+    cdef Lanes octets[8]
+    cdef Lanes parity
+    cdef Lanes excess = splat8(0)
+    cdef Py_ssize_t i, k, x
+    for i in range(ceil_div(n, BYTES)):
+        x = min(i * BYTES, n - BYTES)
+        for k in range(8):
+            octets[k] = load_row(rows + x, k, stride)
+        transpose_bits(octets)
+        parity = load(planes - plane_size + x) if is_high_byte else splat8(0)
+        for k in range(8):
+            if k < bits:
+                parity = xor(parity, octets[k])
+                store(planes + k * plane_size + x, parity)
+            else:
+                excess = or_(excess, octets[k])
+    return not any8(excess)
 
 
-cdef int64_t differing_bits(
+cdef void pack_mask(
+    const uint8_t* rows, Py_ssize_t stride, Py_ssize_t n, uint8_t* plane
+) noexcept nogil:
+    """Pack eight rows of n truths, at least BYTES, as `pack_codes` does a bit of each code."""
+    cdef Lanes hidden
+    cdef Py_ssize_t i, k, x
+    for i in range(ceil_div(n, BYTES)):
+        x = min(i * BYTES, n - BYTES)
+        hidden = splat8(0)
+        for k in range(8):
+            hidden = mark8(hidden, equal8(load_row(rows + x, k, stride), splat8(0)),
+                           splat8(<uint8_t>(1 << k)))
+        store(plane + x, xor(hidden, splat8(255)))
+
+
+cdef inline Lanes unlike_at(const uint8_t* a, const uint8_t* b, Py_ssize_t x) noexcept nogil:
+    return xor(load(a + x), load(b + x))
+
+
+cdef inline Lanes count_unlike(
+    const uint8_t* a, const uint8_t* b, int bits, Py_ssize_t plane_size, Lanes valid
+) noexcept nogil:
+    """Count the valid bits that differ, in each byte of a vector."""
+    cdef Lanes parity = unlike_at(a, b, plane_size)
+    cdef Lanes carries = splat8(0)
+    cdef Lanes before, between
+    cdef Py_ssize_t k, plane = 1
+    if bits % 2 == 0:
+        plane = 2
+        between = parity
+        parity = unlike_at(a, b, 2 * plane_size)
+        carries = ones_where8(not_and(parity, between), valid)
+    for k in range((bits - 1) // 2):  # a carry comes where the parity falls from 1 to 0
+        before = parity
+        between = unlike_at(a, b, (plane + 2 * k + 1) * plane_size)
+        parity = unlike_at(a, b, (plane + 2 * k + 2) * plane_size)
+        carries = add8(carries, ones_where8(
+            or_(not_and(between, before), not_and(parity, between)), valid
+        ))
+    return add8(add8(carries, carries), ones_where8(parity, valid))
+
+
+cdef inline void count_shifts(
     const uint8_t* a, const uint8_t* b, int bits, Py_ssize_t n, Py_ssize_t plane_size,
-    int64_t* overlap,
+    Py_ssize_t n_shifts, int64_t* differing, int64_t* overlaps,
 ) noexcept nogil:
-    """Count the bits that differ in n bytes of each plane. The mask's plane comes first."""
-    cdef Lanes valid, ones, differing = splat8(0), shared = splat8(0)
-    cdef Py_ssize_t i, x, _plane
-    for i in range(n // BYTES):
-        x, ones = i * BYTES, splat8(0)
-        valid = and_(load(a + x), load(b + x))
-        shared = add_eights(shared, ones8(valid))
-        for _plane in range(bits):
-            x += plane_size
-            ones = add8(ones, ones8(and_(xor(load(a + x), load(b + x)), valid)))
-        differing = add_eights(differing, ones)
-    overlap[0] = total64(shared)
-    return total64(differing)
+    cdef Lanes valid, unlike, shared
+    cdef Py_ssize_t i, x, shift
+    for shift in range(n_shifts):
+        unlike = shared = splat8(0)
+        for i in range(n // BYTES):
+            x = i * BYTES
+            valid = and_(load(a + shift + x), load(b + x))
+            shared = add8(shared, ones8(valid))
+            unlike = add_eights(unlike, count_unlike(a + shift + x, b + x, bits, plane_size, valid))
+        differing[shift] += total64(unlike)
+        overlaps[shift] += total64(add_eights(splat8(0), shared))
 
 
-table.pack_row = pack_row
-table.differing_bits = differing_bits
+cdef void count_differing_bits(
+    const uint8_t* a, const uint8_t* b, int bits, Py_ssize_t n, Py_ssize_t plane_size,
+    Py_ssize_t n_shifts, int64_t* differing, int64_t* overlaps,
+) noexcept nogil:
+    """Compare n bytes of each plane of b with those of a, from each of its first `n_shifts` bytes.
+
+    The mask's plane comes first. For each shift, add the bits that differ and the pixels that are
+    valid in both.
+    """
+    cdef Py_ssize_t i, x, length
+    for i in range(ceil_div(n, PIECE)):
+        x = i * PIECE
+        length = min(PIECE, n - x)
+        # Constants unroll the loop over the planes, for BSIF's iris banks and for whole bytes.
+        if bits == 5:
+            count_shifts(a + x, b + x, 5, length, plane_size, n_shifts, differing, overlaps)
+        elif bits == 8:
+            count_shifts(a + x, b + x, 8, length, plane_size, n_shifts, differing, overlaps)
+        else:
+            count_shifts(a + x, b + x, bits, length, plane_size, n_shifts, differing, overlaps)
+
+
+table.pack_codes = pack_codes
+table.pack_mask = pack_mask
+table.count_differing_bits = count_differing_bits

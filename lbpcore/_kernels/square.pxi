@@ -19,20 +19,21 @@ cdef void compare_bytes(
     """The octets of taps that lie on pixels. Any n of at least BYTES will do."""
     cdef Py_ssize_t offsets[8]
     cdef Py_ssize_t i, x, first
-    cdef Lanes marks[8]  # as constants, Clang would load them again for each vector
-    cdef Lanes centre, octet
+    cdef Mask8 passes[8]
+    cdef Lanes centre, used
     cdef int p
     for first in range(0, count, 8):
+        used = splat8((1 << min(count - first, 8)) - 1)
         for p in range(8):
-            offsets[p], marks[p] = 0, splat8((first + p < count) << p)
+            offsets[p] = 0
             if first + p < count:
                 offsets[p] = taps[first + p].top * pitch + taps[first + p].left
         for i in range(ceil_div(n, BYTES)):
             x = min(i * BYTES, n - BYTES)
-            centre, octet = load(centres + x), splat8(0)
+            centre = load(centres + x)
             for p in range(8):
-                octet = mark8(octet, at_least8(load(centres + x + offsets[p]), centre), marks[p])
-            store(bits + x, octet)
+                passes[p] = at_least8(load(centres + x + offsets[p]), centre)
+            store(bits + x, and_(octets8(passes), used))
         bits += OCTET
 
 

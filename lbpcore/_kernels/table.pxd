@@ -21,7 +21,7 @@ cdef enum:
     QUICK_CUTS = 32  # the most cuts that the variance's first pass takes
     LONGEST_TAIL = 12  # of a smoothing kernel, beyond its centre
     LIMBS = 70
-    NETWORK_BYTES = 128  # of each value in a sorting network
+    RECORD_ROOM = 1 << 15  # the bytes that a median filter works in
 
 ctypedef fused item:
     uint8_t
@@ -138,15 +138,11 @@ cdef struct ScaleSigns:
     # How many pixels show each sign of their scale.
     int64_t above_ceiling, outside_unit, fractions, unlike_next
 
-cdef struct Swap:
-    # One move of a sorting network: where its slots start. -1 is a result that is not needed.
-    int32_t a, b, lower, higher
-
-cdef struct Network:
-    int size, rows  # it takes the size x size medians of this many rows at once
-    int n_swaps
-    const Swap* swaps
-    const int32_t* results  # the slot of each row's median
+cdef struct Medians:
+    # Median-filtered pixels. Bytes come with two more arrays for the first pass of rings.pxi.
+    Pixels pixels
+    const int16_t* shorts  # the same values
+    const uint8_t* slacks  # of the 2x2 block at each position
 
 cdef struct Gaussian:
     # From the centre outwards. `first` is odd, and the others even.
@@ -213,6 +209,14 @@ cdef struct Kernels:
                             uint8_t*) noexcept nogil
     void (*sum_sizes)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
 
+    # wide_square.pxi
+    void (*compare_unit_circle_doubles)(const double*, Py_ssize_t, Py_ssize_t,
+                                        uint8_t*) noexcept nogil
+    void (*compare_unit_circle_wholes)(const float*, Py_ssize_t, Py_ssize_t,
+                                       uint8_t*) noexcept nogil
+    void (*compare_unit_circle_skimage)(const Tap*, const double*, const Run*,
+                                        uint8_t*) noexcept nogil
+
     # variance.pxi
     void (*variance)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
     void (*bin_variance)(const Tap*, int, const float*, double, Pixels, const Run*, const double*,
@@ -242,9 +246,12 @@ cdef struct Kernels:
                          uint8_t*) noexcept nogil
 
     # medians.pxi
-    void (*medians)(const Network*, const char*, PixelType, Py_ssize_t, Py_ssize_t, char*,
-                    char*) noexcept nogil
-    void (*compare_rings)(const Tap*, Pixels, const Tap*, Pixels, const Run*,
+    void (*median_filter)(int, const char*, PixelType, Py_ssize_t, Py_ssize_t, char*, char*,
+                          Py_ssize_t) noexcept nogil
+
+    # rings.pxi
+    void (*find_slacks)(const uint8_t*, Py_ssize_t, Py_ssize_t, uint8_t*) noexcept nogil
+    void (*compare_rings)(const Tap*, const Medians*, const Tap*, const Medians*, const Run*, Rule,
                           uint8_t*) noexcept nogil
 
     # gaussians.pxi
@@ -289,10 +296,11 @@ cdef struct Kernels:
     void (*centre_roots)(double*, const double*, Py_ssize_t) noexcept nogil
 
     # hamming.pxi
-    void (*pack_row)(const void*, PixelType, Py_ssize_t, int, int, uint8_t*,
-                     Py_ssize_t) noexcept nogil
-    int64_t (*differing_bits)(const uint8_t*, const uint8_t*, int, Py_ssize_t, Py_ssize_t,
-                              int64_t*) noexcept nogil
+    bint (*pack_codes)(const uint8_t*, Py_ssize_t, Py_ssize_t, int, bint, uint8_t*,
+                       Py_ssize_t) noexcept nogil
+    void (*pack_mask)(const uint8_t*, Py_ssize_t, Py_ssize_t, uint8_t*) noexcept nogil
+    void (*count_differing_bits)(const uint8_t*, const uint8_t*, int, Py_ssize_t, Py_ssize_t,
+                                 Py_ssize_t, int64_t*, int64_t*) noexcept nogil
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t whole, Py_ssize_t piece) noexcept nogil:
@@ -309,3 +317,18 @@ cdef inline int item_size(PixelType kind) noexcept nogil:
     if kind in (UINT16, INT16, FLOAT16):
         return 2
     return 4 if kind in (UINT32, INT32, FLOAT32) else 8
+
+
+cdef inline bint is_small_integer(PixelType kind) noexcept nogil:
+    """Tell whether a type has only whole numbers of up to 16 bits, which `Rule.WHOLE` needs."""
+    return item_size(kind) <= 2 and kind != FLOAT16
+
+
+cdef inline Py_ssize_t tap_offset(const Tap* tap, Py_ssize_t pitch) noexcept nogil:
+    """Return the distance from a centre to the first pixel of its tap's block."""
+    return tap.top * pitch + tap.left
+
+
+cdef inline void* on_cache_line(void* room) noexcept nogil:
+    """Skip up to 63 bytes, to where a cache line starts. A store that straddles two is slow."""
+    return <char*>room + -<size_t>room % 64

@@ -1,16 +1,19 @@
 """Matching code images bit by bit, as iris recognition does."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from lbpcore._engine import pairs
+from lbpcore._engine.templates import match_templates
 from lbpcore._execution import inputs
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
-_CACHED_BYTES = 1 << 18
+# A task compares about this many bits, in some 10 ms, and packs at most this many of A.
+_TASK_BITS = 1 << 32
+_PACKED_BITS = 1 << 25
 
 
 @public
@@ -64,58 +67,66 @@ def hamming_distances(
     >>> lc.hamming_distances([[[0, 1, 3]]], [[[3, 0, 0]]], 2, max_shift=1)
     array([[0.16666667]])
     """
-    bits, n_threads = checks.integer("bits", bits, 1, 16), threads.resolve(workers)
-    a, b = _code_images("A", A, bits), _code_images("B", B, bits)
+    bits = checks.integer("bits", bits, 1, 16)
+    n_threads = threads.resolve(workers)
+    a = _as_templates("A", A, bits)
+    b = _as_templates("B", B, bits)
     if a.shape[1:] != b.shape[1:]:
         raise ValueError(f"A's images have shape {a.shape[1:]}, but B's have {b.shape[1:]}")
-    masks = [
-        inputs.spread(name, inputs.as_mask(name, np.ones(a.shape[2], bool) if m is None else m), s)
-        for name, m, s in (("mask_a", mask_a, a.shape), ("mask_b", mask_b, b.shape))
-    ]
+    valid_a = _as_valid_pixels("mask_a", mask_a, a.shape)
+    valid_b = _as_valid_pixels("mask_b", mask_b, b.shape)
     height, width = a.shape[1:]
-    shift = min(checks.integer("max_shift", max_shift, 0), width // 2)
+    max_shift = min(checks.integer("max_shift", max_shift, 0), width // 2)
     # The slight allowance keeps 0.1 of 30 pixels from rounding to more than 3.
     least_overlap = checks.real("min_overlap", min_overlap, 0, 1) * height * width * (1 - 1e-12)
-    out = machine.allocate((len(a), len(b)), np.float64, "compare fewer images at a time")
+    distances = machine.allocate((len(a), len(b)), np.float64, "compare fewer images at a time")
+    shifts = np.zeros(distances.shape, np.int64) if return_shift else None
 
-    shifts = np.zeros(out.shape, np.int64) if return_shift else None
+    def match(block: tuple[slice, slice]) -> None:
+        rows, columns = block
+        match_templates(
+            a[rows],
+            valid_a[rows],
+            b[columns],
+            valid_b[columns],
+            bits,
+            max_shift,
+            least_overlap,
+            distances[block],
+            None if shifts is None else shifts[block],
+        )
 
-    # A's rows are continued cyclically and B's are masked off beyond their end, with one pitch:
-    # a shift is then an offset into A's bytes.
-    pitch = width + 2 * shift
-    length = -(-height // 8) * pitch
-    length += -length % 64
-    plane_size = length + 2 * shift + -2 * shift % 64
+    # Packing pads a template to whole bytes down its columns, and each plane by two vectors.
+    packed_bits = (bits + 1) * ((height + 7) * (width + 2 * max_shift) + 1024)
+    blocks = _blocks(len(a), len(b), packed_bits, 2 * max_shift + 1, n_threads)
+    threads.run(match, blocks, n_threads)
+    return distances if shifts is None else (distances, shifts)
 
-    def packed(codes: Array, mask: Array, wrap: int) -> Array:
-        planes = np.zeros((len(codes), bits + 1, plane_size), np.uint8)
 
-        def pack(block: tuple[int, int]) -> None:
-            part = slice(*block)
-            pairs.pack(mask[part], 1, wrap, pitch, planes[part, :1])
-            pairs.pack(codes[part], bits, wrap, pitch, planes[part, 1:])
-
-        threads.run(pack, threads.blocks(len(codes), (1 << 22) // (height * width)), n_threads)
-        return planes
-
-    planes_a, planes_b = packed(a, masks[0], shift), packed(b, masks[1], 0)
-    cached = max(1, _CACHED_BYTES // ((bits + 1) * plane_size))
-    tasks = [
-        (slice(*down), slice(*across))
-        for down in threads.blocks(len(a), cached)
-        for across in threads.blocks(len(b), 256 // (2 * shift + 1))
+def _blocks(
+    n_a: int, n_b: int, packed_bits: int, n_shifts: int, n_threads: int
+) -> list[tuple[slice, slice]]:
+    """Cut the matrix of pairs into blocks. Each packs its own templates, so squares are best."""
+    n_pairs = _TASK_BITS // (packed_bits * n_shifts)
+    if n_threads > 1:
+        n_pairs = min(n_pairs, n_a * n_b // (4 * n_threads))
+    n_rows = max(math.isqrt(n_pairs), n_pairs // n_b)
+    n_rows = max(min(n_rows, n_a, _PACKED_BITS // packed_bits), 1)
+    return [
+        (slice(*rows), slice(*columns))
+        for rows in threads.blocks(n_a, n_rows)
+        for columns in threads.blocks(n_b, n_pairs // n_rows)
     ]
 
-    def match(task: tuple[slice, slice]) -> None:
-        some_a, some_b = planes_a[task[0]], planes_b[task[1]]
-        best = np.empty(out[task].shape, np.int64) if shifts is None else shifts[task]
-        pairs.best_shifts(some_a, some_b, length, 2 * shift + 1, least_overlap, out[task], best)
 
-    threads.run(match, tasks, n_threads)
-    return out if shifts is None else (out, shifts)
+def _as_valid_pixels(name: str, mask: Any, shape: tuple[int, ...]) -> Array:
+    """Broadcast a mask to the shape of its stack. None makes every pixel valid."""
+    valid = np.ones(shape[-1], bool) if mask is None else inputs.as_mask(name, mask)
+    return inputs.spread(name, valid, shape)
 
 
-def _code_images(name: str, value: Any, bits: int) -> Array:
+def _as_templates(name: str, value: Any, bits: int) -> Array:
+    """Check a stack of code images, and return it as uint8 or, for over 8 bits, uint16."""
     value = inputs.computed(value)
     codes = inputs.numbers(name, value)
     if inputs.is_masked(value):
@@ -125,9 +136,9 @@ def _code_images(name: str, value: Any, bits: int) -> Array:
             f"{name} must be integer code images of shape (n, rows, columns), not {codes.dtype} of "
             f"shape {codes.shape}"
         )
-    unsigned = codes.dtype.kind != "i"
-    if not (unsigned and 8 * codes.itemsize <= bits) and (
-        int(codes.max()) >> bits or (not unsigned and codes.min() < 0)
-    ):
+    dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
+    if codes.dtype == dtype:  # packing checks its codes, which saves reading them twice
+        return codes
+    if int(codes.max()) >> bits or codes.min() < 0:
         raise ValueError(f"{name} holds codes that do not fit in {bits} bits")
-    return codes.astype(np.uint8 if bits <= 8 else np.uint16, copy=False)
+    return codes.astype(dtype)

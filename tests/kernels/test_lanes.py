@@ -15,7 +15,7 @@ NAMES = re.findall(r'name == "(\w+)"', TRIAL)
 
 
 def operands(name, rng):
-    if name.endswith(("_f", "_d", "bits64")):
+    if name.endswith(("_f", "_d", "bits64", "store_octets")):
         # A multiply-add may round once or twice, so it gets numbers that need no rounding.
         values = rng.integers(-5, 5, (3, 4096)) / (4 if "muladd" in name else 3)
         return np.where(values, values, 7).astype("f4" if name.endswith("_f") else "f8")

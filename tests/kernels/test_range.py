@@ -37,9 +37,11 @@ def test_var_learns_cuts_from_huge_pixels(image):
 
 
 @pytest.mark.parametrize(
-    "descriptor", [lc.LBP(8, 1), lc.LBP(16, 2), lc.CLBP(24, 3), lc.BSIF(), lc.LPQ()], ids=str
+    "descriptor",
+    [lc.LBP(8, 1), lc.LBP(16, 2), lc.CLBP(24, 3), lc.BSIF(), lc.LPQ(), lc.MRELBP()],
+    ids=str,
 )
-@pytest.mark.parametrize("exponent", [-980, 985, 989])  # 2^989 is 5e297
+@pytest.mark.parametrize("exponent", [-980, 985, 990])  # 2^990 is 1e298
 def test_codes_hold_to_the_ends_of_the_range(isa, image, descriptor, exponent):
     found = descriptor.histogram(np.ldexp(image, exponent))
     np.testing.assert_array_equal(found, descriptor.histogram(image))

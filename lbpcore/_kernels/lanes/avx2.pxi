@@ -19,6 +19,7 @@ cdef extern from "<immintrin.h>" nogil:
     ctypedef Doubles Mask64 "__m256d"
 
     Lanes and_ "_mm256_and_si256" (Lanes, Lanes)
+    Lanes not_and "_mm256_andnot_si256" (Lanes, Lanes)
     Lanes or_ "_mm256_or_si256" (Lanes, Lanes)
     Lanes xor "_mm256_xor_si256" (Lanes, Lanes)
     Lanes splat8 "_mm256_set1_epi8" (char)
@@ -41,6 +42,9 @@ cdef extern from "<immintrin.h>" nogil:
     Lanes shift_right16 "_mm256_srli_epi16" (Lanes, int)
     Mask16 greater16 "_mm256_cmpgt_epi16" (Lanes, Lanes)
     Lanes splat32 "_mm256_set1_epi32" (int)
+    Lanes add32 "_mm256_add_epi32" (Lanes, Lanes)
+    Lanes sub32 "_mm256_sub_epi32" (Lanes, Lanes)
+    Lanes shift_right32 "_mm256_srli_epi32" (Lanes, int)
     Mask32 greater32 "_mm256_cmpgt_epi32" (Lanes, Lanes)
     Lanes pack32 "_mm256_packs_epi32" (Lanes, Lanes)
     Lanes truncate_f "_mm256_cvttps_epi32" (Floats)
@@ -72,14 +76,19 @@ cdef extern from "<immintrin.h>" nogil:
     enum: _CMP_GE_OQ, _CMP_GT_OQ
     Lanes _mm256_loadu_si256(const Lanes*)
     void _mm256_storeu_si256(Lanes*, Lanes)
-    Lanes _mm256_add_epi32(Lanes, Lanes)
     Lanes _mm256_add_epi64(Lanes, Lanes)
     Lanes _mm256_madd_epi16(Lanes, Lanes)
+    Lanes _mm256_avg_epu8(Lanes, Lanes)
     Lanes _mm256_sad_epu8(Lanes, Lanes)
     Lanes _mm256_packs_epi16(Lanes, Lanes)
     Lanes _mm256_shuffle_epi8(Lanes, Lanes)
     Lanes _mm256_permute4x64_epi64(Lanes, int)
     Lanes _mm256_set_epi64x(int64_t, int64_t, int64_t, int64_t)
+    Lanes _mm256_blend_epi32(Lanes, Lanes, int)
+    Lanes _mm256_blend_epi16(Lanes, Lanes, int)
+    Lanes _mm256_blendv_epi8(Lanes, Lanes, Lanes)
+    Lanes _mm256_castpd_si256(Doubles)
+    int _mm256_movemask_epi8(Lanes)
     int _mm256_testz_si256(Lanes, Lanes)
     Floats _mm256_cmp_ps(Floats, Floats, int)
     Floats _mm256_blendv_ps(Floats, Floats, Floats)
@@ -136,6 +145,22 @@ cdef inline Lanes ones8(Lanes a) noexcept nogil:
     return add8(_mm256_shuffle_epi8(in_nibble, low), _mm256_shuffle_epi8(in_nibble, high))
 
 
+cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
+    cdef Lanes in_nibble = in_each_block(0x0302020102010100, 0x0403030203020201)
+    cdef Lanes low = and_(chosen, splat8(15))
+    cdef Lanes high = and_(shift_right16(chosen, 4), splat8(15))
+    return add8(_mm256_shuffle_epi8(in_nibble, and_(a, low)),
+                _mm256_shuffle_epi8(in_nibble, and_(shift_right16(a, 4), high)))
+
+
+cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
+    cdef Lanes octets = splat8(0)
+    cdef int k
+    for k in range(8):  # each average shifts the bits down, and brings the mask in at the top
+        octets = _mm256_avg_epu8(octets, masks[k])
+    return octets
+
+
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
     return _mm256_add_epi64(sums, _mm256_sad_epu8(a, splat8(0)))
 
@@ -152,7 +177,7 @@ cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
 
 
 cdef inline Lanes dot16(Lanes sums, Lanes a, Lanes b) noexcept nogil:
-    return _mm256_add_epi32(sums, _mm256_madd_epi16(a, b))
+    return add32(sums, _mm256_madd_epi16(a, b))
 
 
 cdef inline Mask32 greater_f(Floats a, Floats b) noexcept nogil:
@@ -173,6 +198,19 @@ cdef inline Doubles abs_d(Doubles a) noexcept nogil:
 
 cdef inline Mask64 at_least_d(Doubles a, Doubles b) noexcept nogil:
     return _mm256_cmp_pd(a, b, _CMP_GE_OQ)
+
+
+cdef inline void store_octets(uint8_t* place, const Mask64* masks) noexcept nogil:
+    # Three rounds of blends leave mask k in byte k of each 64-bit lane.
+    cdef Lanes pairs[4]
+    cdef int k
+    for k in range(4):
+        pairs[k] = _mm256_blend_epi32(_mm256_castpd_si256(masks[k]),
+                                      _mm256_castpd_si256(masks[k + 4]), 0b10101010)
+    cdef Lanes even = _mm256_blend_epi16(pairs[0], pairs[2], 0b10101010)
+    cdef Lanes odd = _mm256_blend_epi16(pairs[1], pairs[3], 0b10101010)
+    cdef int32_t octets = _mm256_movemask_epi8(_mm256_blendv_epi8(even, odd, splat16(-256)))
+    memcpy(place, &octets, 4)
 
 
 cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:

@@ -21,6 +21,7 @@ cdef extern from "<immintrin.h>" nogil:
     ctypedef uint8_t Mask64 "__mmask8"
 
     Lanes and_ "_mm512_and_si512" (Lanes, Lanes)
+    Lanes not_and "_mm512_andnot_si512" (Lanes, Lanes)
     Lanes or_ "_mm512_or_si512" (Lanes, Lanes)
     Lanes xor "_mm512_xor_si512" (Lanes, Lanes)
     Lanes splat8 "_mm512_set1_epi8" (char)
@@ -44,6 +45,9 @@ cdef extern from "<immintrin.h>" nogil:
     Lanes shift_right16 "_mm512_srli_epi16" (Lanes, int)
     Mask16 greater16 "_mm512_cmpgt_epi16_mask" (Lanes, Lanes)
     Lanes splat32 "_mm512_set1_epi32" (int)
+    Lanes add32 "_mm512_add_epi32" (Lanes, Lanes)
+    Lanes sub32 "_mm512_sub_epi32" (Lanes, Lanes)
+    Lanes shift_right32 "_mm512_srli_epi32" (Lanes, int)
     Mask32 greater32 "_mm512_cmpgt_epi32_mask" (Lanes, Lanes)
     Lanes pack32 "_mm512_packs_epi32" (Lanes, Lanes)
     Lanes truncate_f "_mm512_cvttps_epi32" (Floats)
@@ -92,6 +96,10 @@ cdef extern from "<immintrin.h>" nogil:
     Mask64 _mm512_cmp_pd_mask(Doubles, Doubles, int)
     Doubles _mm512_cvtepi64_pd(Lanes)
     Lanes _mm512_cvtepu8_epi64(Xmm)
+    Lanes _mm512_mask_add_epi64(Lanes, Mask64, Lanes, Lanes)
+    Lanes _mm512_set1_epi64(int64_t)
+    Xmm _mm512_cvtepi64_epi8(Lanes)
+    void _mm_storel_epi64(Xmm*, Xmm)
     Xmm _mm_loadl_epi64(const Xmm*)
 
 cdef enum:
@@ -128,6 +136,14 @@ cdef inline bint any8(Lanes a) noexcept nogil:
     return _mm512_test_epi32_mask(a, a) != 0
 
 
+cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
+    cdef Lanes octets = splat8(0)
+    cdef int k
+    for k in range(8):
+        octets = mark8(octets, masks[k], splat8(<uint8_t>(1 << k)))
+    return octets
+
+
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
     return _mm512_add_epi64(sums, _mm512_sad_epu8(a, splat8(0)))
 
@@ -155,6 +171,14 @@ cdef inline Mask64 at_least_d(Doubles a, Doubles b) noexcept nogil:
 
 cdef inline int bits64(Mask64 mask) noexcept nogil:
     return mask
+
+
+cdef inline void store_octets(uint8_t* place, const Mask64* masks) noexcept nogil:
+    cdef Lanes octets = splat8(0)
+    cdef int k
+    for k in range(8):
+        octets = _mm512_mask_add_epi64(octets, masks[k], octets, _mm512_set1_epi64(1 << k))
+    _mm_storel_epi64(<Xmm*>place, _mm512_cvtepi64_epi8(octets))
 
 
 cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:

@@ -8,3 +8,7 @@ cdef extern from "<immintrin.h>" nogil:
 
 cdef enum:
     ONES_COST = 1
+
+
+cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
+    return ones8(and_(a, chosen))

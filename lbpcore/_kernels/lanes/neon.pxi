@@ -44,6 +44,8 @@ cdef extern from "<arm_neon.h>" nogil:
     Lanes max16 "vmaxq_s16" (Lanes, Lanes)
     Mask16 greater16 "vcgtq_s16" (Lanes, Lanes)
     Lanes splat32 "vdupq_n_s32" (int32_t)
+    Lanes add32 "vaddq_u32" (Lanes, Lanes)
+    Lanes sub32 "vsubq_u32" (Lanes, Lanes)
     Mask32 greater32 "vcgtq_s32" (Lanes, Lanes)
     Lanes truncate_f "vcvtq_s32_f32" (Floats)
     Floats load_f "vld1q_f32" (const float*)
@@ -74,7 +76,8 @@ cdef extern from "<arm_neon.h>" nogil:
     # What the operations below are composed of.
     Lanes vld1q_u8(const uint8_t*)
     void vst1q_u8(uint8_t*, Lanes)
-    Lanes vaddq_u32(Lanes, Lanes)
+    Lanes vshlq_u32(Lanes, Lanes)
+    Lanes vbicq_u8(Lanes, Lanes)
     Lanes vpaddq_s32(Lanes, Lanes)
     Lanes vshlq_u16(Lanes, Lanes)
     Lanes vqdmulhq_s16(Lanes, Lanes)
@@ -114,6 +117,22 @@ cdef inline Lanes mark8(Lanes bits, Mask8 mask, Lanes bit) noexcept nogil:
     return or_(bits, and_(mask, bit))
 
 
+cdef inline Lanes not_and(Lanes a, Lanes b) noexcept nogil:
+    return vbicq_u8(b, a)
+
+
+cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
+    return ones8(and_(a, chosen))
+
+
+cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
+    cdef Lanes octets = splat8(0)
+    cdef int k
+    for k in range(8):
+        octets = mark8(octets, masks[k], splat8(<uint8_t>(1 << k)))
+    return octets
+
+
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
     return vpadalq_u32(sums, vpaddlq_u16(vpaddlq_u8(a)))
 
@@ -139,13 +158,17 @@ cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
     return vzip1q_u8(vcombine_u8(evens, evens), vcombine_u8(odds, odds))
 
 
+cdef inline Lanes shift_right32(Lanes a, int count) noexcept nogil:
+    return vshlq_u32(a, splat32(-count))
+
+
 cdef inline Lanes mark32(Lanes bits, Mask32 mask, Lanes bit) noexcept nogil:
     return or_(bits, and_(mask, bit))
 
 
 cdef inline Lanes dot16(Lanes sums, Lanes a, Lanes b) noexcept nogil:
     cdef Lanes low = vmull_s16(vget_low_u8(a), vget_low_u8(b))
-    return vaddq_u32(sums, vpaddq_s32(low, vmull_high_s16(a, b)))
+    return add32(sums, vpaddq_s32(low, vmull_high_s16(a, b)))
 
 
 cdef inline Floats muladd_f(Floats a, Floats b, Floats c) noexcept nogil:
@@ -162,6 +185,12 @@ cdef inline Doubles where_d(Mask64 mask, Doubles a) noexcept nogil:
 
 cdef inline int bits64(Mask64 mask) noexcept nogil:
     return vgetq_lane_s64(mask, 0) & 1 | vgetq_lane_s64(mask, 1) & 2
+
+
+cdef inline void store_octets(uint8_t* place, const Mask64* masks) noexcept nogil:
+    cdef Lanes octets = octets8(<const Mask8*>masks)
+    place[0] = <uint8_t>vgetq_lane_s64(octets, 0)
+    place[1] = <uint8_t>vgetq_lane_s64(octets, 1)
 
 
 cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:

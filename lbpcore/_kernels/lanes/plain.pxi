@@ -60,6 +60,15 @@ cdef inline Lanes and_(Lanes a, Lanes b) noexcept nogil:
     return out
 
 
+cdef inline Lanes not_and(Lanes a, Lanes b) noexcept nogil:
+    """Keep the bits of b that a lacks."""
+    cdef Lanes out
+    cdef int i
+    for i in range(2):
+        out.i64[i] = ~a.i64[i] & b.i64[i]
+    return out
+
+
 cdef inline Lanes or_(Lanes a, Lanes b) noexcept nogil:
     cdef Lanes out
     cdef int i
@@ -178,6 +187,20 @@ cdef inline Lanes ones8(Lanes a) noexcept nogil:
     return out
 
 
+cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
+    """Count the ones that both have in each byte. Calls with one `chosen` may share work."""
+    return ones8(and_(a, chosen))
+
+
+cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
+    """Make a byte for each lane, whose bit k comes from mask k of eight."""
+    cdef Lanes octets = splat8(0)
+    cdef int k
+    for k in range(8):
+        octets = mark8(octets, masks[k], splat8(<uint8_t>(1 << k)))
+    return octets
+
+
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
     """Add each eight unsigned bytes to their 64-bit lane."""
     cdef int i
@@ -293,6 +316,31 @@ cdef inline Lanes splat32(int32_t value) noexcept nogil:
     cdef int i
     for i in range(4):
         out.i32[i] = value
+    return out
+
+
+cdef inline Lanes add32(Lanes a, Lanes b) noexcept nogil:
+    cdef Lanes out
+    cdef int i
+    for i in range(4):
+        out.u32[i] = a.u32[i] + b.u32[i]
+    return out
+
+
+cdef inline Lanes sub32(Lanes a, Lanes b) noexcept nogil:
+    cdef Lanes out
+    cdef int i
+    for i in range(4):
+        out.u32[i] = a.u32[i] - b.u32[i]
+    return out
+
+
+cdef inline Lanes shift_right32(Lanes a, int count) noexcept nogil:
+    """Shift each lane, with zeros coming in from the top."""
+    cdef Lanes out
+    cdef int i
+    for i in range(4):
+        out.u32[i] = a.u32[i] >> count
     return out
 
 
@@ -546,6 +594,15 @@ cdef inline Doubles where_d(Mask64 mask, Doubles a) noexcept nogil:
 
 cdef inline int bits64(Mask64 mask) noexcept nogil:
     return mask.i64[0] | mask.i64[1] << 1
+
+
+cdef inline void store_octets(uint8_t* place, const Mask64* masks) noexcept nogil:
+    """Store a byte for each lane, whose bit k comes from mask k of eight."""
+    cdef int i, k
+    for i in range(2):
+        place[i] = 0
+        for k in range(8):
+            place[i] |= masks[k].i64[i] << k
 
 
 cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:

@@ -1,6 +1,7 @@
 """Lane operations for SSE2. plain.pxi says what each one means."""
 
 from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
 
 
 cdef extern from "<emmintrin.h>" nogil:
@@ -16,6 +17,7 @@ cdef extern from "<emmintrin.h>" nogil:
     ctypedef Doubles Mask64 "__m128d"
 
     Lanes and_ "_mm_and_si128" (Lanes, Lanes)
+    Lanes not_and "_mm_andnot_si128" (Lanes, Lanes)
     Lanes or_ "_mm_or_si128" (Lanes, Lanes)
     Lanes xor "_mm_xor_si128" (Lanes, Lanes)
     Lanes splat8 "_mm_set1_epi8" (char)
@@ -38,6 +40,9 @@ cdef extern from "<emmintrin.h>" nogil:
     Lanes shift_right16 "_mm_srli_epi16" (Lanes, int)
     Mask16 greater16 "_mm_cmpgt_epi16" (Lanes, Lanes)
     Lanes splat32 "_mm_set1_epi32" (int)
+    Lanes add32 "_mm_add_epi32" (Lanes, Lanes)
+    Lanes sub32 "_mm_sub_epi32" (Lanes, Lanes)
+    Lanes shift_right32 "_mm_srli_epi32" (Lanes, int)
     Mask32 greater32 "_mm_cmpgt_epi32" (Lanes, Lanes)
     Lanes pack32 "_mm_packs_epi32" (Lanes, Lanes)
     Lanes truncate_f "_mm_cvttps_epi32" (Floats)
@@ -66,9 +71,9 @@ cdef extern from "<emmintrin.h>" nogil:
     # What the operations below are composed of.
     Lanes _mm_loadu_si128(const Lanes*)
     void _mm_storeu_si128(Lanes*, Lanes)
-    Lanes _mm_add_epi32(Lanes, Lanes)
     Lanes _mm_add_epi64(Lanes, Lanes)
     Lanes _mm_madd_epi16(Lanes, Lanes)
+    Lanes _mm_avg_epu8(Lanes, Lanes)
     Lanes _mm_sad_epu8(Lanes, Lanes)
     Lanes _mm_packs_epi16(Lanes, Lanes)
     Lanes _mm_unpacklo_epi8(Lanes, Lanes)
@@ -77,6 +82,8 @@ cdef extern from "<emmintrin.h>" nogil:
     Floats _mm_cmpgt_ps(Floats, Floats)
     Floats _mm_cmpge_ps(Floats, Floats)
     Lanes _mm_castps_si128(Floats)
+    Lanes _mm_castpd_si128(Doubles)
+    Lanes _mm_set1_epi64x(int64_t)
     Floats _mm_castsi128_ps(Lanes)
     Doubles _mm_and_pd(Doubles, Doubles)
     Doubles _mm_andnot_pd(Doubles, Doubles)
@@ -124,6 +131,18 @@ cdef inline Lanes ones8(Lanes a) noexcept nogil:
     return and_(add8(a, shift_right16(a, 4)), splat8(15))
 
 
+cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
+    return ones8(and_(a, chosen))
+
+
+cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
+    cdef Lanes octets = splat8(0)
+    cdef int k
+    for k in range(8):  # each average shifts the bits down, and brings the mask in at the top
+        octets = _mm_avg_epu8(octets, masks[k])
+    return octets
+
+
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
     return _mm_add_epi64(sums, _mm_sad_epu8(a, splat8(0)))
 
@@ -140,7 +159,7 @@ cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
 
 
 cdef inline Lanes dot16(Lanes sums, Lanes a, Lanes b) noexcept nogil:
-    return _mm_add_epi32(sums, _mm_madd_epi16(a, b))
+    return add32(sums, _mm_madd_epi16(a, b))
 
 
 cdef inline Floats muladd_f(Floats a, Floats b, Floats c) noexcept nogil:
@@ -170,6 +189,17 @@ cdef inline Doubles abs_d(Doubles a) noexcept nogil:
 
 cdef inline Doubles where_d(Mask64 mask, Doubles a) noexcept nogil:
     return _mm_and_pd(mask, a)
+
+
+cdef inline void store_octets(uint8_t* place, const Mask64* masks) noexcept nogil:
+    cdef Lanes spread = splat8(0)  # a byte for each bit
+    cdef int64_t byte
+    cdef int k
+    for k in range(8):
+        byte = <int64_t>(0xFFULL << 8 * k)
+        spread = or_(spread, and_(_mm_castpd_si128(masks[k]), _mm_set1_epi64x(byte)))
+    cdef int octets = _mm_movemask_epi8(spread)
+    memcpy(place, &octets, 2)
 
 
 cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:

@@ -4,8 +4,12 @@ from libc.stdint cimport int64_t, uint8_t
 
 
 cdef Lanes try_integers(str name, Lanes a, Lanes b, Lanes c) except *:
+    cdef Mask8 masks[8]
+    cdef int k
     if name == "and_":
         return and_(a, b)
+    if name == "not_and":
+        return not_and(a, b)
     if name == "or_":
         return or_(a, b)
     if name == "xor":
@@ -46,12 +50,24 @@ cdef Lanes try_integers(str name, Lanes a, Lanes b, Lanes c) except *:
         return mark8(and_(c, splat8(3)), at_least8(a, b), splat8(8))
     if name == "ones8":
         return ones8(a)
+    if name == "ones_where8":
+        return ones_where8(a, b)
+    if name == "octets8":
+        for k in range(8):
+            masks[k] = greater8(add8(a, splat8(17 * k)), b if k % 2 else c)
+        return octets8(masks)
     if name == "shift_left16":
         return shift_left16(a, 3)
     if name == "shift_right16":
         return shift_right16(a, 3)
     if name == "greater16":
         return mark16(and_(c, splat16(3)), greater16(a, b), splat16(512))
+    if name == "add32":
+        return add32(a, b)
+    if name == "sub32":
+        return sub32(a, b)
+    if name == "shift_right32":
+        return shift_right32(a, 3)
     if name == "greater32":
         return mark32(and_(c, splat32(3)), greater32(a, b), splat32(1 << 20))
     if name == "dot16":
@@ -116,6 +132,7 @@ def try_operation(str name, bytes a, bytes b, bytes c):
     cdef const char* second = b
     cdef const char* third = c
     cdef int64_t bits, lane
+    cdef Mask64 masks[8]
     for _ in range(len(a) // BYTES):
         if name == "total64":
             (<int64_t*><char*>result)[0] += total64(load(first))
@@ -125,6 +142,11 @@ def try_operation(str name, bytes a, bytes b, bytes c):
             bits = bits64(at_least_d(load_d(<const double*>first), load_d(<const double*>second)))
             for lane in range(DOUBLES):
                 (<int64_t*>out)[lane] = bits >> lane & 1
+        elif name == "store_octets":
+            for lane in range(8):
+                masks[lane] = at_least_d(load_d(<const double*>(first if lane % 2 else second)),
+                                         splat_d((lane - 4) / 3.0))
+            store_octets(<uint8_t*><char*>result + (first - <const char*>a) // 8, masks)
         elif name == "load_bytes_d":
             store_d(<double*>out, load_bytes_d(<const uint8_t*>a + (first - <const char*>a) // 8))
         elif name == "pack32":  # of each two vectors of a
