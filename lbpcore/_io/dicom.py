@@ -40,9 +40,7 @@ def open_dicom(file: EncodedFile, options: ReadOptions) -> LazyImage:
         dataset = _read_dataset(io.BytesIO(file.content()))
         stored = _decode_frames(dataset, stored_shape)
         if has_palette:
-            from pydicom.pixels import apply_color_lut
-
-            return apply_color_lut(stored[..., 0], dataset)[..., :3]
+            return _look_up_colours(stored[..., 0], dataset)
         if n_samples > 1 or space == "PALETTE COLOR":
             return stored
         if options.role != "image":
@@ -120,9 +118,11 @@ def _decode_frames(dataset: Any, shape: tuple[int, ...]) -> Array:
         frame = _decode_frame(content, dataset)
         if frame.shape != shape[1:]:
             raise BadSource(f"it is damaged: a frame has shape {frame.shape}, not {shape[1:]}")
-        frames.append(_keep_stored_bits(frame.astype(dtype, copy=False), dataset))
+        frames.append(_to_dtype(frame, dtype, dataset))
     if len(frames) < shape[0]:
         raise BadSource("it is cut short")
+    if syntax in uid.JPEG2000TransferSyntaxes:  # Where they differ, the stream's depth is right.
+        dataset.BitsStored = jpeg2000.read_components(content).bits
     return np.stack(frames[: shape[0]])
 
 
@@ -147,10 +147,25 @@ def _bits_stored(stored: Array, dataset: Any) -> int:
     return int(np.clip(_number(dataset, "BitsStored", 64), 1, 8 * stored.itemsize))
 
 
-def _keep_stored_bits(frame: Array, dataset: Any) -> Array:
-    """Extend the sign of signed values, which the JPEG families store as unsigned ones."""
-    n_unused = 8 * frame.itemsize - _bits_stored(frame, dataset)
-    return (frame << n_unused) >> n_unused if n_unused and frame.dtype.kind == "i" else frame
+def _to_dtype(frame: Array, dtype: DType, dataset: Any) -> Array:
+    """Convert a decoded frame, and extend the sign of signed values that were coded as unsigned."""
+    if frame.itemsize > dtype.itemsize:
+        raise BadSource("it is damaged: a frame has more bits than the header says")
+    converted = frame.astype(dtype, copy=False)
+    if dtype.kind != "i" or frame.dtype.kind == "i":
+        return converted
+    n_unused = 8 * dtype.itemsize - _bits_stored(converted, dataset)
+    return (converted << n_unused) >> n_unused
+
+
+def _look_up_colours(indices: Array, dataset: Any) -> Array:
+    """Apply the palette. Its colours are as deep as the indices, as in GDCM."""
+    from pydicom.pixels import apply_color_lut
+
+    colours = apply_color_lut(indices, dataset)[..., :3]
+    if colours.itemsize > indices.itemsize:
+        return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+    return colours
 
 
 def _invert(stored: Array, dataset: Any) -> Array:
@@ -168,7 +183,7 @@ def _to_real_units(stored: Array, dataset: Any, options: ReadOptions) -> Array:
         # pydicom finds the table's entries in the pixels' own dtype, which may overflow.
         return apply_modality_lut(stored.astype(np.int64), dataset)
     items = [_of_frame(dataset, i, "PixelValueTransformationSequence") for i in range(len(stored))]
-    slopes = np.array([_number(item, "RescaleSlope", 1) or 1 for item in items])
+    slopes = np.array([_number(item, "RescaleSlope", 1.0) or 1.0 for item in items])
     intercepts = np.array([_number(item, "RescaleIntercept", 0) for item in items])
     if "DoseGridScaling" in dataset:
         slopes[:] = _number(dataset, "DoseGridScaling", 1)

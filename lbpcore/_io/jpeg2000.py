@@ -20,6 +20,7 @@ class Components(NamedTuple):
     `is_converted_to_rgb` tells whether the decoder takes them for YCbCr, and converts them.
     """
 
+    bits: int
     is_bare_codestream: bool
     has_colour_transform: bool
     ends_with_alpha: bool
@@ -35,12 +36,13 @@ def read_components(content: bytes) -> Components:
     style = sampling_stop
     while style < len(content) and not content.startswith(_CODING_STYLE, style):
         style += 2 + int.from_bytes(content[style + 2 : style + 4])
-    if start < 0 or style + 8 >= len(content):
+    if start < 0 or max(sampling_start, style + 8) >= len(content):
         raise BadSource("it is cut short, or its JPEG 2000 header is damaged")
     sampling = content[sampling_start:sampling_stop]  # Each has a depth, and a step on each axis.
     is_subsampled = any(step != 1 for step in sampling[1::3] + sampling[2::3])
     boxes = content[:start]
     return Components(
+        bits=(content[sampling_start] & 0x7F) + 1,
         is_bare_codestream=start == 0,
         has_colour_transform=content[style + 8] != 0,
         ends_with_alpha=_ends_with_alpha(boxes),

@@ -6,6 +6,7 @@ not 3-D, and SimpleITK does not notice damage.
 
 import io
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -185,10 +186,10 @@ def _nrrd_geometry(fields: dict[str, Any], axes: list[int]) -> Geometry | None:
 def _parse_metaimage(stream: IO[bytes]) -> _Header:
     fields: dict[str, str] = {}
     while "ElementDataFile" not in fields and (line := stream.readline(1 << 16)):
-        name, _, value = os.fsdecode(line).partition("=")
-        if "\0" in name:
+        if b"\0" in line:  # It is not text, so the header has ended.
             break
-        fields[name.strip()] = value.strip()
+        name, *value = re.split("[=:]", os.fsdecode(line), maxsplit=1)
+        fields[name.strip()] = "".join(value).strip()
     _require(fields, "DimSize", "ElementType", "ElementDataFile")
 
     def is_true(name: str, default: str = "False") -> bool:
