@@ -9,7 +9,7 @@ import numpy as np
 
 from lbpcore._io.errors import BadSource
 from lbpcore._io.images import ReadOptions, Role
-from lbpcore._io.samples import Samples, convert_samples
+from lbpcore._io.samples import Samples, convert_samples, to_grey
 from lbpcore._util.types import Array
 
 
@@ -84,8 +84,8 @@ def choose_rule(pieces: Iterable[Drawing], loss: Loss, role: Role) -> MaskRule:
 def convert_picture(pixels: Array, options: ReadOptions, loss: Loss = Loss.NONE) -> Array:
     """Convert pixels whose last axis is grey or RGB, either perhaps followed by alpha."""
     n_samples = pixels.shape[-1]
-    if n_samples > 2 and options.role == "image" and options.channel_axis is None:
-        return convert_samples(pixels, Samples.COLOURS, options)  # Slicing would force a copy.
+    if options.role == "image" and options.channel_axis is None:
+        return to_grey(pixels) if n_samples > 2 else pixels[..., 0]
     if n_samples > 2:
         values = convert_samples(pixels[..., :3], Samples.COLOURS, options)
     else:

@@ -24,6 +24,8 @@ def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
         return dicom.open_dicom(file, options)
     if head[:3] == b"\xff\xd8\xff":
         return jpeg.open_jpeg(file.content(), options)
+    if head[:4] == b"\x89PNG":
+        return raster.open_png(file.content(), options)
     if head[:6] == b"\x93NUMPY":
         return npy.open_npy(file, options)
     name = file.name.lower()
@@ -33,4 +35,7 @@ def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
         return text_headers.open_nrrd_or_metaimage(file, options)
     if name.endswith(suffixes.DICOM):
         return dicom.open_dicom(file, options)
-    return raster.open_raster(file, options)
+    if file.n_bytes > len(head):  # A large file of another kind must not be read for nothing.
+        with file.open() as stream:
+            raster.identify(stream)
+    return raster.open_raster(file.content(), options)

@@ -38,15 +38,16 @@ _LOSSY_FRAMES = (*_SEQUENTIAL_FRAMES, b"\xff\xc2", b"\xff\xca")
 _FRAMES = (*_LOSSY_FRAMES, b"\xff\xc3")
 _MARKER_WITH_LENGTH = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 
+_LONGEST_SEARCHED = 1 << 14  # Beyond this many bytes, walking the header beats searching the file.
 _OUTPUT_SPACES = {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}
 
 
-class _Parts(NamedTuple):
-    """A stream split after its first scan's header. Each segment starts with its marker."""
+class _Segments(NamedTuple):
+    """A stream's header, up to its first scan's data. Each segment starts with its marker."""
 
-    segments: list[bytes]
+    every: list[bytes]
     frame: bytes
-    body: bytes
+    body_start: int
 
 
 def open_jpeg(content: bytes, options: ReadOptions) -> LazyImage:
@@ -55,10 +56,10 @@ def open_jpeg(content: bytes, options: ReadOptions) -> LazyImage:
     size = header[:2] if header else _size_of(_split(content).frame)
     options.check_size(size)
     raster.check_pillow_limit(size, content)
-    orientation = _read_orientation(content) if _EXIF in content else None
+    orientation = _read_orientation(content) if _may_have_exif(content) else None
 
     def decode() -> Array:
-        pixels = decode_jpeg(content)
+        pixels = _decode(content, header)
         if pixels.shape[-1] == 4:  # Adobe's programs store CMYK inverted, and others follow them.
             inks = Image.frombytes("CMYK", size[::-1], pixels.tobytes(), "raw", "CMYK;I")
             pixels = np.asarray(inks.convert("RGB"))
@@ -74,16 +75,20 @@ def decode_jpeg(content: bytes, is_rgb: bool = False) -> Array:
     """
     if is_rgb:
         content = content[:2] + _ADOBE_RGB + content[2:]
-    if header := _read_header(content):
+    return _decode(content, _read_header(content))
+
+
+def _decode(content: bytes, header: Any) -> Array:
+    if header:
         space = _OUTPUT_SPACES.get(header[2], "RGB")
         try:
             return simplejpeg.decode_jpeg(content, space)
         except ValueError:
             pass
-    parts = _split(content)
-    if header and parts.frame.startswith(_LOSSY_FRAMES) and parts.frame[4] == 8:
-        return _decode_tidied(parts, space)
-    if _END not in parts.body:
+    segments = _split(content)
+    if header and segments.frame.startswith(_LOSSY_FRAMES) and segments.frame[4] == 8:
+        return _decode_tidied(content, segments, space)
+    if content.find(_END, segments.body_start) < 0:
         raise BadSource("it is cut short")
     return np.atleast_3d(imagecodecs.jpeg8_decode(content))
 
@@ -96,7 +101,7 @@ def _read_header(content: bytes) -> Any:
         return None
 
 
-def _split(content: bytes) -> _Parts:
+def _split(content: bytes) -> _Segments:
     """Find the segments of the header, and skip any stray bytes between them."""
     segments: list[bytes] = []
     stop = len(_START)
@@ -106,7 +111,7 @@ def _split(content: bytes) -> _Parts:
         if marker[0] == _SCAN:
             for segment in segments:
                 if segment.startswith(_FRAMES) and len(segment) > 9:
-                    return _Parts(segments, segment, content[stop:])
+                    return _Segments(segments, segment, stop)
             raise BadSource("it is damaged, or a kind of JPEG that is not supported, like JPEG-LS")
     raise BadSource("it is cut short")
 
@@ -115,18 +120,18 @@ def _size_of(frame: bytes) -> tuple[int, int]:
     return int.from_bytes(frame[5:7]), int.from_bytes(frame[7:9])
 
 
-def _decode_tidied(parts: _Parts, space: str) -> Array:
+def _decode_tidied(content: bytes, segments: _Segments, space: str) -> Array:
     """Decode strictly, without the flaws that libjpeg warns of although they change no pixel."""
-    is_sequential = parts.frame.startswith(_SEQUENTIAL_FRAMES)
+    is_sequential = segments.frame.startswith(_SEQUENTIAL_FRAMES)
     header = _START
-    for segment in parts.segments:
+    for segment in segments.every:
         if segment.startswith(_JFIF) and segment[4:9] == b"JFIF\0":
             segment = segment[:9] + b"\1" + segment[10:]  # Only this major version exists.
         elif segment.startswith(_SCAN) and is_sequential:
             segment = segment[:-3] + b"\0\x3f\0"  # Some phones leave these unused fields at zero.
         if not segment.startswith(_ICC):
             header += segment
-    scans, end, _ = parts.body.partition(_END)
+    scans, end, _ = content[segments.body_start :].partition(_END)
     if not (end or is_sequential):  # Whole scans may be missing, which libjpeg would not notice.
         raise BadSource("it is cut short")
     unpadded = header + scans.rstrip(b"\0")
@@ -137,12 +142,18 @@ def _decode_tidied(parts: _Parts, space: str) -> Array:
     return simplejpeg.decode_jpeg(unpadded + _END, space)
 
 
+def _may_have_exif(content: bytes) -> bool:
+    if len(content) < _LONGEST_SEARCHED:
+        return _EXIF in content
+    return any(segment.startswith(_EXIF) for segment in _split(content).every)
+
+
 def _read_orientation(content: bytes) -> Any:
     try:
         return raster.read_orientation(raster.open_with_pillow(content))
     except BadSource:  # Pillow opens only 8-bit files.
         exif = Image.Exif()
-        for segment in _split(content).segments:
+        for segment in _split(content).every:
             if segment.startswith(_EXIF) and segment[4:8] == b"Exif":
                 exif.load(segment[4:])
         return exif.get(ORIENTATION_TAG)

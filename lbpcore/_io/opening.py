@@ -34,16 +34,16 @@ _ROLE_NOUNS = {"image": "an image", "mask": "a mask", "labels": "labels"}
 
 def is_path(source: Any) -> bool:
     """Tell whether a source is a file's path."""
-    return isinstance(source, (str, os.PathLike))
+    return isinstance(source, str) or hasattr(source, "__fspath__")
 
 
 def is_content(source: Any) -> bool:
     """Tell whether a source is a file's content: bytes, or a file object."""
+    if isinstance(source, (bytes, bytearray)):
+        return True
     if isinstance(source, memoryview):
         return source.ndim == 1
-    return isinstance(source, (bytes, bytearray)) or (
-        hasattr(source, "read") and not hasattr(source, "shape")
-    )
+    return hasattr(source, "read") and not hasattr(source, "shape")
 
 
 def open_image(source: Any, options: ReadOptions, name: str | None = None) -> LazyImage:

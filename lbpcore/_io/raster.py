@@ -8,6 +8,7 @@ import io
 import logging
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import IO, Any
 
 import imagecodecs
@@ -18,7 +19,6 @@ from lbpcore._execution import inputs
 from lbpcore._io import jpeg2000
 from lbpcore._io.drawn_masks import Drawing, Loss, convert_picture, recover_mask
 from lbpcore._io.errors import BadSource, call_blaming_source
-from lbpcore._io.files import EncodedFile
 from lbpcore._io.images import LazyImage, ReadOptions
 from lbpcore._io.samples import (
     ORIENTATION_TAG,
@@ -30,7 +30,8 @@ from lbpcore._io.samples import (
 from lbpcore._util.types import Array
 
 _FORMATS = ("PNG", "PPM", "BMP", "JPEG", "WEBP", "GIF", "SUN", "JPEG2000", "AVIF")
-_CODECS = {"PNG": "png_decode", "WEBP": "webp_decode", "AVIF": "avif_decode"}
+_STRETCHES = {"L;2": 85, "L;4": 17}  # Decoders stretch a shallow PNG's values to 255.
+_LONGEST_PLAIN_HEADER = 1 << 13
 _UNSUPPORTED = {
     "HEIC": re.compile(rb"....ftyp(....)*?he[iv][cxms]", re.DOTALL),
     "JPEG XL": re.compile(rb"\xff\x0a|\0\0\0\x0cJXL "),
@@ -41,33 +42,52 @@ _NEXT_NETPBM_IMAGE = re.compile(rb"^\s*P[1-7]\s", re.MULTILINE)
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
-def open_raster(file: EncodedFile, options: ReadOptions) -> LazyImage:
+def open_png(content: bytes, options: ReadOptions) -> LazyImage:
+    """Open a PNG file, by a short cut if it is one upright picture without a palette."""
+    header = content[: max(content.find(b"IDAT", 0, _LONGEST_PLAIN_HEADER) - 4, 0)]
+    size = None if b"eXIf" in content else _size_of_plain_png(header)
+    if size is None:
+        return open_raster(content, options)
+    options.check_size(size)
+    check_pillow_limit(size, content)
+    return LazyImage((), size, lambda: _decode_with_codec("PNG", content, options, Loss.NONE))
+
+
+@lru_cache(maxsize=64)  # The files of a data set tend to share a header, and Pillow is slow.
+def _size_of_plain_png(header: bytes) -> tuple[int, int] | None:
+    """Return the size that a header gives, or None if the file needs more than its codec."""
+    try:
+        image = call_blaming_source(open_with_pillow, header + b"\0\0\0\0IDAT")
+    except BadSource:
+        return None
+    is_plain = image.mode not in ("P", "1") and _raw_mode(image) not in _STRETCHES
+    if not is_plain or image.is_animated or _has_metadata_text(image):
+        return None
+    return image.height, image.width
+
+
+def open_raster(content: bytes, options: ReadOptions) -> LazyImage:
     """Open a picture or an animation in one of Pillow's formats."""
-    if file.n_bytes > len(file.head):  # A large file of another kind must not be read for nothing.
-        with file.open() as stream:
-            _identify(stream)
-    content = file.content()
     image = open_with_pillow(content)
     stack = (image.n_frames,) if getattr(image, "is_animated", False) else ()
-    options.check_size((*stack, image.height, image.width))
-    # Pillow may decode a PNG to find its orientation, and then forgets how it was stored.
-    is_turnable = _may_be_turned(image, content)
-    asked = open_with_pillow(content) if is_turnable and image.format == "PNG" else image
-    orientation = read_orientation(asked) if is_turnable else None
+    size = image.size[::-1]
+    options.check_size(stack + size)
+    orientation = _find_orientation(image, content)
 
     def decode() -> Array:
         decoder = _decode_animation if stack else _decode_picture
         return turn_upright(decoder(image, content, options), orientation)
 
-    return LazyImage(stack, image.size if is_sideways(orientation) else image.size[::-1], decode)
+    return LazyImage(stack, size[::-1] if is_sideways(orientation) else size, decode)
 
 
 def open_with_pillow(content: bytes) -> Any:
     """Read a file's header."""
-    return _identify(io.BytesIO(content))
+    return identify(io.BytesIO(content))
 
 
-def _identify(stream: IO[bytes]) -> Any:
+def identify(stream: IO[bytes]) -> Any:
+    """Read the header of an open file, or say why its format is not supported."""
     try:
         return Image.open(stream, formats=_FORMATS)
     except Image.DecompressionBombError:
@@ -92,12 +112,16 @@ def check_pillow_limit(size: tuple[int, ...], content: bytes) -> None:
         open_with_pillow(content)
 
 
-def _may_be_turned(image: Any, content: bytes) -> bool:
-    if image.format == "PNG":  # Asking Pillow would decode it, to see what follows the pixels.
-        return b"eXIf" in content or any(
-            "exif" in key or "xmp" in key for key in map(str, image.info)
-        )
-    return image.format in ("WEBP", "AVIF", "JPEG2000")
+def _find_orientation(image: Any, content: bytes) -> Any:
+    if image.format != "PNG":
+        return read_orientation(image) if image.format in ("WEBP", "AVIF", "JPEG2000") else None
+    # Pillow decodes a PNG to see what follows the pixels, and then forgets how they were stored.
+    has_metadata = b"eXIf" in content or _has_metadata_text(image)
+    return read_orientation(open_with_pillow(content)) if has_metadata else None
+
+
+def _has_metadata_text(image: Any) -> bool:
+    return any("exif" in str(key) or "xmp" in str(key) for key in image.info)
 
 
 def read_orientation(image: Any) -> Any:
@@ -110,7 +134,8 @@ def read_orientation(image: Any) -> Any:
 
 def _raw_mode(image: Any) -> str:
     """Return Pillow's name for the layout of the stored samples, such as "L;4" or "RGB;16B"."""
-    return str(image.tile[0][3]) if image.tile else ""
+    arguments = image.tile[0][3] if image.tile else ""
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
 
 
 def _find_loss(image: Any, content: bytes, options: ReadOptions) -> Loss:
@@ -123,19 +148,26 @@ def _find_loss(image: Any, content: bytes, options: ReadOptions) -> Loss:
 
 def _decode_picture(image: Any, content: bytes, options: ReadOptions) -> Array:
     loss = _find_loss(image, content, options)
+    raw_mode = _raw_mode(image)
     if image.format == "PPM":
         return _decode_netpbm(image, content, options)
-    if image.format == "PNG" and options.role != "image" and _raw_mode(image) in ("L;2", "L;4"):
-        stretch = 85 if _raw_mode(image) == "L;2" else 17  # Pillow stretches the values to 255.
-        return _convert_frame(image, options) // stretch
+    if image.format == "BMP" and raw_mode == "BGR":
+        with suppress(imagecodecs.BmpError):  # Pillow is slower, but knows more kinds of header.
+            return _decode_with_codec("BMP", content, options, loss)
+    if image.format == "PNG" and raw_mode in _STRETCHES and options.role != "image":
+        return _convert_frame(image, options) // _STRETCHES[raw_mode]
     if image.mode not in ("P", "PA", "1", "CMYK"):
         if image.format == "JPEG2000":
             return _decode_jpeg2000(content, options, loss)
-        if image.format in _CODECS:
-            pixels = getattr(imagecodecs, _CODECS[image.format])(content)
-            return convert_picture(np.atleast_3d(pixels), options, loss)
+        if image.format in ("PNG", "WEBP", "AVIF"):
+            return _decode_with_codec(image.format, content, options, loss)
     _check_png_checksums(image, content)
     return _convert_frame(image, options, loss)
+
+
+def _decode_with_codec(kind: str, content: bytes, options: ReadOptions, loss: Loss) -> Array:
+    pixels = getattr(imagecodecs, f"{kind.lower()}_decode")(content)
+    return convert_picture(pixels if pixels.ndim == 3 else pixels[..., None], options, loss)
 
 
 def _decode_animation(image: Any, content: bytes, options: ReadOptions) -> Array:

@@ -29,7 +29,7 @@ def convert_samples(pixels: Array, samples: Samples, options: ReadOptions) -> Ar
     if options.channel_axis is not None:
         return np.moveaxis(pixels, -1, -3)
     if samples is Samples.COLOURS and options.role == "image":
-        return _to_grey(pixels)
+        return to_grey(pixels)
     if samples is Samples.COLOURS and options.role == "mask":
         return pixels.max(axis=-1)
     if options.role != "image":
@@ -64,15 +64,15 @@ def _as_three_channels(pixels: Array) -> Array:
     return np.broadcast_to(pixels[..., None, :, :], (*pixels.shape[:-2], 3, *pixels.shape[-2:]))
 
 
-def _to_grey(pixels: Array) -> Array:
+def to_grey(pixels: Array) -> Array:
     """Compute ITU-R 601 luma with Pillow's weights, in the pixels' dtype. Grey stays unchanged."""
     if type(pixels) is not np.ndarray:
         # In 8 bits no-data is also an ordinary value, which a pure colour has in some channels.
         missing: Any = np.ma.getmaskarray(pixels)[..., :3]
         missing = missing.all(axis=-1) if pixels.itemsize == 1 else missing.any(axis=-1)
-        return np.ma.masked_array(_to_grey(np.asarray(pixels)), missing)
+        return np.ma.masked_array(to_grey(np.asarray(pixels)), missing)
     if pixels.ndim > 3:
-        return _to_grey(pixels.reshape(-1, *pixels.shape[-2:])).reshape(pixels.shape[:-1])
+        return to_grey(pixels.reshape(-1, *pixels.shape[-2:])).reshape(pixels.shape[:-1])
     if pixels.dtype == np.uint8:
         return luma(np.ascontiguousarray(pixels if pixels.shape[-1] <= 4 else pixels[..., :3]))
     grey = np.empty(pixels.shape[:2], pixels.dtype)

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 import tifffile
 
-from lbpcore._io import files, tiff_layout, tiff_samples, tiff_segments
+from lbpcore._io import files, tiff_layout, tiff_plain, tiff_samples, tiff_segments
 from lbpcore._io.drawn_masks import Drawing, Loss, MaskRule, choose_rule
 from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
@@ -24,16 +24,21 @@ from lbpcore._io.tiles import TileCache
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
-_GEO_TAGS = (33550, 33922, 34264, 34735)  # They hold the scale, tie points, transform and keys.
 _LARGEST_TILE = 1 << 24  # A tile may have this many pixels, however low the limit on images is.
 _N_JUDGED_SEGMENTS = 32  # Alpha is told from a band by this many, spread over the image.
 
 
 def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a TIFF file, which stays open until the image is closed."""
+    is_small = len(file.head) == file.n_bytes
+    if is_small and (layout := tiff_plain.recall_layout(file.head)):
+        return layout.open(file.head, options)
     streams = [file.open()]
     try:
-        return _TiffImage(file, streams, options)
+        tiff = _read_header(streams[0], file.name)
+        if is_small and (layout := tiff_plain.find_layout(tiff, file.head)):
+            return layout.open(file.head, options)
+        return _TiffImage(tiff, file.path, streams, options)
     except BaseException:
         for stream in streams:
             stream.close()
@@ -48,20 +53,22 @@ def _read_header(stream: IO[bytes], name: str) -> Any:
 class _TiffImage(LazyImage):
     """One level of a TIFF file. It owns the open `streams`, and may add a mask file to them."""
 
-    def __init__(self, file: EncodedFile, streams: list[IO[bytes]], options: ReadOptions) -> None:
+    def __init__(
+        self, tiff: Any, path: str | None, streams: list[IO[bytes]], options: ReadOptions
+    ) -> None:
         self._streams = streams
         self._options = options
         self._lock = threading.RLock()
-        self._tiff = _read_header(streams[0], file.name)
-        self._levels, self._all_masks = tiff_layout.find_levels(self._tiff)
-        first = self._tiff.pages.first
-        self._is_geotiff = any(tag in first.tags for tag in _GEO_TAGS)
+        self._tiff = tiff
+        self._levels, self._all_masks = tiff_layout.find_levels(tiff)
+        first = tiff.pages.first
+        self._is_geotiff = not tiff_layout.GEO_TAGS.isdisjoint(first.tags.keys())
         self._no_data = first.tags.valueof(NO_DATA_TAG)
         # In a microscope's file, a palette or an inversion is only a way of showing the values.
         is_microscopy = bool(first.description) and (first.is_imagej or first.is_ome)
         self._as_stored = is_microscopy or options.role != "image"
-        if self._is_geotiff and not self._all_masks and file.path is not None:
-            self._add_gdal_mask(file.path)
+        if self._is_geotiff and not self._all_masks and path is not None:
+            self._add_gdal_mask(path)
         self.is_tiled_file = self._levels[0][0].keyframe.is_tiled
         options.check_level(len(self._levels))
         self.select_level(options.level)
@@ -86,6 +93,7 @@ class _TiffImage(LazyImage):
         page = first.keyframe
         if page.dtype is None or page.dtype.kind not in "buif":
             raise BadSource("its pixels are not real numbers of a supported type")
+        tiff_layout.check_tiles_abut(self._tiff, page, level)
         stack = first.stack
         if len(self._series) > 1:
             tiff_layout.check_alike(self._series)

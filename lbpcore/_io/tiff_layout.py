@@ -22,7 +22,9 @@ _DIALECTS = (
     *("mdgel", "flimage", "eer", "svs", "scn", "qpi", "ndpi", "bif", "avs", "philips", "huron"),
     *("motic", "mikroscan", "trestle"),
 )
-_STACK_TAGS = (33445, 33628, 34412)  # MD Gel, MetaMorph and LSM describe more than one image.
+GEO_TAGS = frozenset([33550, 33922, 34264, 34735])  # The scale, tie points, transform and keys.
+_STACK_TAGS = frozenset([33445, 33628, 34412])  # MD Gel, MetaMorph and LSM describe whole stacks.
+_XMP_TAG = 700
 _PREVIEW_NAME = re.compile(
     r"(label|macro|thumbnail|overview|preview|map|probability)( image)?", re.I
 )
@@ -88,7 +90,7 @@ class Series:
 
 def series_of_page(page: Any, name: str = "") -> Series:
     """Make a series of one page."""
-    is_whole = all(type(length) is int and length > 0 for length in page.shape)
+    is_whole = all(isinstance(length, int) and length > 0 for length in page.shape)
     if not is_whole or "Y" not in page.axes:
         raise BadSource(f"it is empty or damaged: a page has shape {page.shape}")
     return Series([page], page, page.shape, page.axes, name=name)
@@ -98,8 +100,7 @@ def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
     """Return the series of each level, the largest level first; and the pages that are masks."""
     if not tiff.pages:
         raise BadSource("it is cut short, or holds no picture")
-    is_cut = _points_past_last_page(tiff)
-    if not is_cut and _is_lone_page(tiff):  # Asking about dialects takes longer than decoding.
+    if is_lone_page(tiff):  # Asking about dialects would take longer than decoding it.
         return [[series_of_page(tiff.pages.first)]], []
 
     every = _series_of_plain_pages(tiff) or _series_from_tifffile(tiff)
@@ -109,7 +110,7 @@ def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
     full = [series for series in images if not series.keyframe.is_reduced]
     if not full:
         raise BadSource("it holds no full-size picture")
-    _check_complete(tiff, full, is_cut)
+    _check_complete(tiff, full)
     return _group_by_level(images, max(full, key=lambda series: math.prod(series.size))), masks
 
 
@@ -119,13 +120,15 @@ def _points_past_last_page(tiff: Any) -> bool:
     return any(tiff.filehandle.read(tiff.tiff.offsetsize))
 
 
-def _is_lone_page(tiff: Any) -> bool:
+def is_lone_page(tiff: Any) -> bool:
+    """Tell whether a whole file is one page, of which no metadata says more."""
     page = tiff.pages.first
     return (
         len(tiff.pages) == 1
         and not page.subifds
         and page.description in ("", f'{{"shape": {list(page.shape)}}}')
-        and not any(tag in page.tags for tag in _STACK_TAGS)
+        and _STACK_TAGS.isdisjoint(page.tags.keys())
+        and not _points_past_last_page(tiff)
     )
 
 
@@ -204,18 +207,20 @@ def _is_part_of_ome_set(tiff: Any) -> bool:
 
 def _without_leica_overviews(every: list[Any], metadata: str) -> list[Any]:
     """Leave out the images whose view is the whole glass slide, as OpenSlide does."""
-    names = set()
-    for collection in ElementTree.fromstring(metadata).iterfind("{*}collection"):
-        for image in collection.iterfind("{*}image"):
-            for view in image.iterfind("{*}view"):
-                if all(view.get(key) == collection.get(key) for key in ("sizeX", "sizeY")):
-                    names.add(image.get("name"))
-    return [series for series in every if series.name not in names]
+    is_overview = [
+        all(view.get(key) == collection.get(key) for key in ("sizeX", "sizeY"))
+        for collection in ElementTree.fromstring(metadata).iterfind("{*}collection")
+        for view in collection.iterfind("{*}image/{*}view")
+    ]
+    if len(is_overview) != len(every):
+        return every
+    return [series for number, series in enumerate(every) if not is_overview[number]]
 
 
-def _check_complete(tiff: Any, full: list[Series], is_cut: bool) -> None:
+def _check_complete(tiff: Any, full: list[Series]) -> None:
     """Refuse a file that lacks pages. tifffile would make do, and put zeros for the rest."""
-    is_cut = is_cut and full[0].kind != "scanimage"  # ScanImage does not end its chain of pages.
+    # ScanImage does not end its chain of pages.
+    is_cut = full[0].kind != "scanimage" and _points_past_last_page(tiff)
     if tiff.is_imagej and not tiff.is_ome:
         n_promised = call_blaming_source(int, tiff.imagej_metadata.get("images", 1))
         n_found = sum(math.prod(each.shape) // each.keyframe.size for each in full)
@@ -257,6 +262,22 @@ def _is_level(series: Series, full: Series, larger_sizes: list[tuple[int, ...]])
         if factor > 1 and max(errors) <= 1:
             return True
     return False
+
+
+def check_tiles_abut(tiff: Any, page: Any, level: int) -> None:
+    """Refuse a level of a Ventana or Trestle slide whose tiles overlap. Its seams would repeat."""
+    if not page.is_tiled:
+        return
+    overlaps = re.findall(
+        r"TileJointInfo[^>]*Overlap[XY]=.-?[1-9]", str(page.tags.valueof(_XMP_TAG))
+    )
+    if listed := re.search(r"OverlapsXY=([ \d]+)", tiff.pages.first.description):
+        overlaps += [n for n in listed[1].split()[2 * level : 2 * level + 2] if int(n)]
+    if overlaps:
+        raise BadSource(
+            f"the tiles of its level {level} overlap, and stitching is not supported: pick a "
+            "smaller level, or convert it with OpenSlide"
+        )
 
 
 def check_alike(level: list[Series]) -> None:
