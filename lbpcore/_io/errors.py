@@ -5,6 +5,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from lbpcore._util.errors import BadInput, BadInputType
+
 Result = TypeVar("Result")
 
 # Given a damaged file, these packages raise errors of every type.
@@ -16,15 +18,15 @@ _DECODERS = frozenset(
 )
 
 
-class BadSource(ValueError):
+class BadSource(BadInput):
     """An image, mask or label source that cannot be read, or does not suit the job."""
 
 
-class BadSourceType(BadSource, TypeError):
+class BadSourceType(BadSource, BadInputType):
     """A source that does not hold numbers."""
 
 
-SOURCE_ERRORS = (BadSource, OSError, MemoryError)
+SOURCE_ERRORS = (BadInput, OSError, MemoryError)
 
 
 def call_naming_errors(prefix: str, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -91,8 +91,6 @@ class _TiffImage(LazyImage):
         self._series = self._levels[level]
         first = self._series[0]
         page = first.keyframe
-        if page.dtype is None or page.dtype.kind not in "buif":
-            raise BadSource("its pixels are not real numbers of a supported type")
         tiff_layout.check_tiles_abut(self._tiff, page, level)
         stack = first.stack
         if len(self._series) > 1:

@@ -85,15 +85,33 @@ class Series:
             page = page if page.is_virtual else page.aspage()
             if (page.shape, page.dtype) != (self.keyframe.shape, self.keyframe.dtype):
                 raise _unlike_error(self, series_of_page(page))
+        check_tags(page)
         return page
 
 
 def series_of_page(page: Any, name: str = "") -> Series:
     """Make a series of one page."""
-    is_whole = all(isinstance(length, int) and length > 0 for length in page.shape)
-    if not is_whole or "Y" not in page.axes:
-        raise BadSource(f"it is empty or damaged: a page has shape {page.shape}")
+    check_tags(page)
     return Series([page], page, page.shape, page.axes, name=name)
+
+
+def check_tags(page: Any) -> None:
+    """Refuse a page whose layout makes no sense. tifffile passes on whatever a tag holds."""
+    tags = page.keyframe
+    lengths = (*tags.shaped, tags.samplesperpixel)
+    codes = (tags.compression, tags.photometric, tags.predictor, tags.fillorder, tags.planarconfig)
+    segment = (tags.tilelength, tags.tilewidth, tags.rowsperstrip)
+    orientation = tags.tags.valueof(ORIENTATION_TAG, 1)
+    lists = (page.dataoffsets, page.databytecounts, tags.extrasamples)
+    is_sound = all(isinstance(values, tuple | list) for values in lists)
+    if is_sound:
+        starts = (*page.dataoffsets[:1], *page.databytecounts[:1])
+        numbers = (*lengths, *codes, *segment, orientation, *starts, *tags.extrasamples)
+        is_sound = all(isinstance(n, int | np.integer) and n >= 0 for n in numbers)
+    if not (is_sound and all(lengths) and page.dataoffsets):
+        raise BadSource("it is empty, or its tags are damaged")
+    if tags.dtype is None or tags.dtype.kind not in "buif":
+        raise BadSource("its pixels are not real numbers of a supported type")
 
 
 def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
@@ -146,7 +164,7 @@ def _series_of_plain_pages(tiff: Any) -> list[Series]:
             is_own_shape = metadata.get("shape", list(each.shape)) == list(each.shape)
             if not is_own_shape or metadata.get("axes", each.axes) != each.axes:
                 return []
-            if each.size:
+            if each.shape:
                 every.append(series_of_page(each, str(metadata.get("name", ""))))
     return every
 
@@ -180,6 +198,7 @@ def _series_from_tifffile(tiff: Any) -> list[Series]:
 
 
 def _convert_series(series: Any, sublevels: Sequence[Any] = ()) -> Series:
+    check_tags(series.keyframe)
     axes = series.axes
     own_axes = series.keyframe.axes
     if "Y" not in axes or "X" not in axes:

@@ -4,6 +4,7 @@ tifffile pads a segment that is too short, drops LERC's mask, and lets libjpeg m
 the codecs are called from here, and tifffile decodes only what is rare.
 """
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from itertools import product
 from typing import Any, NamedTuple
@@ -35,12 +36,16 @@ class Stored(NamedTuple):
     missing: Array | None = None
 
 
+# A decoder takes a segment's bytes, its number, and the size of its part within the image.
+_Decoder = Callable[[bytes, int, tuple[int, int]], Stored]
+
+
 def segment_size(page: Any) -> tuple[int, int]:
     """Return the rows and columns of a page's tiles or strips."""
     size = page.rowsperstrip, page.imagewidth
     if page.is_tiled:
         size = page.tilelength, page.tilewidth
-    if not all(type(length) is int and length > 0 for length in size):
+    if not all(size):
         raise BadSource(f"it is damaged: its strips or tiles have shape {size}")
     return size
 
@@ -60,6 +65,7 @@ def read_area(page: Any, rows: slice, columns: slice, lock: Lock) -> Stored:
         raise BadSource("it is damaged: it lists too few strips or tiles")
     samples = np.empty((*area_size, n_planes * n_interleaved), layout.dtype)
     missing = None
+    decode = _choose_decoder(page, lock)
     downs = find_overlaps(rows, segment_height)
     acrosses = find_overlaps(columns, segment_width)
     for plane, down, across in product(range(n_planes), downs, acrosses):
@@ -68,7 +74,11 @@ def read_area(page: Any, rows: slice, columns: slice, lock: Lock) -> Stored:
         if page.dataoffsets[index] and page.databytecounts[index]:
             n_rows = min(segment_height, height - down.number * segment_height)
             n_columns = min(segment_width, width - across.number * segment_width)
-            segment = _decode_segment(page, index, (n_rows, n_columns, n_interleaved), lock)
+            content = _read_bytes(page, page.dataoffsets[index], page.databytecounts[index], lock)
+            segment = decode(content, index, (n_rows, n_columns))
+            shape = segment.samples.shape
+            if shape[2:] != (n_interleaved,) or shape[0] < n_rows or shape[1] < n_columns:
+                raise BadSource(f"it is damaged: a strip or tile has shape {shape}")
             samples[place] = segment.samples[down.in_tile, across.in_tile]
             if segment.missing is None:
                 continue
@@ -82,11 +92,9 @@ def read_area(page: Any, rows: slice, columns: slice, lock: Lock) -> Stored:
     return Stored(samples, missing)
 
 
-def _read_bytes(page: Any, offset: Any, n_bytes: Any, lock: Lock) -> bytes:
+def _read_bytes(page: Any, offset: int, n_bytes: int, lock: Lock) -> bytes:
     file = page.parent.filehandle
-    if not isinstance(offset + n_bytes, int | np.integer) or min(offset, n_bytes) < 0:
-        raise BadSource("it is damaged: a strip or tile has no proper place")
-    if offset + n_bytes > file.size:
+    if min(offset, n_bytes) < 0 or offset + n_bytes > file.size:
         raise BadSource("it is cut short")
     with lock:
         file.seek(offset)
@@ -109,73 +117,63 @@ def _read_uncompressed(page: Any, lock: Lock) -> Array:
     return samples.reshape(n_planes, height, width).transpose(1, 2, 0)
 
 
-def _decode_segment(page: Any, index: int, needed: tuple[int, int, int], lock: Lock) -> Stored:
-    """Decode one strip or tile. `needed` is the shape of its part that lies within the image."""
+def _choose_decoder(page: Any, lock: Lock) -> _Decoder:
     layout = page.keyframe
-    content = _read_bytes(page, page.dataoffsets[index], page.databytecounts[index], lock)
-    missing = None
+    n_interleaved = layout.shaped[-1]
     if layout.compression in JPEG2000:
-        samples = _decode_jpeg2000(content, layout)
-    elif layout.compression == COMPRESSION.LERC:
-        samples, missing = _decode_lerc(content, needed[2])
-    elif _is_usual_jpeg(layout, needed[2]):
-        tables = page.jpegtables[2:-2] if page.jpegtables else b""
+        return lambda content, *_: Stored(_decode_jpeg2000(content, layout))
+    if layout.compression == COMPRESSION.LERC:
+        return lambda content, *_: _decode_lerc(content, n_interleaved)
+    if _is_usual_jpeg(layout, n_interleaved):
+        tables = page.jpegtables[2:-2] if isinstance(page.jpegtables, bytes) else b""
         is_rgb = layout.photometric == PHOTOMETRIC.RGB
-        samples = jpeg.decode_jpeg(content[:2] + tables + content[2:], is_rgb)
-    elif layout.compression in tifffile.TIFF.IMAGE_COMPRESSIONS or layout.compression in _FAX:
-        samples = _decode_with_tifffile(content, page, index, lock)
-    else:
-        raw = _decompress(content, layout, needed)
-        if layout.bitspersample == 8 * layout.dtype.itemsize:
-            samples = _unpack(raw, layout, needed)
-        else:
-            samples = _decode_with_tifffile(content, page, index, lock)
-    is_covered = (
-        samples.ndim == 3 and samples.shape[0] >= needed[0] and samples.shape[1] >= needed[1]
-    )
-    if not is_covered or samples.shape[2] != needed[2]:
-        raise BadSource(f"it is damaged: a strip or tile has shape {samples.shape}, not {needed}")
-    return Stored(samples, missing)
+        return lambda data, *_: Stored(jpeg.decode_jpeg(data[:2] + tables + data[2:], is_rgb))
+    if layout.compression in tifffile.TIFF.IMAGE_COMPRESSIONS or layout.compression in _FAX:
+        return lambda content, index, _: _decode_with_tifffile(content, page, index, lock)
+    return _make_byte_decoder(page, lock)
 
 
-def _decode_with_tifffile(content: bytes, page: Any, index: int, lock: Lock) -> Array:
+def _decode_with_tifffile(content: bytes, page: Any, index: int, lock: Lock) -> Stored:
     with lock:  # tifffile reads the file when it makes the decoder.
         decode = page.keyframe.decode
     header = page.keyframe.jpegheader
-    return decode(content, index, jpegtables=page.jpegtables, jpegheader=header)[0][0]
+    return Stored(decode(content, index, jpegtables=page.jpegtables, jpegheader=header)[0][0])
 
 
-def _decompress(content: bytes, layout: Any, needed: tuple[int, int, int]) -> bytes:
-    """Decompress a segment of a general-purpose codec, and check that it has all its rows."""
+def _make_byte_decoder(page: Any, lock: Lock) -> _Decoder:
+    """Make the decoder for a codec that knows nothing of images, such as LZW, or for none."""
+    layout = page.keyframe
     if layout.photometric == PHOTOMETRIC.YCBCR and layout.is_subsampled:
         raise BadSource("subsampled YCbCr is supported only in JPEG: convert it to RGB")
     height, width = segment_size(layout)
-    if layout.fillorder == 2:
-        content = imagecodecs.bitorder_decode(content)
-    if layout.compression != COMPRESSION.NONE:
-        room = height * width * needed[2] * layout.dtype.itemsize
-        content = tifffile.TIFF.DECOMPRESSORS[layout.compression](content, out=room)
+    n_interleaved = layout.shaped[-1]
+    room = height * width * n_interleaved * layout.dtype.itemsize
     bits = layout.bitspersample
-    bits_per_pixel = sum(bits) if isinstance(bits, tuple) else bits * needed[2]
-    # Some programs leave out the part of a tile that lies beyond the image.
-    cropped, padded = (needed[0] * -(-n * bits_per_pixel // 8) for n in (needed[1], width))
-    if len(content) < padded and len(content) != cropped:
-        raise BadSource("it is damaged: a strip or tile is too short")
-    return content
-
-
-def _unpack(raw: bytes, layout: Any, needed: tuple[int, int, int]) -> Array:
-    """Turn a decompressed segment of whole-byte samples into an array, and undo any predictor."""
-    shape = needed[0], segment_size(layout)[1], needed[2]
-    if len(raw) < shape[0] * shape[1] * shape[2] * layout.dtype.itemsize:
-        shape = needed
-    # libtiff ignores a predictor without compression.
-    predictor = 1 if layout.compression == COMPRESSION.NONE else layout.predictor
+    bits_per_pixel = sum(bits) if isinstance(bits, tuple) else bits * n_interleaved
+    is_compressed = layout.compression != COMPRESSION.NONE
+    decompress = tifffile.TIFF.DECOMPRESSORS[layout.compression]
+    predictor = layout.predictor if is_compressed else 1  # libtiff ignores it likewise.
     byte_order = "=" if predictor in _FLOAT_PREDICTORS else layout.parent.byteorder
-    samples = np.ndarray(shape, byte_order + layout.dtype.char, raw)
-    if predictor == 1:
-        return samples
-    return tifffile.TIFF.UNPREDICTORS[predictor](samples.astype(layout.dtype), axis=-2)
+    dtype = layout.dtype.newbyteorder(byte_order)
+
+    def decode(content: bytes, index: int, size: tuple[int, int]) -> Stored:
+        raw = imagecodecs.bitorder_decode(content) if layout.fillorder == 2 else content
+        if is_compressed:
+            raw = decompress(raw, out=room)
+        n_rows = size[0]
+        n_columns = width
+        if len(raw) < n_rows * -(-n_columns * bits_per_pixel // 8):
+            n_columns = size[1]  # Some programs leave out the part of a tile beyond the image.
+            if len(raw) != n_rows * -(-n_columns * bits_per_pixel // 8):
+                raise BadSource("it is damaged: a strip or tile is too short")
+        if bits != 8 * dtype.itemsize:
+            return _decode_with_tifffile(content, page, index, lock)
+        samples = np.ndarray((n_rows, n_columns, n_interleaved), dtype, raw)
+        if predictor != 1:
+            samples = tifffile.TIFF.UNPREDICTORS[predictor](samples.astype(layout.dtype), axis=-2)
+        return Stored(samples)
+
+    return decode
 
 
 def _is_usual_jpeg(layout: Any, n_interleaved: int) -> bool:
