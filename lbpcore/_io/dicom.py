@@ -136,6 +136,8 @@ def _decode_frame(content: bytes, dataset: Any) -> Array:
     if syntax in uid.JPEGTransferSyntaxes:
         frame = jpeg.decode_jpeg(content, is_rgb=True)  # Lossless JPEG converts no colours.
     elif syntax in uid.JPEGLSTransferSyntaxes:
+        if jpeg.END not in content:  # The codec would take many seconds to find that out.
+            raise BadSource("it is cut short")
         frame = np.atleast_3d(imagecodecs.jpegls_decode(content))
     else:
         frame = np.atleast_3d(imagecodecs.jpeg2k_decode(content))

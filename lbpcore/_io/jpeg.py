@@ -27,7 +27,7 @@ except ModuleNotFoundError:
 
 # The markers are those of table B.1 in ITU-T T.81.
 _START = b"\xff\xd8"
-_END = b"\xff\xd9"
+END = b"\xff\xd9"
 _SCAN = b"\xff\xda"
 _JFIF = b"\xff\xe0"
 _EXIF = b"\xff\xe1"
@@ -88,7 +88,7 @@ def _decode(content: bytes, header: Any) -> Array:
     segments = _split(content)
     if header and segments.frame.startswith(_LOSSY_FRAMES) and segments.frame[4] == 8:
         return _decode_tidied(content, segments, space)
-    if content.find(_END, segments.body_start) < 0:
+    if content.find(END, segments.body_start) < 0:
         raise BadSource("it is cut short")
     return np.atleast_3d(imagecodecs.jpeg8_decode(content))
 
@@ -131,15 +131,15 @@ def _decode_tidied(content: bytes, segments: _Segments, space: str) -> Array:
             segment = segment[:-3] + b"\0\x3f\0"  # Some phones leave these unused fields at zero.
         if not segment.startswith(_ICC):
             header += segment
-    scans, end, _ = content[segments.body_start :].partition(_END)
+    scans, end, _ = content[segments.body_start :].partition(END)
     if not (end or is_sequential):  # Whole scans may be missing, which libjpeg would not notice.
         raise BadSource("it is cut short")
     unpadded = header + scans.rstrip(b"\0")
     # The last zero or two may be data, and not padding.
     for n_zeros in range(min(len(header) + len(scans) - len(unpadded), 2), 0, -1):
         with suppress(ValueError):
-            return simplejpeg.decode_jpeg(unpadded + bytes(n_zeros) + _END, space)
-    return simplejpeg.decode_jpeg(unpadded + _END, space)
+            return simplejpeg.decode_jpeg(unpadded + bytes(n_zeros) + END, space)
+    return simplejpeg.decode_jpeg(unpadded + END, space)
 
 
 def _may_have_exif(content: bytes) -> bool:

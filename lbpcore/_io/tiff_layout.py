@@ -271,7 +271,7 @@ def _group_by_level(images: list[Series], largest: Series) -> list[list[Series]]
 def _is_level(series: Series, full: Series, larger_sizes: list[tuple[int, ...]]) -> bool:
     """Tell whether a series is the full one made smaller by a whole factor."""
     page = series.keyframe
-    is_scene = series.kind in ("ome", "scn") or bool(series.sublevels)
+    is_scene = series.kind in ("ome", "scn") or bool(series.sublevels or page.subifds)
     is_marked = page.is_reduced or page.is_subifd or (page.is_tiled and not is_scene)
     if not is_marked or (series.n_samples, page.dtype) != (full.n_samples, full.keyframe.dtype):
         return False

@@ -189,3 +189,34 @@ def test_what_would_be_misread_is_refused(path, pixels, options, cause):
     tifffile.imwrite(path, pixels, **options)
     with pytest.raises(ValueError, match=cause):
         lc.read_image(path)
+
+
+def test_each_page_is_read_by_its_own_tags(path):
+    square = GREY[:, :256]
+    turned = {"extratags": [(274, "H", 1, 6, True)]}
+    palette = {"colormap": np.array([np.arange(256)[::-1] * 257] * 3, np.uint16)}
+    pages = [(square, {})] * 12
+    pages[3] = ~square, {"photometric": "miniswhite"}
+    pages[4] = np.rot90(square), turned
+    pages[5] = ~square, palette
+    pages[6] = square, {"compression": "lzw"}
+    write(path, *[(pixels, own | {"metadata": None}) for pixels, own in pages])
+    check(path, np.stack([square] * 12))
+
+
+@pytest.mark.parametrize(
+    "odd", [COLOUR, GREY[:128], GREY[::2, ::2], GREY.astype("u2")], ids=range(4)
+)
+def test_an_odd_page_among_many_is_refused(path, odd):
+    write(path, *[(odd if number == 4 else GREY, {"metadata": None}) for number in range(12)])
+    with pytest.raises(ValueError, match="different shapes or types"):
+        lc.read_image(path)
+
+
+@pytest.mark.parametrize("metadata", [{}, None])
+def test_plain_pages_are_not_grouped_by_tifffile(path, metadata, monkeypatch):
+    """Its grouping takes a time that grows with the square of the pages."""
+    stack = HYPERSTACK.reshape(-1, 20, 30)
+    write(path, *[(pixels, {"metadata": metadata}) for pixels in stack])
+    monkeypatch.delattr(tifffile.TiffFile, "series")
+    np.testing.assert_array_equal(lc.read_image(path), stack)
