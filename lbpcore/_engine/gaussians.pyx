@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport RUN, Gaussian, PixelType, Run, ceil_div, whole_blocks
+from lbpcore._kernels.table cimport RUN, Gaussian, PixelType, Run, Total, ceil_div, whole_blocks
 
 from .forms cimport floats_of
 from .operators cimport Operator
@@ -20,7 +20,7 @@ SIGMAS = 1, 2, 4
 
 
 cdef Gaussian gaussian(int sigma):
-    """Rounding to float32 hides the last bits of exp, which vary between machines."""
+    """Make the three kernels. Rounding them hides the last bits of exp, which vary by machine."""
     cdef Gaussian made
     made.tail = 3 * sigma
     places = [k / <double>sigma for k in range(-made.tail, made.tail + 1)]
@@ -28,20 +28,23 @@ cdef Gaussian gaussian(int sigma):
     smooth = [value / math.fsum(bell) for value in bell]
     spread = math.fsum([t * t * weight for t, weight in zip(places, smooth)])
     for k in range(made.tail + 1):
-        t, weight = places[made.tail + k], smooth[made.tail + k]
-        made.smooth[k], made.first[k] = weight, -t * weight
+        t = places[made.tail + k]
+        weight = smooth[made.tail + k]
+        made.smooth[k] = weight
+        made.first[k] = -t * weight
         made.second[k] = (t * t - spread) * weight
     return made
 
 
 @cython.final
 cdef class RootContrast(PrefilterStage):
-    """The fourth root, smoothed at sigma 1, less the same at sigma 2."""
+    """Smooths the fourth root at sigma 1, and subtracts the same at sigma 2."""
 
     cdef Gaussian pair[2]
 
     def __init__(self):
-        self.pair[0], self.pair[1] = gaussian(1), gaussian(2)
+        self.pair[0] = gaussian(1)
+        self.pair[1] = gaussian(2)
         super().__init__(self.pair[1].tail, 1.5)
 
     cdef PixelType result_kind(self, PixelType kind) noexcept nogil:
@@ -49,7 +52,8 @@ cdef class RootContrast(PrefilterStage):
 
     cdef bint apply(self, const Sheet* sheet, Scratch* scratch, char* out) noexcept nogil:
         cdef float* roots = <float*>sheet.spare
-        cdef Py_ssize_t i, first = self.halo * (sheet.pitch + 1), n = sheet.height * sheet.pitch
+        cdef Py_ssize_t first = self.halo * (sheet.pitch + 1)
+        cdef Py_ssize_t i, n = sheet.height * sheet.pitch
         kernels.to_floats(sheet.pixels, sheet.kind, 0, n, roots)
         if not kernels.fourth_roots(roots, n):
             return False
@@ -60,40 +64,47 @@ cdef class RootContrast(PrefilterStage):
         return True
 
 
+cdef enum Magnitude:
+    GRADIENT  # The manual's conventions call it g.
+    ANISOTROPY  # They call it d.
+
+
 @cython.final
 cdef class DerivativesForm(Form):
-    """At one scale, from the first centre on: the sizes g and d, and the shapes, 4 T + S."""
+    """What LETRIST needs at one scale, from the first centre on: two magnitudes and a shape."""
 
     cdef Gaussian gaussian
-    cdef float* sizes[2]
+    cdef float* magnitudes[2]
     cdef uint8_t* shapes
 
     def __init__(self, int sigma, Py_ssize_t capacity):
-        self.gaussian, self.shapes = gaussian(sigma), <uint8_t*>self.allocate(capacity)
-        for k in range(2):
-            self.sizes[k] = <float*>self.allocate(4 * capacity)
+        self.gaussian = gaussian(sigma)
+        self.magnitudes[<int>GRADIENT] = <float*>self.allocate(4 * capacity)
+        self.magnitudes[<int>ANISOTROPY] = <float*>self.allocate(4 * capacity)
+        self.shapes = <uint8_t*>self.allocate(capacity)
 
     cdef void make(self, Tile tile) noexcept nogil:
-        cdef Py_ssize_t i, x, n = tile.size - 2 * tile.first_centre
-        for i in range(ceil_div(n, RUN)):
-            x = i * RUN
+        cdef const float* centres = floats_of(tile) + tile.first_centre
+        cdef Py_ssize_t y, start
+        for y in range(tile.area.bottom - tile.area.top):
+            start = y * tile.pitch
             kernels.differentiate(
-                &self.gaussian, floats_of(tile) + tile.first_centre + x, tile.pitch,
-                whole_blocks(min(RUN, n - x)), self.sizes[0] + x, self.sizes[1] + x,
-                self.shapes + x,
+                &self.gaussian, centres + start, tile.pitch, tile.area.right - tile.area.left,
+                self.magnitudes[<int>GRADIENT] + start, self.magnitudes[<int>ANISOTROPY] + start,
+                self.shapes + start,
             )
 
 
-cdef inline const float* sizes_of(Tile tile, int scale, int which, const Run* run) noexcept nogil:
-    return (<DerivativesForm>tile.form(DERIVATIVES + scale)).sizes[which] + run.start
+cdef inline const float* magnitudes_of(Tile tile, int scale, int which) noexcept nogil:
+    return (<DerivativesForm>tile.form(DERIVATIVES + scale)).magnitudes[which]
 
 
-cdef inline const uint8_t* shapes_of(Tile tile, int scale, const Run* run) noexcept nogil:
-    return (<DerivativesForm>tile.form(DERIVATIVES + scale)).shapes + run.start
+cdef inline const uint8_t* shapes_of(Tile tile, int scale) noexcept nogil:
+    return (<DerivativesForm>tile.form(DERIVATIVES + scale)).shapes
 
 
 cdef class Differential(Operator):
-    """An operator on the derivatives, from the scale with this index in SIGMAS on."""
+    """An operator on the derivatives. `scale` is the index in SIGMAS of the first that it reads."""
 
     cdef int scale
 
@@ -105,73 +116,88 @@ cdef class Differential(Operator):
             self.forms[DERIVATIVES + k] = partial(DerivativesForm, sigma)
 
 
-cdef class Size(Differential):
-    """g, or d, at one scale."""
+cdef class MagnitudeAtScale(Differential):
+    """Gives the gradient or the anisotropy at one scale, for its mean."""
 
-    cdef int which
+    cdef Magnitude which
 
-    def __init__(self, window, int scale, int which):
+    def __init__(self, window, int scale, Magnitude which):
         super().__init__(window, 0, scale)
-        self.which, self.key = which, (Size, scale, which)
+        self.which = which
+        self.key = (MagnitudeAtScale, scale, which)
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
-        kernels.to_doubles(sizes_of(tile, self.scale, self.which, run), PixelType.FLOAT32,
-                           run.length, <double*>out)
+        cdef const float* values = magnitudes_of(tile, self.scale, self.which) + run.start
+        kernels.to_doubles(values, PixelType.FLOAT32, run.length, <double*>out)
+
+    cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
+                     Total* total) noexcept nogil:
+        cdef const float* values = magnitudes_of(tile, self.scale, self.which) + run.start
+        if not kernels.add_floats(values, keep, run.length, total):
+            Operator.add_up(self, tile, run, keep, total)
+
+
+cdef struct StructureInputs:
+    const float* magnitudes[4]  # The gradient at two scales comes first, then the anisotropy.
+    const uint8_t* shapes[2]
 
 
 cdef class Structure(Differential):
-    """G, D and S at two adjacent scales."""
+    """Gives the joint code of G, D and S at two adjacent scales."""
 
     def __init__(self, window, int scale):
         super().__init__(window, 144, scale)
-        self.reductions = [Size(window, scale + k % 2, k // 2) for k in range(4)]
+        for which in (GRADIENT, ANISOTROPY):
+            self.reductions += [MagnitudeAtScale(window, scale + k, which) for k in range(2)]
         self.n_deferred_bytes = 4 * sizeof(float) + 2
 
-    cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
-        cdef const float* sizes[4]
-        cdef const uint8_t* shapes[2]
+    cdef StructureInputs inputs_from(self, Tile tile, Py_ssize_t start) noexcept nogil:
+        cdef StructureInputs inputs
         cdef int k
-        for k in range(4):
-            sizes[k] = sizes_of(tile, self.scale + k % 2, k // 2, run)
         for k in range(2):
-            shapes[k] = shapes_of(tile, self.scale + k, run)
-        kernels.structure_codes(sizes, shapes, tile.means, run.length, <uint8_t*>out)
+            inputs.magnitudes[k] = magnitudes_of(tile, self.scale + k, GRADIENT) + start
+            inputs.magnitudes[2 + k] = magnitudes_of(tile, self.scale + k, ANISOTROPY) + start
+            inputs.shapes[k] = shapes_of(tile, self.scale + k) + start
+        return inputs
+
+    cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
+        cdef StructureInputs inputs = self.inputs_from(tile, run.start)
+        kernels.structure_codes(inputs.magnitudes, inputs.shapes, tile.means, run.length,
+                                <uint8_t*>out)
 
     cdef void defer(
         self, Tile tile, const int32_t* positions, Py_ssize_t n, char* saved
     ) noexcept nogil:
-        """Save n of each of the four sizes, and then n of each of the two shapes."""
-        cdef float* saved_sizes = <float*>saved
-        cdef uint8_t* saved_shapes = <uint8_t*>(saved_sizes + 4 * n)
-        cdef const float* sizes
-        cdef const uint8_t* shapes
-        cdef Run whole
+        cdef StructureInputs inputs = self.inputs_from(tile, 0)
+        cdef StructureInputs copies = saved_inputs(saved, n)
         cdef Py_ssize_t i, k
-        whole.start = 0
         for k in range(4):
-            sizes = sizes_of(tile, self.scale + k % 2, k // 2, &whole)
             for i in range(n):
-                saved_sizes[k * n + i] = sizes[positions[i]]
+                (<float*>copies.magnitudes[k])[i] = inputs.magnitudes[k][positions[i]]
         for k in range(2):
-            shapes = shapes_of(tile, self.scale + k, &whole)
             for i in range(n):
-                saved_shapes[k * n + i] = shapes[positions[i]]
+                (<uint8_t*>copies.shapes[k])[i] = inputs.shapes[k][positions[i]]
 
     cdef void compute_deferred(
         self, const char* saved, Py_ssize_t n, const double* means, uint8_t* out
     ) noexcept nogil:
-        cdef const float* sizes[4]
-        cdef const uint8_t* shapes[2]
-        cdef int k
-        for k in range(4):
-            sizes[k] = <const float*>saved + k * n
-        for k in range(2):
-            shapes[k] = <const uint8_t*>saved + (4 * sizeof(float) + k) * n
-        kernels.structure_codes(sizes, shapes, means, n, out)
+        cdef StructureInputs inputs = saved_inputs(saved, n)
+        kernels.structure_codes(inputs.magnitudes, inputs.shapes, means, n, out)
+
+
+cdef inline StructureInputs saved_inputs(const char* saved, Py_ssize_t n) noexcept nogil:
+    """Lay the six inputs of n deferred pixels out, one after another."""
+    cdef StructureInputs inputs
+    cdef int k
+    for k in range(4):
+        inputs.magnitudes[k] = <const float*>saved + k * n
+    for k in range(2):
+        inputs.shapes[k] = <const uint8_t*>saved + (4 * sizeof(float) + k) * n
+    return inputs
 
 
 cdef class Ratios(Differential):
-    """T at all three scales."""
+    """Gives the joint code of T at all three scales."""
 
     def __init__(self, window):
         super().__init__(window, 125, 0)
@@ -180,5 +206,5 @@ cdef class Ratios(Differential):
         cdef const uint8_t* shapes[3]
         cdef int k
         for k in range(3):
-            shapes[k] = shapes_of(tile, k, run)
+            shapes[k] = shapes_of(tile, k) + run.start
         kernels.ratio_codes(shapes, run.length, <uint8_t*>out)

@@ -273,6 +273,7 @@ cdef struct Kernels:
 
     # totals.pxi
     void (*add_values)(double*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
+    bint (*add_floats)(const float*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     void (*add_bytes)(const uint8_t*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     void (*add_sizes)(const Tap*, int, const uint8_t*, const uint8_t*, const uint8_t*, const Run*,
                       Total*) noexcept nogil

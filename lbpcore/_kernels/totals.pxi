@@ -1,19 +1,22 @@
 """Sums with no rounding, so that a mean is the same however an image is cut up."""
 
 from libc.math cimport NAN, fabs, frexp, isfinite, ldexp
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from .table cimport LIMBS, OCTET, Run, ScaleSigns, Tap, Total
+from .table cimport LIMBS, OCTET, RUN, Run, ScaleSigns, Tap, Total
 
 
 cdef void add_value(double value, Total* total) noexcept nogil:
+    """Add one value to a total. Its 53 bits fall into three of the 32-bit limbs."""
     if not isfinite(value):
         total.infinities += 1
         return
     cdef uint64_t word
     memcpy(&word, &value, 8)
-    cdef int exponent = word >> 52 & 0x7FF, place = max(exponent - 1, 0), shift = place % 32
+    cdef int exponent = word >> 52 & 0x7FF
+    cdef int place = max(exponent - 1, 0)
+    cdef int shift = place % 32
     cdef uint64_t digits = word & 0xFFFFFFFFFFFFFULL | <uint64_t>(exponent != 0) << 52
     cdef int64_t sign = -1 if value < 0 else 1
     cdef int64_t* limbs = &total.limbs[place // 32]
@@ -35,12 +38,12 @@ cdef inline double sum_of_lanes(Doubles a) noexcept nogil:
 cdef void add_values(
     double* values, const uint8_t* keep, Py_ssize_t n, Total* total
 ) noexcept nogil:
-    """Add the kept values of a run, and spoil them.
+    """Add the kept values of a run, and overwrite them.
 
     Each round takes from every value its multiple of one power of two, which is so large that those
     multiples add up exactly. That leaves at least 38 bits less for the next round.
     """
-    cdef Doubles value, rounded, magnet, sums, sizes = splat_d(0)
+    cdef Doubles value, rounded, rounder, sums, sizes = splat_d(0)
     cdef Py_ssize_t i
     cdef int exponent
     for i in range(n // DOUBLES):
@@ -55,15 +58,50 @@ cdef void add_values(
         return
     while size:
         frexp(size, &exponent)
-        magnet, sums, sizes = splat_d(ldexp(6, exponent)), splat_d(0), splat_d(0)
+        rounder = splat_d(ldexp(6, exponent))  # Adding and subtracting it drops the low bits.
+        sums = splat_d(0)
+        sizes = splat_d(0)
         for i in range(n // DOUBLES):
             value = load_d(values + i * DOUBLES)
-            rounded = sub_d(add_d(value, magnet), magnet)
+            rounded = sub_d(add_d(value, rounder), rounder)
             value = sub_d(value, rounded)
             store_d(values + i * DOUBLES, value)
-            sums, sizes = add_d(sums, rounded), add_d(sizes, abs_d(value))
+            sums = add_d(sums, rounded)
+            sizes = add_d(sizes, abs_d(value))
         add_value(sum_of_lanes(sums), total)
         size = sum_of_lanes(sizes)
+
+
+cdef bint add_floats(
+    const float* values, const uint8_t* keep, Py_ssize_t n, Total* total
+) noexcept nogil:
+    """Add the kept values of a run, none of which is negative. Return False if it cannot.
+
+    A float32 has 24 bits, and a sum of up to 1,024 needs 10 more. So plain float64 additions are
+    exact in any order, as long as the exponents of the values differ by at most 19.
+    """
+    cdef const uint32_t* words = <const uint32_t*>values
+    cdef uint32_t kept[RUN]
+    cdef const float* kept_values = <const float*>kept
+    cdef double sums[32]
+    cdef uint32_t largest = 0
+    cdef uint32_t below_smallest = 0xFFFFFFFFU  # Taking 1 from a zero wraps it out of the way.
+    cdef Py_ssize_t i, k
+    for i in range(n):
+        kept[i] = words[i] & -<uint32_t>keep[i]
+        largest = max(largest, kept[i])
+        below_smallest = min(below_smallest, <uint32_t>(kept[i] - 1U))
+    if largest >> 23 > (below_smallest >> 23) + 19:
+        return False
+    for k in range(32):
+        sums[k] = 0
+    for i in range(n // 32):
+        for k in range(32):
+            sums[k] += kept_values[32 * i + k]
+    for k in range(1, 32 // DOUBLES):
+        store_d(sums, add_d(load_d(sums), load_d(sums + k * DOUBLES)))
+    add_value(sum_of_lanes(load_d(sums)), total)
+    return True
 
 
 cdef inline Lanes add_kept(Lanes sums, Lanes pixels, Lanes kept) noexcept nogil:
@@ -71,12 +109,14 @@ cdef inline Lanes add_kept(Lanes sums, Lanes pixels, Lanes kept) noexcept nogil:
 
 
 cdef inline Lanes kept_at(const uint8_t* keep) noexcept nogil:
+    """Load flags of 0 and 1 as bytes of all zeros and all ones."""
     return sub8(splat8(0), load(keep))
 
 
 cdef void add_bytes(
     const uint8_t* pixels, const uint8_t* keep, Py_ssize_t n, Total* total
 ) noexcept nogil:
+    """Add the kept bytes of a run."""
     cdef Lanes sums = splat8(0)
     cdef Py_ssize_t i
     for i in range(n // BYTES):
@@ -87,10 +127,12 @@ cdef void add_bytes(
 cdef inline int64_t sizes_on_pixel(
     const uint8_t* pixels, const uint8_t* centres, const uint8_t* keep, Py_ssize_t n
 ) noexcept nogil:
+    """Sum 1e10 x |sample - centre| over the kept centres, for a sample that lies on a pixel."""
     cdef Lanes pixel, centre, sums = splat8(0)
     cdef Py_ssize_t i
     for i in range(n // BYTES):
-        pixel, centre = load(pixels + i * BYTES), load(centres + i * BYTES)
+        pixel = load(pixels + i * BYTES)
+        centre = load(centres + i * BYTES)
         sums = add_kept(sums, sub8(max8(pixel, centre), min8(pixel, centre)),
                         kept_at(keep + i * BYTES))
     return 10_000_000_000LL * total64(sums)
@@ -100,9 +142,10 @@ cdef inline int64_t sizes_between_pixels(
     const Tap* tap, const uint8_t* centres, const uint8_t* octet, int bit, const uint8_t* keep,
     const Run* run,
 ) noexcept nogil:
-    """Given its sign, |excess| is linear in the pixels. So they are added up, then weighted.
+    """Sum 1e10 x |sample - centre| over the kept centres, for a sample between pixels.
 
-    Where the sign is negative a pixel is taken from 255, and so is the centre.
+    Once its sign is known, that is linear in the pixels. So they are added up, and then weighted.
+    Where the sign is negative, each pixel is taken from 255, and so is the centre.
     """
     cdef const uint8_t* upper = centres + tap.top * run.pitch + tap.left
     cdef const uint8_t* lower = upper + tap.down * run.pitch
@@ -138,13 +181,14 @@ cdef void add_sizes(
         else:
             size += sizes_on_pixel(centres + taps[p].top * run.pitch + taps[p].left, centres, keep,
                                    run.length)
-    add_value(size & 0xFFFFFFF, total)  # it may have more digits than a float64
+    add_value(size & 0xFFFFFFF, total)  # The sum may have more digits than a float64.
     add_value(size - (size & 0xFFFFFFF), total)
 
 
 cdef void count_scale_signs(
     const double* pixels, const uint8_t* keep, double ceiling, const Run* run, ScaleSigns* signs
 ) noexcept nogil:
+    """Count the kept pixels of a run that show each sign of the image's scale."""
     cdef const double* below = pixels + run.pitch
     cdef int64_t kept, above_ceiling = 0, outside_unit = 0, fractions = 0, unlike_next = 0
     cdef Py_ssize_t i, n = run.length
@@ -161,18 +205,19 @@ cdef void count_scale_signs(
 
 
 cdef double mean(const Total* total, int terms) noexcept nogil:
-    """The sum over `terms` x its count, rounded once. NaN if a value was not finite."""
+    """Divide a total by `terms` times its count, rounding once. A non-finite value gives NaN."""
     cdef uint64_t digits[LIMBS]
     cdef uint64_t divisor = total.count * terms, quotient = 0, rest = 0
     cdef int64_t carry, sign = 1
     cdef int i, place
     if total.infinities or not divisor:
         return NAN if total.infinities else 0
-    for sign in range(1, -2, -2):  # whichever makes the sum positive
+    for sign in range(1, -2, -2):  # Find the sign that makes the sum positive.
         carry = 0
         for i in range(LIMBS):
             carry += sign * total.limbs[i]
-            digits[i], carry = carry & 0xFFFFFFFFULL, carry >> 32
+            digits[i] = carry & 0xFFFFFFFFULL
+            carry >>= 32
         if carry == 0:
             break
     place = 32 * LIMBS
@@ -180,10 +225,11 @@ cdef double mean(const Total* total, int terms) noexcept nogil:
         place -= 32
     if not place:
         return 0
-    while quotient < 1ULL << 62:  # long division, a bit at a time
+    while quotient < 1ULL << 62:  # This is long division, a bit at a time.
         place -= 1
         rest = 2 * rest + (digits[place >> 5] >> (place & 31) & 1 if place >= 0 else 0)
-        quotient, rest = 2 * quotient + (rest >= divisor), rest - divisor * (rest >= divisor)
+        quotient = 2 * quotient + (rest >= divisor)
+        rest -= divisor * (rest >= divisor)
     if place > 0:
         rest |= digits[place >> 5] & (1ULL << (place & 31)) - 1
         for i in range(place >> 5):
@@ -192,6 +238,7 @@ cdef double mean(const Total* total, int terms) noexcept nogil:
 
 
 table.add_values = add_values
+table.add_floats = add_floats
 table.add_bytes = add_bytes
 table.add_sizes = add_sizes
 table.count_scale_signs = count_scale_signs
