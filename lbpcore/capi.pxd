@@ -164,6 +164,7 @@ ctypedef fused code:
 
 
 cdef inline int dtype_of(const pixel* item) noexcept nogil:
+    """Give the lbp_dtype of a pointer's type. The pointer itself is not read."""
     cdef int wider = (sizeof(pixel) > 1) + (sizeof(pixel) > 2) + (sizeof(pixel) > 4)
     if pixel is float or pixel is double:
         return LBP_FLOAT32 if pixel is float else LBP_FLOAT64

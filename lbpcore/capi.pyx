@@ -2,19 +2,19 @@
 
 from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock
 from cpython.ref cimport Py_INCREF
-from libc.stdlib cimport llabs
 from libc.string cimport strcpy
 
 from lbpcore._engine.job cimport Axis, Job, Outcome, Sink, new_job
 from lbpcore._engine.planes cimport Plane, Rect
 from lbpcore._engine.walk cimport walk
-from lbpcore._kernels.table cimport PixelType, item_size
 from lbpcore._native.handles cimport NativeModel, NativePlan, NativeWorkspace
 from lbpcore._native.lifetime cimport enter_python, free_later, free_waiting, leave_python
 
 import os
 
 from lbpcore._native import handles, plans
+
+include "_native/arguments.pxi"
 
 
 cdef extern from "Python.h":
@@ -29,7 +29,6 @@ cdef extern from "Python.h":
     void* type_of "Py_TYPE" (PyObject*) noexcept nogil
 
 cdef int64_t LONGEST_SIDE = handles.LONGEST_SIDE
-cdef double LARGEST_OFFSET = 2.0**56
 cdef void* PLAN_TYPE = <void*>NativePlan
 cdef void* MODEL_TYPE = <void*>NativeModel
 cdef void* WORKSPACE_TYPE = <void*>NativeWorkspace
@@ -81,7 +80,7 @@ cdef api const char* lbp_last_error() noexcept nogil:
 # Making and freeing.
 
 cdef int begin_plan(const lbp_plan* plan, bint has_arguments) noexcept nogil:
-    """Get leave to take the GIL. If that gives LBP_OK, `end_plan` must follow."""
+    """Check that a plan can be made now. If that gives LBP_OK, `end_plan` must follow."""
     cdef int status = LBP_OK
     if not plan or not has_arguments:
         status = LBP_NULL_POINTER
@@ -113,6 +112,7 @@ cdef int make_plan(lbp_plan* plan, make, tuple arguments) noexcept:
 
 
 cdef hand_over(void** handle, make, arguments):
+    """Make an object, and give the caller a reference to it in `handle`."""
     free_waiting()
     made = make(*arguments)
     Py_INCREF(made)
@@ -395,115 +395,3 @@ cdef api int lbp_class_distances(
     ))
     PyThread_release_lock((<NativeWorkspace>workspace).in_use)
     return status
-
-
-# Checking arguments.
-
-cdef int check_counts(
-    lbp_plan plan, int64_t height, int64_t width, int64_t grid_rows, int64_t grid_cols,
-    int64_t n_bins,
-) noexcept nogil:
-    """Check that a plan can count an image in a grid, and that no index can overflow."""
-    cdef int64_t rows, cols
-    cdef int status = lbp_output_shape(plan, height, width, &rows, &cols)
-    if status:
-        return status
-    if not (<NativePlan>plan).can_count:
-        return LBP_UNSUPPORTED
-    if n_bins != lbp_bins(plan) or grid_rows < 1 or grid_cols < 1:
-        return LBP_BAD_SIZE
-    if <double>grid_rows * grid_cols * n_bins > LARGEST_OFFSET:
-        return LBP_BAD_SIZE
-    if max(<double>grid_rows * height, <double>grid_cols * width) > LARGEST_OFFSET:
-        return LBP_BAD_SIZE
-    return LBP_OK
-
-
-cdef int check_job(NativePlan plan, const Job* job, const Plane* result) noexcept nogil:
-    if not plan.plan.accepted >> job.image.kind & 1:
-        return LBP_BAD_DTYPE
-    if not 0 <= job.area.top <= job.area.bottom <= job.image.height:
-        return LBP_BAD_SIZE
-    if overlaps(&job.image, result) or overlaps(&job.mask, result) or overlaps(&job.labels, result):
-        return LBP_OVERLAP
-    return LBP_OK
-
-
-cdef int check_channels(
-    Plane channel, int64_t n_channels, int64_t stride, const Plane* result
-) noexcept nogil:
-    """Check the stride that leads from the first channel to the others."""
-    cdef Plane unused
-    cdef int64_t _
-    cdef int status = (
-        set_input(&unused, channel.data, channel.kind, n_channels, channel.height, stride,
-                  channel.row_stride)
-        or set_input(&unused, channel.data, channel.kind, n_channels, channel.width, stride,
-                     channel.col_stride)
-    )
-    if status:
-        return status
-    for _ in range(1, n_channels):
-        channel.data += stride
-        if overlaps(&channel, result):
-            return LBP_OVERLAP
-    return LBP_OK
-
-
-cdef int set_input(
-    Plane* plane, const void* data, int dtype, int64_t height, int64_t width, int64_t row_stride,
-    int64_t col_stride,
-) noexcept nogil:
-    """Check the layout of an array, and describe it in `plane`. A stride of 0 repeats items."""
-    if not data:
-        return LBP_NULL_POINTER
-    if not 0 <= dtype <= <int>LBP_FLOAT64:
-        return LBP_BAD_DTYPE
-    row_stride = row_stride if height > 1 else 0
-    col_stride = col_stride if width > 1 else 0
-    if max(abs(<double>row_stride) * height, abs(<double>col_stride) * width) > LARGEST_OFFSET:
-        return LBP_BAD_STRIDE
-    cdef int64_t down = llabs(row_stride)
-    cdef int64_t across = llabs(col_stride)
-    cdef bint are_whole_items = not (down | across) & (item_size(<PixelType>dtype) - 1)
-    cdef bint rows_overlap = 0 < down <= across * (width - 1) and across <= down * (height - 1)
-    if rows_overlap or not are_whole_items:
-        return LBP_BAD_STRIDE
-    plane[0] = Plane(<char*>data, height, width, row_stride, col_stride, <PixelType>dtype, False)
-    return LBP_OK
-
-
-cdef int set_output(
-    Plane* plane, void* data, int dtype, int64_t height, int64_t width, int64_t row_stride,
-    int64_t col_stride,
-) noexcept nogil:
-    """Do as `set_input` does, for an array that is written and so may not repeat items."""
-    cdef int status = set_input(plane, data, dtype, height, width, row_stride, col_stride)
-    if not status and (height > 1 and not row_stride or width > 1 and not col_stride):
-        return LBP_BAD_STRIDE
-    return status
-
-
-cdef inline int set_vector(Plane* plane, void* data, int64_t length) noexcept nogil:
-    """Describe a contiguous result whose items have 8 bytes."""
-    return set_output(plane, data, LBP_INT64, 1, length, 0, 8)
-
-
-cdef inline int set_mask(
-    Job* job, const uint8_t* mask, int64_t row_stride, int64_t col_stride
-) noexcept nogil:
-    """Give a job a mask of its image's size, if there is one."""
-    if not mask:
-        return LBP_OK
-    return set_input(&job.mask, mask, LBP_BOOL, job.image.height, job.image.width, row_stride,
-                     col_stride)
-
-
-cdef inline bint ends_before(const Plane* a, const Plane* b) noexcept nogil:
-    cdef int64_t last = max((a.height - 1) * a.row_stride, 0) + max((a.width - 1) * a.col_stride, 0)
-    cdef int64_t low = min((b.height - 1) * b.row_stride, 0) + min((b.width - 1) * b.col_stride, 0)
-    return <size_t>a.data + last + item_size(a.kind) <= <size_t>b.data + low
-
-
-cdef inline bint overlaps(const Plane* given, const Plane* result) noexcept nogil:
-    return given.data != NULL and not (ends_before(given, result) or ends_before(result, given))

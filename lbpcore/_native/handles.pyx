@@ -52,7 +52,8 @@ cdef class NativeModel(NativePlan):
         self, NativeWorkspace workspace, const Job* job, int64_t channel_stride, double* distances
     ) noexcept nogil:
         """Count each channel of an image, and score the row. The job is for the first channel."""
-        cdef int64_t channel, n_cells = self.grid_rows * self.grid_cols
+        cdef int64_t n_cells = self.grid_rows * self.grid_cols
+        cdef int64_t channel
         cdef Outcome outcome
         cdef Job one
         memset(workspace.counts, 0, self.scorer.n_features * sizeof(int64_t))

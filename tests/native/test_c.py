@@ -22,8 +22,9 @@ def python(folder, *words, **environment):
     return subprocess.check_output(command, cwd=folder, env=environment, text=True, timeout=300)
 
 
-def build(folder, name, sources, include):
-    module = f"Extension({name!r}, {sources}, [{str(include)!r}], extra_compile_args=['-Werror'])"
+def build(folder, name, sources, include, *flags):
+    flags = [] if sys.platform == "win32" else ["-Werror", *flags]
+    module = f"Extension({name!r}, {sources}, [{str(include)!r}], extra_compile_args={flags})"
     script = f"from setuptools import *; setup(py_modules=[], ext_modules=[{module}])"
     python(folder, "-c", script, "build_ext", "--inplace")
 
@@ -40,11 +41,11 @@ def test_a_binary_built_against_an_older_version_runs(tmp_path, version):
 @pytest.fixture(scope="module")
 def exiting(tmp_path_factory):
     """Build exiting.cpp, and give its folder."""
-    if not shutil.which("c++"):
-        pytest.skip("needs a C++ compiler")
+    if not shutil.which("c++") or sys.platform == "win32":
+        pytest.skip("needs a C++ compiler, and a system where threads outlive static objects")
     folder = tmp_path_factory.mktemp("exiting")
     shutil.copy(Path(__file__).with_name("exiting.cpp"), folder)
-    build(folder, "exiting", ["exiting.cpp"], lc.get_include())
+    build(folder, "exiting", ["exiting.cpp"], lc.get_include(), "-std=c++11")
     return folder
 
 
