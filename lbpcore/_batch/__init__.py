@@ -1,1 +1,1 @@
-"""From many sources to rows: order, progress, feature files and resuming."""
+"""From many sources to rows of features: order, workers, resuming and feature files."""

@@ -1,21 +1,22 @@
 """A row of features for each source, in memory."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing, suppress
-from functools import partial
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
-from lbpcore._batch import scheduling
-from lbpcore._batch.describing import Channels, Described, Describer, Settings
+from lbpcore._batch.describing import Describer, Settings
+from lbpcore._batch.drawing import Sources
+from lbpcore._batch.rows import Failure, Rows
 from lbpcore._batch.scheduling import Schedule
-from lbpcore._batch.sources import FAILURES, Batch, Sources
+from lbpcore._batch.streaming import DescribeBatch, describe
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._util import checks, machine, threads
+from lbpcore._util import checks, machine
 from lbpcore._util.public import public
-from lbpcore._util.types import Array, ArrayLike, FilePath
+from lbpcore._util.types import Array, ArrayLike, DType
 
 _ADVICE = "use fewer cells or bins or fewer sources, or write them to a file with extract_to"
 
@@ -23,16 +24,17 @@ _ADVICE = "use fewer cells or bins or fewer sources, or write them to a file wit
 @public
 def extract(
     descriptor: Descriptor,
-    sources: ArrayLike | Iterable[ArrayLike | FilePath],
+    sources: ArrayLike | Iterable[Any],
     *,
     grid: int | tuple[int, ...] | None = None,
-    masks: ArrayLike | Iterable[ArrayLike | FilePath | None] | None = None,
+    masks: ArrayLike | Iterable[Any] | None = None,
     norm: str | None = "l1",
     channel_axis: int | None = None,
     level: int = 0,
     errors: str = "raise",
     progress: bool = False,
     workers: int | None = -1,
+    executor: Executor | None = None,
 ) -> Array:
     """Describe many images, in memory or in files, a few at a time.
 
@@ -40,11 +42,13 @@ def extract(
     ----------
     descriptor : Descriptor
         It must need no fitting.
-    sources : iterable of array_like or path
-        Images of any sizes. A generator will do.
+    sources : iterable of source
+        Images of any sizes. Each is a path, an array of any kind, a Pillow image, a file's bytes,
+        a binary file object, a tuple with a file for each channel, or a `Source`. A generator will
+        do, and so will a stack in NumPy, Zarr, HDF5, Dask or xarray.
     grid : int or tuple of int, optional
         As for `Descriptor.histogram`.
-    masks : iterable of array_like or path, optional
+    masks : iterable of source, optional
         One for each source, or None. Its nonzero pixels count.
     norm : {"l1", "l2", "hellinger", None}
         As for `Descriptor.histogram`.
@@ -57,7 +61,10 @@ def extract(
     progress : bool
         Show a progress bar.
     workers : int, optional
-        Threads. -1 is all, and None is one.
+        The cores to use. -1 is all, and None is one. A long batch of files or bytes goes to worker
+        processes, and anything else to threads.
+    executor : concurrent.futures.Executor, optional
+        It does the work in place of those. Set `workers` to its size, if that is over 8.
 
     Returns
     -------
@@ -67,7 +74,8 @@ def extract(
     Raises
     ------
     ValueError, TypeError, OSError
-        For a bad source, which the message names. A stack is one: `extract_to` takes those.
+        For a bad source, which the message names. A stack of several pages is bad here:
+        `extract_to` takes those.
     MemoryError
         Before the work, if the result could never fit in memory.
 
@@ -76,100 +84,57 @@ def extract(
     >>> lc.extract(lc.LBP(), [np.zeros((20, 30)), np.ones((50, 40))], grid=2).shape
     (2, 40)
     """
-    describer = Describer(descriptor, Settings(grid, None, None, norm, channel_axis, level))
-    on_failure, dtype = tolerance(errors, describer)
-    given = Sources(sources, masks, None, channel_axis)
-    return matrix(describer, given, Schedule(threads.resolve(workers), progress), on_failure, dtype)
+    settings = Settings(grid=grid, norm=norm, channel_axis=channel_axis, level=level)
+    describer = Describer(descriptor, settings)
+    schedule = Schedule.checked(workers, progress, executor)
+    return feature_matrix(describer, Sources(sources, masks, None, channel_axis), schedule, errors)
 
 
-def refuse(number: int, error: Exception) -> None:
-    raise error
+def matrix_dtype(describer: Describer, errors: str) -> DType:
+    """Check `errors`, and choose a type that can show a bad source as it asks."""
+    needs_nan = checks.choice("errors", errors, ("raise", "nan")) == "nan"
+    return np.dtype(np.float64) if needs_nan and describer.dtype.kind != "f" else describer.dtype
 
 
-def _warn(number: int, error: Exception) -> None:
-    warnings.warn(f"{error}; its row is NaN", stacklevel=4)
-
-
-def tolerance(errors: str, describer: Describer) -> tuple[Callable[[int, Exception], None], Any]:
-    """What to do about a bad source, and a dtype that can show it."""
-    if checks.choice("errors", errors, ("raise", "nan")) == "raise":
-        return refuse, describer.dtype
-    return _warn, np.float64 if describer.settings.norm is None else describer.dtype
-
-
-def matrix(
+def feature_matrix(
     describer: Describer,
     sources: Sources,
     schedule: Schedule,
-    on_failure: Callable[[int, Exception], None],
-    dtype: Any,
+    errors: str = "raise",
     n_channels: int | None = None,
 ) -> Array:
-    """The rows of the sources that fail are NaN, or 0 among integers."""
+    """Collect one row for each source. `errors` is as for `extract`."""
+    dtype = matrix_dtype(describer, errors)
     describer.check_ready()
-    if (whole := _of_stack(describer, sources, schedule)) is not None:
-        return whole.astype(dtype, copy=False)
-    channels = Channels(describer, n_channels)
-    machine.check_fits(
-        (sources.count or 1, describer.width * (channels.count or 1)), dtype, _ADVICE
-    )
-    out, n_rows, failed = None, 0, []
-    with closing(described(describer, sources, schedule, channels)) as batches:
-        for batch, (rows, failures) in batches:
-            for index in sorted(failures):
-                on_failure(batch.numbers[index], failures[index])
-                failed.append(n_rows + index)
-            first, n_rows = n_rows, n_rows + len(batch.images)
-            if channels.count:  # only a good row shows how many there are
-                out = _with_room(
-                    out, sources.count or n_rows, channels.count * channels.width, dtype
-                )
-                if isinstance(rows, np.ndarray):
-                    out[first:n_rows] = rows
-                else:
-                    for index in set(range(len(rows))) - failures.keys():
-                        out[first + index] = rows[index]
-    out = _with_room(out, n_rows, (channels.count or 3) * channels.width, dtype)
-    if len(out) != n_rows:
-        out.resize((n_rows, out.shape[1]), refcheck=False)
-    out[failed] = np.nan if out.dtype.kind == "f" else 0
-    return out
+    machine.check_fits((sources.count or 1, describer.width * (n_channels or 1)), dtype, _ADVICE)
+    matrix = None
+    failed = []
+    with closing(describe(DescribeBatch(describer), sources, schedule, n_channels)) as results:
+        for result in results:
+            if isinstance(result, Rows):
+                stop = result.first + len(result.features)
+                matrix = _with_room(matrix, (sources.count or stop, result.n_features), dtype)
+                matrix[result.first : stop] = result.features
+            elif isinstance(result, Failure):
+                if errors == "raise":
+                    raise result.error
+                warnings.warn(f"{result.error}; its row is NaN", stacklevel=3)
+                failed.append(result.number)
+    if matrix is None:  # Without a good source, nothing shows how many channels there are.
+        n_features = describer.width * ((n_channels or 3) if describer.has_channels else 1)
+        matrix = machine.allocate((sources.n_drawn, n_features), dtype, _ADVICE)
+    if len(matrix) != sources.n_drawn:
+        matrix.resize((sources.n_drawn, matrix.shape[1]), refcheck=False)
+    if failed:
+        matrix[failed] = np.nan
+    return matrix
 
 
-def _with_room(out: Array | None, n_rows: int, width: int, dtype: Any) -> Array:
-    if out is None:
-        return machine.allocate((n_rows, width), dtype, _ADVICE)
-    if len(out) < n_rows:  # in place, where the system can
-        machine.check_fits((n_rows, width), dtype, _ADVICE)
-        out.resize((n_rows + n_rows // 4, width), refcheck=False)
-    return out
-
-
-def _of_stack(describer: Describer, sources: Sources, schedule: Schedule) -> Array | None:
-    """One array of images is described in one call."""
-    images, (grid, _, _, norm, channel_axis, level) = sources.images, describer.settings
-    is_stack = isinstance(images, np.ndarray) and images.ndim == 3 + (channel_axis is not None)
-    is_plain = len(sources.columns) == 1 and not level and not schedule.progress
-    if is_stack and is_plain and describer.descriptor._n_axes == 2:
-        with suppress(TypeError, ValueError):  # one by one, the error will name its source
-            return describer.descriptor.histogram(
-                images, grid=grid, norm=norm, channel_axis=channel_axis, workers=schedule.workers
-            ).reshape(len(images), -1)
-    return None
-
-
-def described(
-    describer: Describer, sources: Sources, schedule: Schedule, channels: Channels
-) -> Generator[tuple[Batch, Described], None, None]:
-    """Batches in order, with their rows. A source with other channels than the rest has failed."""
-    work = partial(describer.rows, workers=schedule.threads_for_each(sources))
-    row_bytes = 8 * describer.width
-    with closing(scheduling.run(work, sources, schedule, row_bytes)) as batches:
-        for batch, _, (rows, failures) in batches:
-            for index, row in enumerate(() if isinstance(rows, np.ndarray) else rows):
-                try:
-                    if index not in failures:
-                        channels.check(len(row))
-                except FAILURES as error:
-                    failures[index] = batch.source(index).blame(error)
-            yield batch, Described(rows, failures)
+def _with_room(matrix: Array | None, shape: tuple[int, int], dtype: DType) -> Array:
+    """Make a matrix of at least this shape, or grow one in place where the system can."""
+    if matrix is None:
+        return machine.allocate(shape, dtype, _ADVICE)
+    if len(matrix) < shape[0]:
+        machine.check_fits(shape, dtype, _ADVICE)
+        matrix.resize((shape[0] + shape[0] // 4, shape[1]), refcheck=False)
+    return matrix

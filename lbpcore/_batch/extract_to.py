@@ -3,75 +3,82 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
-from lbpcore._batch import fitting, scheduling, tables
-from lbpcore._batch.describing import Channels, Describer, Rows, Settings
+from lbpcore._batch import fitting, formats
+from lbpcore._batch.describing import Describer, Settings
+from lbpcore._batch.drawing import Sources
 from lbpcore._batch.feature_files import FeatureFile, load_features
-from lbpcore._batch.journal import Journal, encoded, key_of
+from lbpcore._batch.fingerprints import fingerprint
+from lbpcore._batch.formats.table import Table
+from lbpcore._batch.journal import Journal
+from lbpcore._batch.rows import Failure, Rows
 from lbpcore._batch.scheduling import Schedule
-from lbpcore._batch.sources import FAILURES, Batch, NotOneRow, Source, Sources
+from lbpcore._batch.streaming import DescribeBatch, LargeSource, describe
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._io import archives
-from lbpcore._util import checks, threads
+from lbpcore._io.errors import SOURCE_ERRORS
+from lbpcore._io.images import ReadOptions
+from lbpcore._io.opening import open_image
+from lbpcore._util import checks
 from lbpcore._util.public import public
 from lbpcore._util.types import ArrayLike, FilePath, Pair
 from lbpcore._util.version import __version__
 
-_BYTES_IN_FLIGHT = 1 << 26
-
-# What comes back for a source: its rows, its error, or None if it is too large to come at once.
-Outcome = list[Rows] | Exception | None
+_ALWAYS_FITS = 1 << 24  # It is in bytes.
 
 
 @public
 def extract_to(
     path: FilePath,
     descriptor: Descriptor,
-    sources: ArrayLike | Iterable[ArrayLike | FilePath],
+    sources: ArrayLike | Iterable[Any],
     *,
     grid: int | tuple[int, ...] | None = None,
     window: Pair | None = None,
     step: Pair | None = None,
-    masks: ArrayLike | Iterable[ArrayLike | FilePath | None] | None = None,
-    labels: ArrayLike | Iterable[ArrayLike | FilePath] | None = None,
+    min_coverage: float = 0,
+    masks: ArrayLike | Iterable[Any] | None = None,
+    labels: ArrayLike | Iterable[Any] | None = None,
     norm: str | None = "l1",
     channel_axis: int | None = None,
     level: int = 0,
     errors: str = "raise",
     progress: bool = False,
     workers: int | None = -1,
+    executor: Executor | None = None,
 ) -> FeatureFile:
     """Write the features of any number of images, of any size, to a file.
 
     There is a row for each source, window or label, and a stack has those for each page. A tiled
-    TIFF is never whole in memory.
+    TIFF or a lazy array is never whole in memory.
 
     Finished work lies in ``PATH.partial``, and any older output stays whole, until the new one is.
-    The same call again goes on from there, and redoes the files that have changed.
+    The same call again goes on from there, and redoes the files and bytes that have changed.
 
     Parameters
     ----------
     path : path
-        An ``.npz`` or ``.csv`` file.
+        An ``.npz``, ``.csv`` or ``.parquet`` file. The last needs the ``parquet`` extra.
     descriptor, sources, grid : optional
         As for `extract`.
     window, step : int or (int, int), optional
         As for `Descriptor.histogram`.
-    masks : iterable of array_like or path, optional
+    min_coverage : float
+        Leave out a window unless this share of its pixels is under the mask and has data.
+    masks : iterable of source, optional
         As for `extract`.
-    labels : iterable of array_like or path, optional
+    labels : iterable of source, optional
         One for each source. Each label above 0 that occurs in it gets a row.
     norm, channel_axis, level : optional
         As for `extract`.
     errors : {"raise", "skip"}
         ``"skip"`` leaves a bad source out, and records it with the reason.
-    progress, workers : optional
+    progress, workers, executor : optional
         As for `extract`.
 
     Returns
@@ -84,7 +91,8 @@ def extract_to(
     ValueError, TypeError, OSError
         For a bad source, which the message names, or if every source was skipped.
     OSError
-        If the disk has no room, or another run is writing the same path.
+        If the disk has no room, another run is writing the same path, or the path holds a model or
+        an image.
 
     Examples
     --------
@@ -93,206 +101,135 @@ def extract_to(
     ((6, 10), [10, 20])
     >>> table.close()
     """
-    settings = Settings(grid, window, step, norm, channel_axis, level)
-    describer = Describer(descriptor, settings, has_labels=labels is not None)
     skips = checks.choice("errors", errors, ("raise", "skip")) == "skip"
+    given = Sources(sources, masks, labels, channel_axis)
+    settings = Settings(grid, window, step, norm, channel_axis, level, min_coverage)
+    describer = Describer(descriptor, settings, has_labels=given.have_labels())
+
+    n_failed = 0
 
     def on_failure(error: Exception) -> None:
+        nonlocal n_failed
+        n_failed += 1
         if not skips:
             raise error
 
-    given = Sources(sources, masks, labels, channel_axis)
-    write(path, describer, given, Schedule(threads.resolve(workers), progress), on_failure)
+    def check_failures() -> None:
+        if n_failed == given.n_drawn > 0:
+            raise ValueError("no source could be used: pass errors='raise' to see why")
+
+    schedule = Schedule.checked(workers, progress, executor)
+    write_features(path, describer, given, schedule, on_failure, check_failures)
     return load_features(path)
 
 
-def _check_some_are_good(n_failed: int, n_sources: int) -> None:
-    if n_failed == n_sources > 0:
-        raise ValueError("no source could be used: pass errors='raise' to see why")
-
-
-def write(
+def write_features(
     path: FilePath,
     describer: Describer,
     sources: Sources,
     schedule: Schedule,
     on_failure: Callable[[Exception], None],
-    check_failures: Callable[[int, int], None] = _check_some_are_good,
+    check_failures: Callable[[], None],
     fits: bool = False,
 ) -> tuple[int, int]:
-    """Returns the table's shape."""
-    if not os.fspath(path).lower().endswith((".npz", ".csv")):
-        raise ValueError(f"the output's name must end in .npz or .csv: {os.fspath(path)}")
-    if archives.is_csv(path):
-        archives.writable_target(archives.sidecar(path))
+    """Describe sources into a journal, write the output from that, and return the table's shape.
+
+    `on_failure` gets each bad source's error, and may raise it. At the end,
+    `check_failures` raises a ValueError if there should be no output. With `fits`, the descriptor
+    is first fitted on the sources, which must not be an iterator.
+    """
+    output_format = formats.of(path)
+    output_format.check_output(path)
+    _refuse_to_replace_an_image(path)
     if not fits:
         describer.check_ready()
-    describer.names(1)  # before the work, since these too may be too many
+    # What could not be saved should show before the work.
+    describer.names(1)
+    stored.to_json(describer.descriptor)
     with Journal(path) as journal:
         if fits:
             describer = _fitted(journal, describer, sources, schedule)
-        run = _Run(journal, describer, sources, schedule, on_failure)
-        run.describe()
+        journal.begin(_identity(describer))
+        skipped = _describe_into(journal, describer, sources, schedule, on_failure)
         try:
-            check_failures(run.n_failed, run.n_sources)
+            check_failures()
         except ValueError:
             journal.is_spent = True
             raise
-        journal.commit()
-        has_labels = "labels" in sources.columns
-        shape = tables.write(path, journal, describer, run.channels.count or 3, has_labels)
+        table = Table(journal, describer, skipped)
+        output_format.write(path, table, schedule.workers)
         journal.is_spent = True
-    return shape
+    return table.n_rows, len(table.names)
+
+
+def _refuse_to_replace_an_image(path: FilePath) -> None:
+    """Refuse an output that is an image under another extension, and so may be a source."""
+    if not os.path.exists(path) or archives.kind_of(archives.archive_of(path)):
+        return
+    try:
+        open_image(path, ReadOptions(channel_axis=-1)).close()
+    except (*SOURCE_ERRORS, ModuleNotFoundError):
+        return
+    raise FileExistsError(f"cannot write {os.fspath(path)}: it holds an image")
+
+
+def _identity(describer: Describer) -> str:
+    """Write out all that the rows depend on, apart from the sources."""
+    facts = __version__, describer.descriptor, describer.settings, describer.has_labels
+    return stored.to_json(facts)
 
 
 def _fitted(
     journal: Journal, describer: Describer, sources: Sources, schedule: Schedule
 ) -> Describer:
-    """A finished fit on the same files is not done again."""
-    digest = hashlib.sha256(_identity(describer, sources).encode())
-    for batch in sources.batches(repeat(1024)):
-        for source in batch.sources():
-            digest.update(key_of(source))
-    if text := journal.fact(digest.hexdigest()):
+    """Fit the descriptor, unless a stopped run did so on the same sources."""
+    digest = hashlib.sha256(_identity(describer).encode())
+    for batch in sources.batches(1024):
+        for index in range(len(batch)):
+            digest.update(fingerprint(batch.source(index)))
+    sources.rewind()
+    if text := journal.read_note(digest.hexdigest()):
         return describer.with_descriptor(stored.descriptor_from_json(text))
-    describer = fitting.fitted(describer, sources, schedule, skips_bad=True)
+    describer = describer.with_descriptor(fitting.fit(describer, sources, schedule, skips_bad=True))
+    sources.rewind()
     describer.check_ready()
-    journal.note(digest.hexdigest(), stored.to_json(describer.descriptor))
+    journal.write_note(digest.hexdigest(), stored.to_json(describer.descriptor))
     return describer
 
 
-def _identity(describer: Describer, sources: Sources) -> str:
-    facts = __version__, describer.descriptor, describer.settings, list(sources.columns)
-    return stored.to_json(facts)
+def _describe_into(
+    journal: Journal,
+    describer: Describer,
+    sources: Sources,
+    schedule: Schedule,
+    on_failure: Callable[[Exception], None],
+) -> list[tuple[str, str]]:
+    """Put every good source's rows in the journal. Return each bad one's name and reason."""
+    if not (journal.resumes or describer.has_labels or describer.settings.min_coverage):
+        _check_room(journal, (sources.count or 1) * describer.width * describer.dtype.itemsize)
+    # Our own workers write their rows themselves. An executor's may be on other machines.
+    store = journal.log.append if schedule.executor is None else None
+    work = DescribeBatch(describer, takes_stacks=True, takes_fingerprints=True, store=store)
+    reuse = journal.split_off_finished if journal.resumes else None
+    skipped = []
+    with closing(describe(work, sources, schedule, reuse=reuse)) as results:
+        for result in results:
+            if isinstance(result, LargeSource):
+                _check_room(journal, result.n_bytes)
+            elif isinstance(result, Failure):
+                journal.drop(result.number)
+                skipped.append((result.name, str(result.error)))
+                on_failure(result.error)
+            else:
+                journal.add(journal.log.append(result) if isinstance(result, Rows) else result)
+    return skipped
 
 
-@dataclass(frozen=True)
-class Work:
-    """What is done with a batch, on whichever thread or machine."""
-
-    describer: Describer
-    most_bytes: int
-    workers: int
-    takes_slides: bool
-
-    def __call__(self, batch: Batch) -> list[Outcome]:
-        outcomes: list[Any] = [None] * len(batch.images)
-        left, room = list(range(len(outcomes))), self.most_bytes
-        if outcomes and batch.labels is None and not self.describer.settings.window:
-            rows, failures = self.describer.rows(batch, self.workers, self.takes_slides)
-            outcomes = [failures.get(i) or [Rows(rows[i][None])] for i in left]
-            left = [i for i in failures if isinstance(failures[i], NotOneRow)]
-        for index in left:
-            source = batch.source(index)
-            try:
-                outcomes[index] = pieces = self._rows_within(room, source)
-                room -= sum(piece.features.nbytes for piece in pieces or ())
-            except FAILURES as error:
-                outcomes[index] = source.blame(error)
-        return outcomes
-
-    def _rows_within(self, room: int, source: Source) -> list[Rows] | None:
-        describer, pieces = self.describer, []
-        with describer.load(source) as loaded:
-            if describer.n_bytes(loaded) > room or (loaded.is_large and not self.takes_slides):
-                return None
-            for piece in describer.all_rows(loaded, self.workers):
-                pieces.append(piece)
-                if (room := room - piece.features.nbytes) < 0:
-                    return None
-        return pieces
-
-
-class _Run:
-    """Takes each source's rows to the journal, in order."""
-
-    def __init__(
-        self,
-        journal: Journal,
-        describer: Describer,
-        sources: Sources,
-        schedule: Schedule,
-        on_failure: Callable[[Exception], None],
-    ) -> None:
-        self.journal, self.describer, self.on_failure = journal, describer, on_failure
-        self.sources, self.schedule, self.n_sources, self.n_failed = sources, schedule, 0, 0
-        self.channels = Channels(describer)
-        self.resumes = journal.begin(_identity(describer, sources), sources.can_repeat)
-        self.keys: dict[int, bytes] = {}  # of the sources in flight
-
-    def describe(self) -> None:
-        schedule, describer = self.schedule, self.describer
-        if not self.resumes and "labels" not in self.sources.columns:
-            self._check_room((self.sources.count or 1) * describer.width * describer.dtype.itemsize)
-        is_remote = schedule.cluster is not None
-        room = _BYTES_IN_FLIGHT // (4 if is_remote else schedule.in_flight + 2)
-        work = Work(describer, room, schedule.threads_for_each(self.sources), is_remote)
-        batches = scheduling.run(work, self.sources, schedule, 8 * describer.width, self._undone)
-        with closing(batches):
-            for batch, picked, outcomes in batches:
-                self._record(batch, dict(zip(picked.numbers, outcomes, strict=True)))
-
-    def _undone(self, batch: Batch) -> Batch:
-        """Keys are taken before the files are read, so one that changes meanwhile is redone."""
-        keys = list(map(key_of, batch.sources()))
-        self.keys.update(zip(batch.numbers, keys, strict=True))
-        if not self.resumes:
-            return batch
-        return batch.only([i for i, key in enumerate(keys) if self.journal.width_of(key) is None])
-
-    def _record(self, batch: Batch, outcomes: dict[int, Outcome]) -> None:
-        sequence = []
-        for source in batch.sources():
-            key, reason = self.keys.pop(source.number), None
-            try:
-                if source.number in outcomes:
-                    self._add(key, self._pieces(source, outcomes[source.number]))
-                elif width := self.journal.width_of(key):  # from an earlier run
-                    self.channels.check(width)
-            except _NoRoom:
-                raise
-            except FAILURES as error:  # the journal's own errors are none of these
-                self.n_failed, reason = self.n_failed + 1, source.blame(error)
-            if reason:
-                self.on_failure(reason)
-            sequence.append(
-                (source.number, key, encoded(source.name), reason and encoded(str(reason)))
-            )
-        self.n_sources += len(sequence)
-        self.journal.add_sources(sequence)
-
-    def _pieces(self, source: Source, outcome: Outcome) -> Iterator[Rows]:
-        if isinstance(outcome, Exception):
-            raise outcome
-        if outcome is not None:
-            yield from outcome
-            return
-        self.journal.commit()  # this one may take long
-        with self.describer.load(source) as loaded:
-            self._check_room(self.describer.n_bytes(loaded))
-            yield from self.describer.all_rows(loaded, self.schedule.workers)
-
-    def _add(self, key: bytes, pieces: Iterator[Rows]) -> None:
-        number, waiting = 0, None
-        for piece in pieces:  # only the next one shows which is the last
-            self.channels.check(piece.features.shape[1])
-            if waiting:
-                self.journal.add_piece(key, number, False, waiting)
-                number += 1
-            waiting = piece
-        self.journal.add_piece(key, number, True, waiting)
-
-    def _check_room(self, n_bytes: int) -> None:
-        """The journal and the output both hold the rows."""
-        if n_bytes < 1 << 24:
-            return
-        if 2 * n_bytes > (free := shutil.disk_usage(self.journal.folder).free):
-            raise _NoRoom(
-                f"cannot write {self.journal.path}: the result is too large. It needs "
-                f"{2 * n_bytes / 1e9:,.1f} GB while it is made, and the disk has {free / 1e9:,.1f} "
-                "GB free: use fewer windows, cells or bins"
-            )
-
-
-class _NoRoom(OSError):
-    """No source is to blame for it."""
+def _check_room(journal: Journal, n_bytes: int) -> None:
+    """Refuse rows of this size unless the disk can hold them in the journal and in the output."""
+    if n_bytes > _ALWAYS_FITS and 2 * n_bytes > (free := shutil.disk_usage(journal.folder).free):
+        raise OSError(
+            f"cannot write {journal.path}: the result is too large. It needs "
+            f"{2 * n_bytes / 1e9:,.1f} GB while it is made, and the disk has {free / 1e9:,.1f} "
+            "GB free: use fewer windows, cells or bins"
+        )

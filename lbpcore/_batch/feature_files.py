@@ -1,25 +1,28 @@
 """Reading feature files, of every format version."""
 
-import csv
-import io
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import IO, Any, Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
-from lbpcore._batch import tables
+from lbpcore._batch import formats
+from lbpcore._batch.rows import PLACE_COLUMNS
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._io import archives
-from lbpcore._util.public import public
+from lbpcore._util.public import Public, public
 from lbpcore._util.types import Array, FilePath
 
 
-class FeatureFile:
-    """A table of features on disk. Its arrays are opened on first use.
+class FeatureFile(metaclass=Public):
+    """A table of features on disk, as `load_features` gives it. Its arrays are read on first use.
+
+    Parameters
+    ----------
+    path : path
+        As for `load_features`.
 
     Attributes
     ----------
@@ -32,15 +35,27 @@ class FeatureFile:
         Each row's window (its top row and left column), label, and index in its stack.
     descriptor : Descriptor
     settings : dict
-        ``grid``, ``window``, ``step``, ``norm``, ``channel_axis`` and ``level``. A file of format
-        version 1 has only those that its content shows.
+        ``grid``, ``window``, ``step``, ``norm``, ``channel_axis``, ``level`` and ``min_coverage``.
+        A file of an earlier release has only those that it stored, or that its content shows.
     skipped : list of (str, str)
         Each source that was left out, and the reason.
+
+    Raises
+    ------
+    ValueError
+        As `load_features` does.
+
+    Examples
+    --------
+    >>> with lc.extract_to("features.npz", lc.LBP(), [np.zeros((9, 9))]) as table:
+    ...     isinstance(table, lc.FeatureFile), table.paths.tolist()
+    (True, ['source 0'])
     """
 
     def __init__(self, path: FilePath) -> None:
         self.path = os.path.abspath(path)
-        self._stamp, self._arrays = _stamp(os.stat(path)), dict[str, Any]()
+        self._stamp = _stamp(os.stat(path))
+        self._arrays: dict[str, Any] = {}
         with archives.reading(archives.archive_of(path), "a feature file") as file:
             arrays = archives.read(file, "features")
             self.descriptor: Descriptor = stored.descriptor_from_json(arrays["descriptor"])
@@ -48,20 +63,13 @@ class FeatureFile:
             skipped = stored.from_json(arrays["skipped"]) if "skipped" in arrays else []
             self.skipped = [(name, reason) for name, reason in skipped]
 
-    @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
-        with archives.reading(self.path, "a feature file") as file:
-            if _stamp(os.fstat(file.fileno())) != self._stamp:
-                raise ValueError("it has been replaced since it was loaded: load it again")
-            yield file
-
     def _array(self, name: str) -> Any:
         if name not in self._arrays:
-            with self._open() as file:
-                if archives.is_csv(self.path):
-                    self._arrays = _read_csv(file, self._settings)
-                else:
-                    self._arrays[name] = _read_member(file, name)
+            with archives.reading(self.path, "a feature file") as file:
+                if _stamp(os.fstat(file.fileno())) != self._stamp:
+                    raise ValueError("it has been replaced since it was loaded: load it again")
+                file_format = formats.of(self.path, default=formats.npz)
+                self._arrays |= file_format.read(file, name, self._settings)
         return self._arrays[name]
 
     @property
@@ -112,7 +120,7 @@ class FeatureFile:
             raise ModuleNotFoundError("to_frame needs pandas: run `pip install pandas`") from None
 
         places = {"path": self.paths}
-        for name, columns in tables.PLACE_COLUMNS.items():
+        for name, columns in PLACE_COLUMNS.items():
             if (array := self._array(name)) is not None:
                 places |= zip(columns, np.array(array).reshape(-1, len(columns)).T, strict=True)
         features = pd.DataFrame(np.array(self.features), columns=self.names.tolist(), copy=False)
@@ -142,7 +150,7 @@ def load_features(path: FilePath) -> FeatureFile:
     Parameters
     ----------
     path : path
-        An ``.npz`` file, or a ``.csv`` file with its ``.csv.npz`` beside it.
+        An ``.npz`` or ``.parquet`` file, or a ``.csv`` file with its ``.csv.npz`` beside it.
 
     Returns
     -------
@@ -166,58 +174,12 @@ def load_features(path: FilePath) -> FeatureFile:
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:
+    """Return what shows that a file has been replaced."""
     return status.st_size, status.st_mtime_ns
 
 
-def _read_member(file: IO[bytes], name: str) -> Array | None:
-    arrays = archives.read(file, "features")
-    if name == "paths" and "run_paths" in arrays:
-        return arrays["run_paths"].astype(object).repeat(arrays["run_lengths"])
-    if name in tables.PLACE_COLUMNS and name not in arrays:
-        return None
-    if name == "paths":
-        return arrays[name].astype(object)
-    return arrays[name] if name == "names" else archives.mapped(file, arrays, name)
-
-
-def _read_csv(file: IO[bytes], settings: dict[str, Any] | None) -> dict[str, Any]:
-    lines = csv.reader(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline=""))
-    header = next(lines, [""])
-    if header[0] != "path":
-        raise ValueError("its first column is not 'path': it must be separated by commas")
-    spans, end = {}, 1
-    for name, columns in tables.PLACE_COLUMNS.items():
-        if header[end : end + len(columns)] == columns:
-            spans[name], end = slice(end - 1, end - 1 + len(columns)), end + len(columns)
-
-    paths, known, places, values = [], dict[str, str](), bytearray(), bytearray()
-    has_fractions = False
-    for line in filter(any, lines):
-        if len(line) != len(header):
-            raise ValueError(f"line {lines.line_num} has {len(line)} fields, not {len(header)}")
-        path = (
-            line[0][2:] if line[0][:2] == "./" and tables.starts_a_formula(line[0][2:]) else line[0]
-        )
-        paths.append(known.setdefault(path, path))
-        places += np.array(line[1:end], np.int64).tobytes()
-        values += np.array(line[end:], np.float64).tobytes()
-        has_fractions = has_fractions or "." in line[-1]
-    are_counts = settings["norm"] is None if settings else not has_fractions
-    features = np.frombuffer(values).reshape(len(paths), len(header) - end)
-    numbers = np.frombuffer(places, np.int64).reshape(len(paths), end - 1)
-    arrays = dict.fromkeys(tables.PLACE_COLUMNS) | {
-        name: numbers[:, span] if name == "positions" else numbers[:, span.start]
-        for name, span in spans.items()
-    }
-    return arrays | {
-        "features": features.astype(np.int64 if are_counts else np.float32),
-        "names": np.array(header[end:]),
-        "paths": np.array(paths, object),
-    }
-
-
 def _version_1_settings(table: FeatureFile) -> dict[str, Any]:
-    """Nothing tells "l2" from "hellinger", or gives a window's size."""
+    """Infer the settings from a table. Nothing tells "l2" from "hellinger", or a window's size."""
     last = re.match(r"(ch\d+_)?(?:r(\d+)c(\d+)_)?", table.names[-1])
     assert last
     settings = {

@@ -1,48 +1,104 @@
 """Fitting a descriptor on a batch of sources."""
 
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from lbpcore._batch import scheduling
-from lbpcore._batch.describing import Describer
-from lbpcore._batch.scheduling import Schedule
-from lbpcore._batch.sources import FAILURES, Batch, Sources
+from lbpcore._batch.budgets import Budget
+from lbpcore._batch.describing import Describer, Settings
+from lbpcore._batch.drawing import Sources, is_one_source
+from lbpcore._batch.pages import OpenSource, Page
+from lbpcore._batch.rows import Failure
+from lbpcore._batch.scheduling import Deferred, Schedule, ordered_map
+from lbpcore._batch.sources import Batch
+from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.fitting import Fitter
+from lbpcore._execution import inputs
+from lbpcore._io.errors import SOURCE_ERRORS
+
+_PIXEL_COST = 5.0  # This is a rough figure, in nanoseconds.
 
 
-def fitted(
-    describer: Describer, sources: Sources, schedule: Schedule, skips_bad: bool
-) -> Describer:
-    """With a descriptor for a model. The sources are read only as far as it has things to learn."""
-    learning = Fitter(describer.descriptor, in_a_model=True)
-    if not learning.is_needed:
-        return describer
-    workers = schedule.threads_for_each(sources)
+def fit_descriptor(descriptor: Any, images: Any, channel_axis: int | None, workers: Any) -> Any:
+    """Do the work of `Descriptor.fitted`. `images` is one source, or an iterable of them."""
+    sources = [images] if is_one_source(images) else inputs.training_set(images)
+    describer = Describer(descriptor, Settings(channel_axis=channel_axis))
+    given = Sources(sources, channel_axis=channel_axis)
+    return fit(describer, given, Schedule.checked(workers), in_a_model=False)
 
-    def learn(batch: Batch) -> list[Exception]:
-        errors = []
-        for source in batch.sources():
-            try:
-                with describer.load(source._replace(labels=None)) as loaded:
-                    for image in loaded.pages():
-                        counter, pixels = partial(image.counter, workers=workers), image.pixels
-                        learning.add_from(counter, pixels.shape, pixels.dtype, workers)
-            except FAILURES as error:
-                errors.append(source.blame(error))
-        return errors
 
-    first_error = None
+def fit(
+    describer: Describer,
+    sources: Sources,
+    schedule: Schedule,
+    skips_bad: bool = False,
+    in_a_model: bool = True,
+) -> Descriptor:
+    """Fit a describer's descriptor. The sources are read only as far as it has things to learn."""
+    fitter = Fitter(describer.descriptor, in_a_model)
+    if not fitter.is_needed:
+        return describer.descriptor
+    work = _FitBatch(describer, fitter)
+
     # The first good source sets the kind of pixel, so no other may overtake it.
-    batches = scheduling.run(
-        learn, sources, schedule._replace(cluster=None), must_wait=lambda: learning.dtype is None
-    )
-    with closing(batches):
-        for _, _, errors in batches:
-            if errors and not skips_bad:
-                raise errors[0]
-            first_error = first_error or next(iter(errors), None)
-            if learning.is_complete:
-                break
-    if learning.dtype is None and first_error:
+    first_error = None
+    while fitter.dtype is None and (batch := sources.draw(1)):
+        for failure in work(batch, Budget(_PIXEL_COST, threads=schedule.workers)):
+            if not skips_bad:
+                raise failure.error
+            first_error = first_error or failure.error
+    if fitter.dtype is None and first_error:
         raise ValueError(f"no image could be used: {first_error}")
-    return describer.with_descriptor(learning.result())
+
+    if not fitter.is_complete:
+        own_workers = schedule._replace(executor=None)
+        with closing(ordered_map(work, sources, own_workers, _PIXEL_COST)) as results:
+            for _, result in results:
+                if isinstance(result, Fitter):
+                    fitter.merge(result)
+                elif not skips_bad:
+                    raise result.error
+    fitted: Descriptor = fitter.result()
+    return fitted
+
+
+@dataclass
+class _FitBatch:
+    """The work of adding a batch to a fitter.
+
+    Threads share the caller's fitter. Another process gets an empty copy, and sends that back.
+    """
+
+    describer: Describer
+    fitter: Fitter
+    is_copy: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _FitBatch, (self.describer, self.fitter.empty_copy(), True)
+
+    def __call__(self, batch: Batch, budget: Budget) -> Iterator[Any]:
+        for index in budget.indices(len(batch)):
+            source = batch.source(index)
+            source.labels = None
+            image = None
+            try:
+                with self.describer.open(source) as opened:
+                    image = opened.image
+                    if budget.defers(opened):
+                        yield Deferred(batch.first + index)
+                    else:
+                        self._add(opened, budget.threads)
+            except SOURCE_ERRORS as error:
+                yield Failure(batch.first + index, source.name, error)
+            budget.spend_on_source(source.image, image)
+        if self.is_copy:
+            yield self.fitter
+
+    def _add(self, opened: OpenSource, workers: int) -> None:
+        image = opened.image
+        is_read_whole = not (image.chunks or image.has_separate_pages or opened.mask)
+        for page in [Page(image.read())] if is_read_whole else opened.pages():
+            make_counter = partial(page.counter, workers=workers)
+            self.fitter.add_from(make_counter, page.pixels.shape, page.pixels.dtype, workers)

@@ -1,177 +1,203 @@
-"""The finished work of a run, kept beside its output until that is whole.
+"""The finished work of a run, kept in the folder ``PATH.partial`` until the output is whole.
 
-`PATH.partial` is a folder with an SQLite database, which gives us commits that survive a kill, and
-a lock that dies with its process. Rows are filed under a key made of their files' names, sizes and
-times, so they serve a later run wherever those files then come in its order.
+The rows lie in logs, under their sources' names and fingerprints, so they serve a later run
+wherever those sources then come in its order. Only the logs outlive a run. What it knows about them
+is in a temporary SQLite database, which spills to disk, so memory does not grow with the sources.
 """
 
 import hashlib
 import os
 import sqlite3
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Self
 
-import numpy as np
-
-from lbpcore._batch.describing import Rows
-from lbpcore._batch.sources import Source, is_path
+from lbpcore._batch import records
+from lbpcore._batch.fingerprints import fingerprint
+from lbpcore._batch.records import Entry, LogWriter, Record
+from lbpcore._batch.sources import Batch
 from lbpcore._io import archives
 from lbpcore._util.types import FilePath
 
-_COMMIT_SECONDS = 1.0
-_DATABASE = "rows.sqlite"
-_TABLES = """
-    CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
-    CREATE TABLE IF NOT EXISTS pieces (
-        key BLOB, number INTEGER, is_last INTEGER, n_rows INTEGER, width INTEGER, page INTEGER,
-        positions BLOB, labels BLOB, features BLOB
-    );
-    CREATE UNIQUE INDEX IF NOT EXISTS by_key ON pieces (key, number);
-    DROP TABLE IF EXISTS sequence;
-    CREATE TABLE sequence (number INTEGER PRIMARY KEY, key BLOB, name BLOB, reason BLOB);
+_LOCK = "lock"
+_NOTE = "fit.note"
+_ENTRY_COLUMNS = "log, start, stop, position, n_sources, first, n_features"
+_TABLES = f"""
+    CREATE TABLE finished (name, fingerprint, {_ENTRY_COLUMNS});
+    CREATE TABLE output ({_ENTRY_COLUMNS});
 """
 
 
-def key_of(source: Source) -> bytes:
-    """An array cannot be told from another, so each gets a key that never comes again."""
-    facts = []
-    for given in source[1:]:
-        if given is not None and not is_path(given):
-            return os.urandom(16)
-        try:
-            status = None if given is None else os.stat(given)
-        except (OSError, ValueError):
-            return os.urandom(16)
-        facts.append(status and (os.path.abspath(given), status.st_size, status.st_mtime_ns))
-    return hashlib.sha256(ascii(facts).encode()).digest()[:16]
-
-
-def encoded(text: str) -> bytes:
-    """A file's name need not be valid Unicode."""
-    return text.encode("utf-8", "surrogatepass")
-
-
-def decoded(content: bytes) -> str:
-    return content.decode("utf-8", "surrogatepass")
-
-
 class Journal:
+    """The working folder of one output. As a context manager, it holds the folder's lock.
+
+    Attributes
+    ----------
+    resumes : bool
+        Whether an earlier run left rows that this one may use.
+    is_spent : bool
+        Set it once the rows are no longer needed. The folder is then removed at the end.
+    """
+
+    log: LogWriter
+
     def __init__(self, path: FilePath) -> None:
-        self.path, self.folder = os.fspath(path), archives.writable_target(path) + ".partial"
-        self.committed, self.is_spent = time.monotonic(), False
+        self.path = os.fspath(path)
+        self.folder = archives.working_folder_of(path)
+        self.resumes = False
+        self.is_spent = False
+        self._is_worth_keeping = False
+        self._partial_source: int | None = None
 
     def __enter__(self) -> Self:
         try:
             if not os.path.isdir(self.folder):
-                os.mkdir(self.folder, 0o700)  # the output itself may be private
+                os.mkdir(self.folder, 0o700)  # The output itself may be private.
+        except FileExistsError:
+            raise FileExistsError(
+                f"cannot write {self.path}: {self.folder} is in the way"
+            ) from None
         except OSError as error:
-            cause = (
-                f"{self.folder} is in the way"
-                if isinstance(error, FileExistsError)
-                else error.strerror
-            )
-            raise type(error)(f"cannot write {self.path}: {cause}") from None
+            raise type(error)(f"cannot write {self.path}: {error.strerror}") from None
+        self._lock = self._take_lock()
         try:
-            try:
-                self._connect()
-            except sqlite3.DatabaseError as error:
-                if isinstance(error, sqlite3.OperationalError):
-                    raise
-                self._remove_files()  # it is damaged
-                self._connect()
-        except sqlite3.Error as error:
-            raise self._explained(error) from None
-        self._remove_files(only=".tmp")
+            archives.settle_csv(self.path)
+            self._remove(name for name in self._own_files() if name.endswith(".tmp"))
+            self._is_worth_keeping = any(n.endswith(records.SUFFIX) for n in self._own_files())
+            self._index = sqlite3.connect("")
+            self._index.executescript(_TABLES)
+        except BaseException:
+            self._lock.close()
+            raise
         return self
 
-    def _connect(self) -> None:
-        self.database = sqlite3.connect(os.path.join(self.folder, _DATABASE), timeout=0)
+    def _take_lock(self) -> sqlite3.Connection:
+        """Lock an empty database. SQLite's lock works everywhere, and dies with its process."""
+        path = os.path.join(self.folder, _LOCK)
         try:
-            self.database.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; "
-                f"PRAGMA page_size = 16384; BEGIN EXCLUSIVE; {_TABLES} COMMIT;"
-            )
-        except BaseException:
-            self.database.close()
-            raise
-
-    def _explained(self, error: sqlite3.Error) -> OSError:
-        if "locked" in str(error):
-            return OSError(f"cannot write {self.path}: another run is writing it")
-        return OSError(f"cannot write {self.path}: {error}. The same call again goes on from here")
+            if os.path.isfile(path) and os.path.getsize(path):  # It is damaged.
+                os.truncate(path, 0)
+            lock = sqlite3.connect(path, timeout=0)
+            try:
+                lock.executescript("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE;")
+            except BaseException:
+                lock.close()
+                raise
+        except sqlite3.Error as error:
+            cause = "another run is writing it" if "locked" in str(error) else error
+            raise OSError(f"cannot write {self.path}: {cause}") from None
+        return lock
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        with suppress(sqlite3.Error):
-            if not self.is_spent:
-                self.database.commit()
-                self.is_spent = not self.database.execute(
-                    "SELECT 1 FROM pieces WHERE is_last"
-                ).fetchone()
-        if self.is_spent and os.name != "nt":  # while it is still locked, where that can be done
-            self._remove_files()
-        self.database.close()
-        if self.is_spent:
-            with suppress(OSError):  # another run may have begun
-                if os.name == "nt":
-                    self._remove_files()
+        self._index.close()
+        is_finished = self.is_spent or not self._is_worth_keeping
+        if is_finished:
+            self._remove(self._own_files())
+        if is_finished and os.name != "nt":  # Windows cannot remove a file that is open.
+            self._remove([_LOCK])
+        self._lock.close()
+        if is_finished:
+            with suppress(OSError):  # Another run may have begun.
+                self._remove([_LOCK] if os.name == "nt" else [])
                 os.rmdir(self.folder)
         if isinstance(error, sqlite3.Error):
-            raise self._explained(error) from None
+            raise OSError(f"cannot write {self.path}: {error}, in the temporary folder") from None
 
-    def _remove_files(self, only: str = "") -> None:
-        for name in sorted(os.listdir(self.folder), reverse=True):
-            if name.startswith((_DATABASE, ".lbpcore-")) and name.endswith(only):
+    def _own_files(self) -> list[str]:
+        """List the working files of this release and earlier ones, apart from the lock."""
+        names = os.listdir(self.folder)
+        return [n for n in names if n.endswith((records.SUFFIX, ".tmp", _NOTE)) or "sqlite" in n]
+
+    def _remove(self, names: Any) -> None:
+        for name in list(names):
+            with suppress(OSError):  # On Windows, a killed run's worker may still have it open.
                 os.unlink(os.path.join(self.folder, name))
 
-    def fact(self, name: str) -> str | None:
-        found = self.database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return found and found[0]
+    def read_note(self, key: str) -> str | None:
+        """Return the text that was noted under this key, if it is there and undamaged."""
+        with suppress(OSError, ValueError), open(os.path.join(self.folder, _NOTE)) as file:
+            checksum, text = file.read().split("\n", 1)
+            return text if checksum == _digest(key + text) else None
+        return None
 
-    def note(self, name: str, value: str) -> None:
-        self.database.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+    def write_note(self, key: str, text: str) -> None:
+        """Keep an ASCII text for a later run, in place of any other."""
+        with open(os.path.join(self.folder, _NOTE), "w") as file:
+            file.write(f"{_digest(key + text)}\n{text}")
+        self._is_worth_keeping = True
 
-    def begin(self, settings: str, may_resume: bool) -> bool:
-        """Whether there is earlier work under these settings. Any other is dropped."""
-        if not may_resume or self.fact("settings") != settings:
-            self.database.execute("DELETE FROM pieces")
-            self.note("settings", settings)
-        return bool(self.database.execute("SELECT 1 FROM pieces").fetchone())
+    def begin(self, settings: str) -> None:
+        """Index the earlier work under these settings, and drop any other."""
+        prefix = _digest(settings)
+        self.log = LogWriter(self.folder, f"{prefix}-{os.urandom(4).hex()}", self.path)
+        for name in self._own_files():
+            n_before = self._index.total_changes
+            if name.startswith(prefix):
+                found = records.finished_sources(self.folder, name)
+                self._index.executemany(
+                    "INSERT INTO finished VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    ((_encoded(each), key, *_stored(entry)) for each, key, entry in found),
+                )
+            if self._index.total_changes > n_before:
+                self.resumes = True
+            elif name != _NOTE:
+                self._remove([name])
+        self._index.execute("CREATE INDEX by_name ON finished (name, fingerprint)")
+        self._is_worth_keeping = bool(self._own_files())
 
-    def width_of(self, key: bytes) -> int | None:
-        """The length of a source's rows, if they are all here."""
-        query = "SELECT width FROM pieces WHERE key = ? AND is_last"
-        found = self.database.execute(query, (key,)).fetchone()
-        return found and found[0]
+    def split_off_finished(self, batch: Batch) -> Iterator[tuple[Batch, list[Entry] | None]]:
+        """Cut a batch into runs of sources that are new, and runs with their earlier entry."""
+        entries = [self._earlier_entry(batch, index) for index in range(len(batch))]
+        start = 0
+        for stop in range(1, len(batch) + 1):
+            if stop < len(batch) and _follows(entries[stop - 1], entries[stop]):
+                continue
+            part = batch.part(start, stop)
+            entry = entries[start]
+            yield part, entry and [entry._replace(first=part.first, n_sources=len(part))]
+            start = stop
 
-    def add_piece(self, key: bytes, number: int, is_last: bool, rows: Rows | None) -> None:
-        """A source's pieces are the same whenever they are made. It has no rows without labels."""
-        values: tuple[Any, ...] = 0, 0, None, b"", b"", b""
-        if rows:
-            places = (a if a is None else a.astype(np.int64).tobytes() for a in rows[2:])
-            values = *rows.features.shape, rows.page, *places, rows.features.tobytes()
-        self.database.execute(
-            "INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (key, number, is_last, *values),
-        )
+    def _earlier_entry(self, batch: Batch, index: int) -> Entry | None:
+        name = _encoded(batch.name(index))
+        # Most sources that are still to do are ruled out by their names, without a look at a file.
+        if not self._index.execute("SELECT 1 FROM finished WHERE name = ?", (name,)).fetchone():
+            return None
+        query = f"SELECT {_ENTRY_COLUMNS} FROM finished WHERE name = ? AND fingerprint = ?"
+        found = self._index.execute(query, (name, fingerprint(batch.source(index)))).fetchone()
+        return found and Entry(*found)
 
-    def add_sources(self, sources: Iterable[tuple[Any, ...]]) -> None:
-        self.database.executemany("INSERT INTO sequence VALUES (?, ?, ?, ?)", sources)
-        if time.monotonic() > self.committed + _COMMIT_SECONDS:
-            self.commit()
+    def add(self, entry: Entry) -> None:
+        """Make an entry's rows the next ones of the output."""
+        self._index.execute("INSERT INTO output VALUES (?, ?, ?, ?, ?, ?, ?)", _stored(entry))
+        self._is_worth_keeping |= entry.is_resumable
+        self._partial_source = entry.first if entry.is_partial else None
 
-    def commit(self) -> None:
-        self.database.commit()
-        self.committed = time.monotonic()
+    def drop(self, number: int) -> None:
+        """Take back any rows that a source gave before it failed."""
+        if number == self._partial_source:
+            self._index.execute("DELETE FROM output WHERE first = ?", (number,))
 
-    def pieces(self, columns: str) -> Iterator[Any]:
-        """Those of the good sources, in order."""
-        return self.database.execute(
-            f"SELECT {columns} FROM sequence CROSS JOIN pieces INDEXED BY by_key USING (key) "
-            "WHERE reason IS NULL ORDER BY sequence.number, pieces.number"
-        )
+    def records(self) -> Iterator[Record]:
+        """Yield the output's records in order. Each can be read until the next is drawn."""
+        for found in self._index.execute("SELECT * FROM output ORDER BY rowid"):
+            yield from records.records_of(self.folder, Entry(*found))
 
-    def skipped(self) -> list[tuple[str, str]]:
-        query = "SELECT name, reason FROM sequence WHERE reason IS NOT NULL ORDER BY number"
-        return [(decoded(name), decoded(reason)) for name, reason in self.database.execute(query)]
+
+def _stored(entry: Entry) -> tuple[Any, ...]:
+    return tuple(getattr(entry, name) for name in _ENTRY_COLUMNS.split(", "))
+
+
+def _follows(before: Entry | None, after: Entry | None) -> bool:
+    """Tell whether two sources are both new, or are neighbours in one record."""
+    if before is None or after is None:
+        return before is after
+    return after == before._replace(position=before.position + 1)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _encoded(name: str) -> bytes:
+    """Encode a name, which like a file's need not be valid Unicode."""
+    return name.encode("utf-8", "surrogatepass")

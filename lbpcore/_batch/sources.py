@@ -1,175 +1,194 @@
-"""The sources of a batch: checking them, and drawing them a few at a time."""
+"""A source, and a batch of consecutive sources."""
 
 import os
-from collections.abc import Iterable, Iterator, Sized
-from contextlib import suppress
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
 
-import numpy as np
-
-from lbpcore._execution import inputs
-
-# What one bad source can raise.
-FAILURES = (OSError, TypeError, ValueError, MemoryError)
-_COPIED_BYTES = 1 << 20  # in one batch
+from lbpcore._io.opening import is_content, is_lazy_array, is_path
+from lbpcore._util.public import Public
 
 
-class NotOneRow(ValueError):
-    """A source that is not to be described as one of a batch of rows, such as a stack."""
+@dataclass(eq=False, repr=False, slots=True)
+class Source(metaclass=Public):
+    """An image of a batch, together with its name, its mask and its labels.
 
+    Parameters
+    ----------
+    image : source
+        A path, an array, a file's content or anything else that `extract` takes.
+    name : str, optional
+        It stands in errors, and in the ``paths`` of a feature file. The default is the image's
+        path, or else its place in the batch, as in ``"source 3"``.
+    mask : source, optional
+        Its nonzero pixels count.
+    labels : source, optional
+        For `extract_to`, which gives a row for each label above 0.
 
-class Source(NamedTuple):
-    """Each of the three is an array or a path."""
+    Examples
+    --------
+    >>> sources = [lc.Source(np.zeros((9, 9)), name="blank")]
+    >>> with lc.extract_to("features.npz", lc.LBP(), sources) as table:
+    ...     table.paths.tolist()
+    ['blank']
+    """
 
-    number: int
     image: Any
+    _: KW_ONLY
+    name: Any = None
     mask: Any = None
     labels: Any = None
 
-    @property
-    def name(self) -> str:
-        return os.fspath(self.image) if is_path(self.image) else f"source {self.number}"
-
-    def blame(self, error: Exception) -> Exception:
-        """The error, with a message that says which source it is about."""
-        is_named = f"{self.name} as " in str(error) or f"{self.name}: " in str(error)
-        if is_named or getattr(error, "filename", None) == self.name:
-            return error
-        is_exact = isinstance(error, OSError | NotOneRow)
-        kind = type(error) if is_exact else next(k for k in FAILURES if isinstance(error, k))
-        renamed = kind(f"{self.name}: {str(error) or type(error).__name__}")
-        renamed.__cause__ = error
-        return renamed
+    def __repr__(self) -> str:
+        image = repr(self.image) if is_path(self.image) else f"<{type(self.image).__name__}>"
+        return f"Source({image}, name={self.name!r})"
 
 
-class Batch(NamedTuple):
-    """Some sources, by column: an object for each would take longer than a small image does."""
-
-    numbers: Any
-    images: list[Any]
-    masks: list[Any] | None = None
-    labels: list[Any] | None = None
-
-    def source(self, index: int) -> Source:
-        return Source(*(None if column is None else column[index] for column in self))  # type: ignore[arg-type]
-
-    def sources(self) -> Iterator[Source]:
-        return map(self.source, range(len(self.images)))
-
-    def only(self, indices: list[int]) -> "Batch":
-        return Batch(*(None if column is None else [column[i] for i in indices] for column in self))  # type: ignore[arg-type]
-
-    def with_absolute_paths(self) -> "Batch":
-        """For a process with another working folder."""
-        columns = (c and [os.path.abspath(x) if is_path(x) else x for x in c] for c in self[1:])
-        return Batch(self.numbers, *columns)  # type: ignore[arg-type]
+def unpacked(given: Any, mask: Any = None, labels: Any = None) -> Source:
+    """Combine what the user gave for one image, which may itself be a `Source`."""
+    if not isinstance(given, Source):
+        return Source(given, name=_name_of_file_object(given), mask=mask, labels=labels)
+    for role, inside, beside in ("a mask", given.mask, mask), ("labels", given.labels, labels):
+        if inside is not None and beside is not None:
+            raise ValueError(f"{given!r} is given {role} twice: in it, and beside it")
+    if given.name is None:
+        name = _name_of_file_object(given.image)
+    else:
+        name = os.fsdecode(given.name) if is_path(given.name) else str(given.name)
+    return Source(
+        given.image,
+        name=name,
+        mask=given.mask if mask is None else mask,
+        labels=given.labels if labels is None else labels,
+    )
 
 
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def snapshot(source: Any, channel_axis: int | None = None, is_image: bool = True) -> Any:
-    """A source as it is now. An iterator may go on to change the object that it gave."""
-    if source is None or is_path(source) or hasattr(source, "__dask_graph__"):
-        return source
-    if isinstance(source, np.memmap) and not source.flags.writeable:
-        return source
-    with suppress(*FAILURES):  # it fails again where the error can name it
-        return (inputs.as_image(source, channel_axis) if is_image else np.asanyarray(source)).copy()
+def source_of(given: Any, mask: Any = None) -> Source:
+    """Make a named source of an image that is in no batch."""
+    source = unpacked(given, mask)
+    source.name = source.name or _path_of(source.image) or "the image"
     return source
 
 
-def _column(name: str, items: Any) -> Any:
-    if is_path(items) or not isinstance(items, Iterable):
-        raise TypeError(f"{name} must be a list of images or paths, not {items!r}")
-    if hasattr(items, "columns"):  # iterating over a data frame gives its column names
-        items = np.asarray(items)
-    if isinstance(items, np.ndarray) and items.dtype.kind in "OU":
-        return items[:, 0] if items.shape[1:] == (1,) else items
-    if len(getattr(items, "shape", ())) == 2:
-        raise ValueError(f"{name} is one image, of shape {items.shape}: put it in a list")
-    return items
+def _name_of_file_object(image: Any) -> str | None:
+    name = getattr(image, "name", None) if hasattr(image, "read") else None
+    return _path_of(name) if is_content(image) else None
 
 
-class Sources:
-    """Images, each perhaps with a mask and labels. `count` is None for an iterator."""
-
-    def __init__(
-        self, images: Any, masks: Any = None, labels: Any = None, channel_axis: int | None = None
-    ) -> None:
-        given = {"sources": images, "masks": masks, "labels": labels}
-        self.columns = {
-            name: _column(name, items)
-            for name, items in given.items()
-            if items is not None or name == "sources"
-        }
-        self.images, self.channel_axis = self.columns["sources"], channel_axis
-        if len(shape := getattr(self.images, "shape", ())) == 3 and 0 not in shape:
-            _check_is_stack(shape, channel_axis)
-        self.count = len(self.images) if isinstance(self.images, Sized) else None
-        for name, column in self.columns.items():
-            if self.count is not None and isinstance(column, Sized) and len(column) != self.count:
-                raise ValueError(f"there are {self.count} sources, but {len(column)} {name}")
-        self.can_repeat = not any(isinstance(column, Iterator) for column in self.columns.values())
-
-    def peek(self) -> Source | None:
-        """The first image, which an iterator will still give."""
-        rest = iter(self.images)
-        taken = [snapshot(image, self.channel_axis) for image in islice(rest, 1)]
-        if rest is self.images:
-            self.images = self.columns["sources"] = chain(taken, rest)
-        return Source(0, taken[0]) if taken else None
-
-    def first_is_large(self) -> bool:
-        """A guess, before anything has been timed."""
-        if not isinstance(self.images, list | tuple | np.ndarray) or not self.count:
-            return False
-        first = self.images[0]
-        if not is_path(first):
-            return isinstance(first, np.ndarray) and first.size > 1 << 19
-        return os.path.isfile(first) and os.path.getsize(first) > 1 << 17
-
-    def batches(self, sizes: Iterator[int]) -> Iterator[Batch]:
-        """Each is of up to the next size."""
-        columns = {name: self._stable(name, column) for name, column in self.columns.items()}
-        are_copies = not all(map(_keeps_its_items, self.columns.values()))
-        first, images = 0, columns.pop("sources")
-        for size in sizes:
-            taken = _up_to_some_bytes(images, size) if are_copies else list(islice(images, size))
-            beside = {name: list(islice(rest, len(taken) or 1)) for name, rest in columns.items()}
-            for name, some in beside.items():
-                if len(some) != len(taken):
-                    which = "more" if len(some) > len(taken) else "fewer"
-                    raise ValueError(f"there are {which} {name} than sources")
-            if not taken:
-                return
-            yield Batch(range(first, first + len(taken)), taken, **beside)
-            first += len(taken)
-
-    def _stable(self, name: str, column: Any) -> Iterator[Any]:
-        if _keeps_its_items(column):
-            return iter(column)
-        return (snapshot(item, self.channel_axis, name == "sources") for item in column)
+def _path_of(image: Any) -> str | None:
+    """Return an image's path, if it has one. A tuple of channel files goes by the first."""
+    first = image[0] if type(image) is tuple and image else image
+    return os.fsdecode(first) if is_path(first) else None
 
 
-def _keeps_its_items(column: Any) -> bool:
-    return isinstance(column, list | tuple | np.ndarray)
+def is_file(given: Any) -> bool:
+    """Tell whether something is a path, bytes, or a tuple of those."""
+    if type(given) is tuple:
+        return all(map(is_file, given))
+    return isinstance(given, (str, bytes, os.PathLike))
 
 
-def _up_to_some_bytes(items: Iterator[Any], count: int) -> list[Any]:
-    taken, room = [], _COPIED_BYTES
-    for item in islice(items, count):
-        taken.append(item)
-        if (room := room - getattr(item, "nbytes", 0)) <= 0:
-            break
-    return taken
+def bytes_held(given: Any) -> int:
+    """Return the memory that an image, a mask or labels take, before anything is read."""
+    if isinstance(given, bytes):
+        return len(given)
+    if isinstance(given, tuple):
+        return sum(map(bytes_held, given))
+    if hasattr(given, "getbands"):  # It is a Pillow image.
+        return int(given.width * given.height * len(given.getbands()))
+    return 0 if is_lazy_array(given) else int(getattr(given, "nbytes", 0))
 
 
-def _check_is_stack(shape: tuple[int, ...], channel_axis: int | None) -> None:
-    if channel_axis is not None or shape[-1] <= 4 or inputs.ends_with_bands(shape):
-        raise ValueError(
-            f"sources has shape {shape}, like one image with channels: pass [image], with "
-            "channel_axis. If it is a stack of grey images, pass it as list(stack), without"
+def blamed(name: str, error: Exception) -> Exception:
+    """Return an error of the same type, whose message names the source."""
+    message = str(error) or type(error).__name__
+    is_named = f"{name} as " in message or f"{name}: " in message
+    if is_named or getattr(error, "filename", None) == name:
+        return error
+    # NumPy's own MemoryError takes no message.
+    renamed = (MemoryError if isinstance(error, MemoryError) else type(error))(f"{name}: {message}")
+    renamed.__cause__ = error
+    return renamed
+
+
+@dataclass
+class Batch:
+    """Consecutive sources, kept by column: an object for each would cost more than a small image.
+
+    Attributes
+    ----------
+    first : int
+        The first source's number among all the sources.
+    images : list or ndarray
+        An exception stands for a source that has failed already. That holds for masks too.
+    names, masks, labels : list, ndarray or None
+        A column is None if no source has a value in it.
+    is_fleeting : bool
+        Whether the sources must be read here and now, before another is drawn from the iterator.
+    """
+
+    first: int
+    images: Any
+    names: Any = None
+    masks: Any = None
+    labels: Any = None
+    is_fleeting: bool = False
+
+    @classmethod
+    def of(cls, first: int, sources: list[Source], is_fleeting: bool = False) -> "Batch":
+        """Arrange sources by column."""
+        columns = (
+            [source.name for source in sources],
+            [source.mask for source in sources],
+            [source.labels for source in sources],
         )
+        names, masks, labels = (c if any(x is not None for x in c) else None for c in columns)
+        return cls(first, [source.image for source in sources], names, masks, labels, is_fleeting)
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def part(self, start: int, stop: int | None = None) -> "Batch":
+        """Return the sources between two indices."""
+        columns = self.images, self.names, self.masks, self.labels
+        images, names, masks, labels = (c if c is None else c[start:stop] for c in columns)
+        return Batch(self.first + start, images, names, masks, labels, self.is_fleeting)
+
+    def name(self, index: int) -> str:
+        """Return what a source is called in errors and in feature files."""
+        if self.names is not None and self.names[index] is not None:
+            return self.names[index]
+        image = self.images[index]
+        return image if type(image) is str else _path_of(image) or f"source {self.first + index}"
+
+    def source(self, index: int) -> Source:
+        """Return one of the sources, with its name filled in."""
+        return Source(
+            self.images[index],
+            name=self.name(index),
+            mask=None if self.masks is None else self.masks[index],
+            labels=None if self.labels is None else self.labels[index],
+        )
+
+    def columns(self) -> list[Any]:
+        """Return the images, and the masks and the labels if there are any."""
+        return [column for column in (self.images, self.masks, self.labels) if column is not None]
+
+    def under(self, folder: str) -> "Batch":
+        """Resolve relative paths against a folder, for a process that works in another."""
+
+        def resolved(given: Any) -> Any:
+            if type(given) is tuple:
+                return tuple(map(resolved, given))
+            return os.path.join(folder, os.fsdecode(given)) if is_path(given) else given
+
+        columns = self.images, self.masks, self.labels
+        images, masks, labels = (c if c is None else list(map(resolved, c)) for c in columns)
+        names = list(map(self.name, range(len(self))))
+        return replace(self, images=images, names=names, masks=masks, labels=labels)
+
+
+def one_of_each_type(column: Any) -> list[Any]:
+    """Pick an item of each type, so that a long column can be judged quickly."""
+    if hasattr(column, "dtype") and column.dtype.kind != "O":
+        return list(column[:1])
+    return list(dict(zip(map(type, column), column, strict=True)).values())

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from lbpcore._batch.sources import FAILURES
 from lbpcore._cli import classifying, demo, extracting, pictures, training
 from lbpcore._cli.messages import say
 from lbpcore._util.version import __version__
@@ -41,12 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 1 if anything failed, and 2 for a wrong command line."""
     arguments = parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # a file name is whatever bytes it is
+        sys.stdout.reconfigure(errors="surrogateescape")  # A file's name may hold any bytes.
 
     from PIL import Image
 
-    Image.MAX_IMAGE_PIXELS = None  # --max-pixels takes its place
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
+    Image.MAX_IMAGE_PIXELS = None  # --max-pixels takes its place.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Temporary files are then removed.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
@@ -55,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (*FAILURES, ModuleNotFoundError) as error:
+    except (OSError, TypeError, ValueError, MemoryError, ModuleNotFoundError) as error:
         say(f"error: {str(error) or type(error).__name__}")
         return 1
     except KeyboardInterrupt:

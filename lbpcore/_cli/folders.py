@@ -1,141 +1,248 @@
-"""Finding the images under the paths that the user gave, and the masks that go with them."""
+"""Finding the images under the paths that the user gave."""
 
+import io
 import os
+from argparse import Namespace
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from itertools import chain, groupby
+from typing import Any
 
+from lbpcore._batch.drawing import PlainColumn, Sources
+from lbpcore._batch.sources import Source
+from lbpcore._cli import members, names
+from lbpcore._cli.companions import Companions
 from lbpcore._cli.messages import say
-from lbpcore._io.opening import SUFFIXES
+from lbpcore._io.errors import BadSource
 
-_NOT_FOR_PEOPLE = "__MACOSX", "@eaDir"  # what archivers and file servers leave beside the pictures
+_WORKING_FOLDERS = ".npz.partial", ".csv.partial", ".parquet.partial"
 
 
 class Search:
-    """The images that were found, in order, and where each lies under its folder."""
+    """The images that were found, in order, with their masks and labels.
+
+    Parameters
+    ----------
+    paths : list of str
+        Files and folders, which must exist.
+    arguments : Namespace
+        The command's options, for the masks, the labels and the limit on size.
+    listed : iterable of str
+        More paths. One that is missing is only that file's error.
+    archives : bool
+        Whether an archive among the paths is read like a folder.
+    in_subfolders : bool
+        Whether to pass over the images that lie directly in one of the folders.
+    """
 
     def __init__(
-        self, paths: Iterable[str], listed: Iterable[str] = (), apart: Iterable[str | None] = ()
+        self,
+        paths: list[str],
+        arguments: Namespace,
+        listed: Iterable[str] = (),
+        archives: bool = False,
+        in_subfolders: bool = False,
     ) -> None:
-        """A `listed` file that is missing is only that file's error. Folders `apart` hold masks."""
-        self.images: list[str] = []
-        self.roots: list[str | None] = []
-        self.passed_over = Counter[str]()
-        self.apart = {os.path.realpath(folder) for folder in apart if folder}
         for path in paths:
             if not os.path.exists(path):
                 raise FileNotFoundError(f"{path} does not exist")
-        for path in (*paths, *listed):
+        self.images = names.PathList()
+        self._companions = _companions_of(arguments)
+        folders = (each.folder for each in self._companions.values())
+        self.folders_apart = {os.path.realpath(folder) for folder in folders if folder}
+        self._max_member_bytes = min(members.MAX_BYTES, 32 * arguments.max_pixels + (1 << 20))
+        self._in_subfolders = in_subfolders
+        self._has_loose_images = False
+        self._archives: set[str] = set()
+        self._passed_over = Counter[str]()
+        # From each of these indices on, the images were found under that root, or named directly.
+        self._root_starts = [0]
+        self._roots: list[str | None] = [None]
+
+        for path in chain(paths, listed):
             root = path if os.path.isdir(path) else None
-            self.images += self._walk(path, ()) if root else [path]
-            self.roots += [root] * (len(self.images) - len(self.roots))
-        if self.passed_over:
-            kinds = ", ".join(f"{n:,} {kind}" for kind, n in self.passed_over.most_common(5))
-            count = self.passed_over.total()
-            files = f"{count:,} file{'s' * (count > 1)}"
-            say(f"passed over {files} without an image's extension: {kinds}")
-        if not self.images:
+            if root != self._roots[-1]:
+                self._root_starts.append(len(self.images))
+                self._roots.append(root)
+            if root:
+                self._walk(root, ())
+            elif archives and path.lower().endswith(members.SUFFIXES):
+                self._add_archive(path)
+            elif not self._is_companion(os.path.basename(path)):
+                self.images.extend([path.replace("\0", "\\0")])
+        self._report_passed_over()
+        if not (self.images or self._has_loose_images):
             raise ValueError(f"found no images in {', '.join(paths) or 'the list'}")
 
-    def _walk(self, folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
+    def sources(self) -> Sources:
+        """Return the images as sources, with their masks and labels."""
+        if self._archives:
+            return Sources(_Repeatable(self._each_source))
+        columns = {role: _CompanionColumn(self, each) for role, each in self._companions.items()}
+        return Sources(self.images, columns.get("mask"), columns.get("label"))
+
+    def files(self) -> Iterator[str]:
+        """Yield the path of every image, archive, mask and label file."""
+        for index, path in enumerate(self.images):
+            yield path
+            found = (
+                each.find(path, self.relative(index, path)) for each in self._companions.values()
+            )
+            yield from (each for each in found if isinstance(each, str))
+
+    def relative(self, index: int, path: str) -> str:
+        """Return an image's path under the folder that was searched, or else its name alone."""
+        root = self._roots[bisect_right(self._root_starts, index) - 1]
+        return path[len(os.path.join(root, "")) :] if root else os.path.basename(path)
+
+    def _walk(self, folder: str, ancestors: tuple[str, ...]) -> None:
+        """Add a folder's images. `ancestors` are the real paths of the folders above it."""
         real = os.path.realpath(folder)
-        if real in ancestors or (ancestors and real in self.apart):  # such as a link up the tree
+        if real in ancestors or (ancestors and real in self.folders_apart):
             return
         try:
-            names = sorted((entry.name, _is_folder(entry)) for entry in os.scandir(folder))
+            entries = {entry.name: _is_folder(entry) for entry in os.scandir(folder)}
         except OSError:
-            yield folder  # it fails again as a file, and so is named and counted
+            self.images.extend([folder])  # It fails again as a file, and so is named and counted.
             return
-        for name, is_folder in names:
-            if is_hidden(name):
+        prefix = os.path.join(folder, "")
+        visible = [name for name in sorted(entries) if not names.is_hidden(name)]
+        for are_folders, run in groupby(visible, entries.get):
+            if are_folders:
+                for name in run:
+                    if not name.endswith(_WORKING_FOLDERS):
+                        self._walk(prefix + name, (*ancestors, real))
                 continue
-            if is_folder:
-                if not name.endswith((".npz.partial", ".csv.partial")):
-                    yield from self._walk(os.path.join(folder, name), (*ancestors, real))
-            elif stem(name) is not None:
-                yield os.path.join(folder, name)
+            images = [prefix + name for name in run if self._is_image(name)]
+            if ancestors or not self._in_subfolders:
+                self.images.extend(images)
             else:
-                self.passed_over[os.path.splitext(name)[1].lower() or "with none"] += 1
+                for path in images:
+                    self._has_loose_images = True
+                    say(f"warning: passing over {path}, which is in no class's subfolder")
 
-    def relative(self) -> Iterator[str]:
-        """Each path under the folder that was searched, or else its name alone."""
-        for path, root in zip(self.images, self.roots, strict=True):
-            yield path[len(os.path.join(root, "")) :] if root else os.path.basename(path)
+    def _is_image(self, name: str) -> bool:
+        """Tell whether a file is an image, and count it if it has another extension."""
+        if names.is_image(name):
+            return not (self._companions and self._is_companion(name))
+        self._passed_over[os.path.splitext(name)[1].lower() or "with none"] += 1
+        return False
 
-    def companions(self, folder: str | None, what: str) -> list[str | Exception] | None:
-        """Each image's file under another folder, or why it has none."""
-        if folder is None:
-            return None
-        if not os.path.isdir(folder):
-            raise NotADirectoryError(f"{folder} is not a folder")
-        listing, found = lru_cache(64)(_by_stem), list[str | Exception]()
-        for path in self.relative():
-            parent, name = os.path.split(os.path.join(folder, path))
-            wanted = stem(name) or os.path.splitext(name)[0]
-            names = listing(parent).get(wanted, [])
-            if len(names) == 1:
-                found.append(os.path.join(parent, names[0]))
-                continue
-            ambiguous = f"its {what} file is ambiguous: {' or '.join(names)} in {parent}"
-            missing = f"it has no {what} file: {os.path.join(parent, wanted)}.* is missing"
-            found.append(ValueError(ambiguous if names else missing))
-        return found
+    def _is_companion(self, name: str) -> bool:
+        return any(each.is_one(name) for each in self._companions.values())
+
+    def _report_passed_over(self) -> None:
+        if count := self._passed_over.total():
+            kinds = ", ".join(f"{n:,} {kind}" for kind, n in self._passed_over.most_common(5))
+            files = f"{count:,} file{'s' * (count > 1)}"
+            say(f"passed over {files} without an image's extension: {kinds}")
+        self._passed_over.clear()
+
+    def _add_archive(self, path: str) -> None:
+        for each in self._companions.values():
+            if each.folder is None:
+                raise ValueError(f"the images in {path} need their {each.role} files in a folder")
+        self._archives.add(path)
+        self.images.extend([path])
+
+    def _each_source(self) -> Iterator[Source]:
+        """Yield the images, and in each archive's place the images in it."""
+        for index, path in enumerate(self.images):
+            if path in self._archives:
+                yield from self._sources_in(path)
+            else:
+                yield self._source(path, path, self.relative(index, path))
+        self._report_passed_over()
+
+    def _sources_in(self, archive: str) -> Iterator[Source]:
+        def is_wanted(name: str) -> bool:
+            parts = [part for part in name.split("/") if part != ".."]
+            return not any(map(names.is_hidden, parts)) and self._is_image(name.rpartition("/")[2])
+
+        is_empty = True
+        try:
+            for name, content in members.read_members(archive, is_wanted, self._max_member_bytes):
+                is_empty = False
+                yield self._source(content, f"{archive}/{name}", name.replace("../", ""))
+            if is_empty:
+                raise BadSource("found no images in it")
+        except BadSource as error:
+            yield Source(error, name=archive)
+
+    def _source(self, image: Any, name: str, relative: str) -> Source:
+        found = {role: each.find(name, relative) for role, each in self._companions.items()}
+        return Source(image, name=name, mask=found.get("mask"), labels=found.get("label"))
 
 
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _NOT_FOR_PEOPLE
+class _Repeatable:
+    """An iterable that calls a generator function for each pass."""
+
+    def __init__(self, generate: Any) -> None:
+        self._generate = generate
+
+    def __iter__(self) -> Iterator[Source]:
+        return self._generate()
+
+
+class _CompanionColumn(PlainColumn):
+    """Each image's mask or label file, which is looked for when it is needed."""
+
+    def __init__(self, search: Search, companions: Companions) -> None:
+        self._search = search
+        self._companions = companions
+
+    def __len__(self) -> int:
+        return len(self._search.images)
+
+    def __getitem__(self, span: Any) -> list[str | Exception]:
+        numbered = enumerate(self._search.images[span], span.start)
+        return [self._companions.find(path, self._search.relative(i, path)) for i, path in numbered]
+
+
+def _companions_of(arguments: Namespace) -> dict[str, Companions]:
+    """Return the masks and the labels that a command line asks for, by role."""
+    found = {}
+    for role in "mask", "label":
+        folder = getattr(arguments, f"{role}s", None)
+        suffix = getattr(arguments, f"{role}_suffix", None)
+        if folder is not None or suffix is not None:
+            found[role] = Companions(role, folder, suffix)
+    return found
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()
-    except OSError:  # a link that leads to itself
+    except OSError:  # A link may lead to itself.
         return False
 
 
-def stem(name: str) -> str | None:
-    """An image's name without its extension, and None for any other file."""
-    lower = name.lower()
-    if not lower.endswith(SUFFIXES):
-        return None
-    has_two = lower.endswith((".nii.gz", ".ome.tif", ".ome.tiff", ".ome.btf"))
-    return name.rsplit(".", 1 + has_two)[0]
-
-
-def _by_stem(folder: str) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
-        if (own := stem(name)) is not None:
-            found.setdefault(own, []).append(name)
-    return found
-
-
-def read_list(path: str) -> list[str]:
-    """One path to a line. Windows may add a byte order mark, UTF-16 and quotes."""
+def read_list(path: str) -> Iterator[str]:
+    """Yield the paths in a text file. Windows may add a byte order mark, UTF-16 and quotes."""
     with open(path, "rb") as file:
-        content = file.read()
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    lines = content.decode(encoding, "surrogateescape").replace("\r", "\n").split("\n")
-    stripped = (line if os.path.lexists(line) else line.strip() for line in lines)
-    return [line[1:-1] if line[0] == line[-1] == '"' else line for line in stripped if line]
+        encoding = "utf-16" if file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        for line in io.TextIOWrapper(file, encoding, "surrogateescape"):
+            name = line.removesuffix("\n")
+            if name != name.strip() and not os.path.lexists(name):
+                name = name.strip()
+            if name:
+                yield name[1:-1] if name[0] == name[-1] == '"' else name
 
 
-def find_classes(folder: str, masks: str | None) -> tuple[Search, list[str], list[str]]:
-    """The images in the subfolders, the class of each, and every subfolder's name."""
+def find_classes(folder: str, arguments: Namespace) -> tuple[Search, list[str], list[str]]:
+    """Return the images in a folder's subfolders, the class of each, and each subfolder's name."""
     if not os.path.isdir(folder):
         raise NotADirectoryError(f"{folder} is not a folder")
-    search, images, classes = Search([folder], apart=[masks]), [], []
-    for path, relative in zip(search.images, search.relative(), strict=True):
-        name, is_under, _ = relative.partition(os.sep)
-        if is_under:
-            images.append(path)
-            classes.append(name)
-        else:
-            say(f"warning: passing over {path}, which is in no class's subfolder")
-    search.images, search.roots = images, [folder] * len(images)
-    folders = (entry for entry in os.scandir(folder) if _is_folder(entry))
-    not_classes = search.apart | {os.path.realpath(folder)}
-    names = [
-        e.name for e in folders if not is_hidden(e.name) and os.path.realpath(e) not in not_classes
+    search = Search([folder], arguments, in_subfolders=True)
+    relatives = (search.relative(index, path) for index, path in enumerate(search.images))
+    classes = [relative.partition(os.sep)[0] for relative in relatives]
+    not_classes = search.folders_apart | {os.path.realpath(folder)}
+    subfolders = [
+        entry.name
+        for entry in os.scandir(folder)
+        if _is_folder(entry)
+        and not (names.is_hidden(entry.name) or entry.name.endswith(_WORKING_FOLDERS))
+        and os.path.realpath(entry) not in not_classes
     ]
-    return search, classes, sorted(names)
+    return search, classes, sorted(subfolders)

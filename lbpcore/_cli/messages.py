@@ -10,6 +10,7 @@ def printable(text: object) -> str:
 
 
 def say(message: str) -> None:
+    """Write a message to stderr, above any progress bar."""
     from tqdm import tqdm
 
-    tqdm.write(f"lbpcore: {printable(message)}", file=sys.stderr)  # above any progress bar
+    tqdm.write(f"lbpcore: {printable(message)}", file=sys.stderr)

@@ -80,6 +80,25 @@ def add_masks(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--masks", metavar="FOLDER", help="a mask for each image, under the same folders and name"
     )
+    parser.add_argument(
+        "--mask-suffix",
+        metavar="TEXT",
+        help="what follows the image's name in its mask's; masks may then lie beside the images",
+    )
+
+
+def add_windows(parser: ArgumentParser, default_coverage: float = 0) -> None:
+    """Add --window, --step and --min-coverage. Each is None unless the user gives it."""
+    add = parser.add_argument
+    add("--window", type=pair, metavar="HxW", help="describe each window of this size")
+    add("--step", type=pair, metavar="HxW", help="the windows' spacing (default: their size)")
+    add(
+        "--min-coverage",
+        type=share,
+        metavar="SHARE",
+        help="leave out a window with less under the mask, or with data "
+        f"(default: {default_coverage})",
+    )
 
 
 def add_level(parser: ArgumentParser) -> None:

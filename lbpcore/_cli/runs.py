@@ -1,82 +1,196 @@
-"""What the commands that read many files share: bad ones are named and left out."""
+"""What the commands that read many files share: a bad file is named and left out."""
 
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
 
-from lbpcore._batch.describing import Channels, Describer
-from lbpcore._batch.extract import described
-from lbpcore._batch.scheduling import Schedule
-from lbpcore._batch.sources import Sources
+from lbpcore._batch.budgets import Budget
+from lbpcore._batch.describing import Describer
+from lbpcore._batch.pages import OpenSource
+from lbpcore._batch.rows import Failure, Rows, concatenate, join_as_source
+from lbpcore._batch.scheduling import Schedule, ordered_map
+from lbpcore._batch.sources import Batch
+from lbpcore._batch.streaming import DescribeBatch, LargeSource, describe
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
 from lbpcore._io import archives
-from lbpcore._util import threads
+from lbpcore._io.errors import SOURCE_ERRORS
+from lbpcore._io.images import ReadOptions
+from lbpcore._util import machine
 from lbpcore._util.types import Array
+
+_FIGURE_SUFFIXES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".eps"
+_TABLE_COPIES = 3  # Cross-validation holds the rows this many times.
 
 
 class Run:
+    """A command's pass over the files of a search."""
+
     def __init__(self, search: Search, arguments: Namespace) -> None:
-        self.paths, self.n_failed = search.images, 0
-        masks = search.companions(getattr(arguments, "masks", None), "mask")
-        labels = search.companions(getattr(arguments, "labels", None), "label")
-        self.sources = Sources(self.paths, masks, labels)
-        self.schedule = Schedule(threads.resolve(arguments.workers), sys.stderr.isatty())
+        self.search = search
+        self.sources = search.sources()
+        self.schedule = Schedule.checked(arguments.workers, progress=sys.stderr.isatty())
+        self.max_pixels: float = arguments.max_pixels
+        self.n_failed = 0
+
+    @property
+    def n_threads(self) -> int:
+        """The number of cores that the command may use."""
+        return self.schedule.workers
+
+    @property
+    def n_sources(self) -> int:
+        """The number of files. With archives, it is known only once they have been read."""
+        return self.sources.count or self.sources.n_drawn
 
     def leave_out(self, error: Exception) -> None:
+        """Report a file that cannot be used."""
         say(f"error: {error}")
         self.n_failed += 1
 
     def check_most_are_good(self) -> None:
-        """A result made of the few that happened to work must not replace a good one."""
-        if self.n_failed == len(self.paths):
+        """Refuse to go on, so that a result from a few files does not replace a good one."""
+        if self.n_failed == self.n_sources:
             raise ValueError("no image could be used")
-        if 2 * self.n_failed > len(self.paths):
+        if 2 * self.n_failed > self.n_sources:
             raise ValueError(
-                f"{self.n_failed} of {len(self.paths)} files failed, which is more than half, so "
+                f"{self.n_failed} of {self.n_sources} files failed, which is more than half, so "
                 "there is no result. If they differ from the first file, it may be the odd one"
             )
 
-    def rows(self, describer: Describer, channels: Channels) -> Iterator[tuple[list[int], Array]]:
-        """A few good sources at a time: their numbers, and their rows."""
-        describer.check_ready()
-        with closing(described(describer, self.sources, self.schedule, channels)) as batches:
-            for batch, (rows, failures) in batches:
-                for index in sorted(failures):
-                    self.leave_out(failures[index])
-                if good := [index for index in range(len(rows)) if index not in failures]:
-                    yield [batch.numbers[i] for i in good], np.array([rows[i] for i in good])
-
     def status(self) -> int:
+        """Say how many files failed, if any did, and return the exit status."""
         if self.n_failed:
-            say(f"{self.n_failed} of {len(self.paths)} files failed and were left out")
+            say(f"{self.n_failed} of {self.n_sources} files failed and were left out")
         return int(self.n_failed > 0)
 
+    def fit(self, features: Any) -> None:
+        """Fit a `TextureFeatures` on the good files. Bad ones are reported by the next pass."""
+        from lbpcore._learn.features import fit_features
 
-def check_output(path: str, suffixes: tuple[str, ...], *inputs: str | None) -> None:
+        fit_features(features, self.sources, self.schedule, self.max_pixels, skips_bad=True)
+        self.sources.rewind()
+
+    def rows(self, describer: Describer, n_channels: int) -> Iterator[Rows]:
+        """Yield the good files' rows: one for each file, or for each window of each page."""
+        work = DescribeBatch(describer, takes_stacks=describer.settings.window is not None)
+        parts: list[Rows] = []
+        with closing(describe(work, self.sources, self.schedule, n_channels)) as results:
+            for result in results:
+                if isinstance(result, LargeSource):
+                    _check_table_fits(result.n_bytes)
+                elif isinstance(result, Failure):
+                    self.leave_out(result.error)
+                    parts = []
+                elif result.is_partial:
+                    parts.append(result)
+                else:
+                    yield join_as_source([*parts, result], result.first) if parts else result
+                    parts = []
+
+    def table(self, describer: Describer, n_channels: int) -> Rows:
+        """Collect all the rows in memory."""
+        width = n_channels * describer.width
+        _check_table_fits(self.n_sources * width * describer.dtype.itemsize)
+        no_sources = np.empty(0, np.int64)
+        blocks = []
+        n_bytes = n_checked = 0
+        for rows in self.rows(describer, n_channels):
+            blocks.append(rows)
+            n_bytes += rows.features.nbytes
+            if n_bytes > 1.1 * n_checked:
+                _check_table_fits(n_checked := n_bytes)
+        nothing = Rows(np.empty((0, width), describer.dtype), no_sources, no_sources)
+        return concatenate(blocks or [nothing])
+
+    def images(self, convert: Callable[[Array], Array]) -> Iterator[tuple[str, Array]]:
+        """Yield each good file's name, and what `convert` makes of its grey pixels."""
+        options = ReadOptions(max_pixels=self.max_pixels)
+
+        def read(batch: Batch, budget: Budget) -> Iterator[Any]:
+            for index in budget.indices(len(batch)):
+                source = batch.source(index)
+                image = None
+                try:
+                    with OpenSource(source, options) as opened:
+                        image = opened.image
+                        pixels = convert(image.read())
+                    budget.n_bytes += pixels.nbytes
+                    yield source.name, pixels
+                except SOURCE_ERRORS as error:
+                    yield Failure(batch.first + index, source.name, error)
+                budget.spend_on_source(source.image, image)
+
+        on_threads = self.schedule._replace(may_use_processes=False)
+        with closing(ordered_map(read, self.sources, on_threads, pixel_cost=1)) as results:
+            for _, result in results:
+                if isinstance(result, Failure):
+                    self.leave_out(result.error)
+                else:
+                    yield result
+
+    def output(
+        self, path: str, suffixes: tuple[str, ...], kind: str | None, *inputs: str | None
+    ) -> AbstractContextManager[IO[bytes]]:
+        """Open an output as `output` does, and refuse the run's own files too."""
+        return _output(path, suffixes, kind, chain(inputs, self.search.files()))
+
+    def drawing(
+        self, path: str | None, *inputs: str | None
+    ) -> AbstractContextManager[Callable[..., None]]:
+        """Open a figure as `drawing` does, and refuse the run's own files too."""
+        return _drawing(path, chain(inputs, self.search.files()))
+
+
+def _check_table_fits(n_bytes: int) -> None:
+    machine.check_fits((_TABLE_COPIES, n_bytes), np.uint8, "use fewer windows, cells or bins")
+
+
+def check_output(path: str, suffixes: tuple[str, ...], inputs: Iterable[str | None]) -> None:
+    """Refuse an output with the wrong extension, or one that is among the inputs."""
     if not path.lower().endswith(suffixes):
         raise ValueError(f"the output's name must end in {' or '.join(suffixes)}: {path}")
-    existing = (given for given in inputs if given and os.path.exists(given))
-    if os.path.exists(path) and any(os.path.samefile(given, path) for given in existing):
+    if not os.path.exists(path):
+        return
+    if any(given and os.path.exists(given) and os.path.samefile(given, path) for given in inputs):
         raise ValueError(f"{path} is both an input and the output")
 
 
 def output(
-    path: str, suffixes: tuple[str, ...], *inputs: str | None
+    path: str, suffixes: tuple[str, ...], kind: str | None, *inputs: str | None
 ) -> AbstractContextManager[IO[bytes]]:
-    """Opened before the work, so that a path that cannot be written costs nothing."""
-    check_output(path, suffixes, *inputs)
+    """Open a file that takes the path's place once it is whole. Do so before the work.
+
+    It refuses to replace any of the inputs, or one of our files of another kind than `kind`.
+    """
+    return _output(path, suffixes, kind, inputs)
+
+
+def drawing(path: str | None, *inputs: str | None) -> AbstractContextManager[Callable[..., None]]:
+    """Open a figure's file as `output` does, if there is a path.
+
+    It gives a function that takes the name and the arguments of a function of `plot`, and saves
+    what that draws.
+    """
+    return _drawing(path, inputs)
+
+
+def _output(
+    path: str, suffixes: tuple[str, ...], kind: str | None, inputs: Iterable[str | None]
+) -> AbstractContextManager[IO[bytes]]:
+    check_output(path, suffixes, inputs)
+    archives.check_replaceable(path, kind)
     return archives.replacing(path)
 
 
 @contextmanager
-def drawing(path: str | None, *inputs: str) -> Iterator[Callable[..., None]]:
-    """A function that saves at the path, if there is one, what a function of `plot` draws."""
+def _drawing(path: str | None, inputs: Iterable[str | None]) -> Iterator[Callable[..., None]]:
     if path is None:
         yield lambda *_: None
         return
@@ -86,6 +200,5 @@ def drawing(path: str | None, *inputs: str) -> Iterator[Callable[..., None]]:
         figure = getattr(lbpcore.plot, name)(*arguments)
         figure.savefig(file, format=path.rpartition(".")[2].lower())
 
-    suffixes = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".eps")
-    with output(path, suffixes, *inputs) as file:
+    with _output(path, _FIGURE_SUFFIXES, None, inputs) as file:
         yield save

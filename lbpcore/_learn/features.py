@@ -1,26 +1,32 @@
 """From images to feature rows, for scikit-learn."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lbpcore._batch import fitting
 from lbpcore._batch.describing import Describer, Settings
-from lbpcore._batch.extract import matrix, refuse
+from lbpcore._batch.drawing import Sources
+from lbpcore._batch.extract import feature_matrix
 from lbpcore._batch.scheduling import Schedule
-from lbpcore._batch.sources import Sources, snapshot
 from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.fitting import Fitter
 from lbpcore._descriptors.lbp import LBP
-from lbpcore._util import threads
+from lbpcore._descriptors.nesting import settings_by_name
+from lbpcore._io.errors import SOURCE_ERRORS
+from lbpcore._io.images import MAX_PIXELS
 from lbpcore._util.public import Public
 from lbpcore._util.types import Array
 
+_PREFIX = "descriptor__"
+
 
 class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # type: ignore[misc]
-    """Turn a stack, or a list of images or paths, into one row of histograms each.
+    """Turn a stack, or any sources that `extract` takes, into one row of histograms each.
 
     Parameters
     ----------
@@ -29,7 +35,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
     grid, norm, channel_axis : optional
         As for `extract`.
     workers : int, optional
-        Threads. None is one, and -1 is all.
+        The cores to use. None is one, and -1 is all.
 
     Attributes
     ----------
@@ -43,6 +49,9 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
     >>> lc.TextureFeatures(grid=2).fit_transform(np.zeros((5, 32, 32))).shape
     (5, 40)
     """
+
+    descriptor_: Descriptor
+    n_channels_: int
 
     def __init__(
         self,
@@ -58,6 +67,25 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
         self.norm = norm
         self.channel_axis = channel_axis
         self.workers = workers
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, and those of the descriptor.
+
+        Parameters
+        ----------
+        deep : bool
+            Include each of the descriptor's settings, under a name such as ``descriptor__R``.
+            Where its parts differ, the value is a list of theirs.
+
+        Returns
+        -------
+        dict
+            It has every name that `set_params` takes.
+        """
+        params: dict[str, Any] = super().get_params(deep=False)
+        if deep and isinstance(self.descriptor, Descriptor | None):
+            params |= _descriptor_params(_or_default(self.descriptor))
+        return params
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, or those of the descriptor.
@@ -77,11 +105,17 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
         ValueError
             If a name is unknown, or the descriptor refuses a value.
         """
-        inner = [name for name in params if name.startswith("descriptor__")]
-        if inner:
-            changes = {name.removeprefix("descriptor__"): params.pop(name) for name in inner}
+        given = {name: params.pop(name) for name in list(params) if name.startswith(_PREFIX)}
+        if given:
             descriptor = _or_default(params.get("descriptor", self.descriptor))
-            params["descriptor"] = descriptor.replace(**changes)
+            present = _descriptor_params(descriptor)
+            changes = {
+                name.removeprefix(_PREFIX): value
+                for name, value in given.items()
+                if not (name in present and _same(present[name], value))
+            }
+            if changes:
+                params["descriptor"] = descriptor.replace(**changes)
         return super().set_params(**params)
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -89,7 +123,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
 
         Parameters
         ----------
-        X : array_like or iterable of array_like or path
+        X : array_like or iterable of source
             The training images.
         y : None
             Ignored.
@@ -104,14 +138,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
         ValueError, TypeError, OSError
             For a bad source, which the message names.
         """
-        describer = self._describer(_or_default(self.descriptor))
-        sources = Sources(X, channel_axis=self.channel_axis)
-        first = sources.peek()
-        if first is None:
-            raise ValueError("X holds no images")
-        n_channels = 1 if self.channel_axis is None else describer.n_channels(first)
-        fitted = fitting.fitted(describer, sources, self._schedule(), skips_bad=False)
-        self.descriptor_, self.n_channels_ = fitted.descriptor, n_channels
+        fit_features(self, self._sources(X), Schedule.checked(self.workers))
         return self
 
     def transform(self, X: Any) -> Array:
@@ -119,7 +146,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
 
         Parameters
         ----------
-        X : array_like or iterable of array_like or path
+        X : array_like or iterable of source
             Images of any sizes.
 
         Returns
@@ -132,9 +159,8 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
             For a bad source, or one whose channels or scale are not the training images'.
         """
         check_is_fitted(self)
-        describer = self._describer(self.descriptor_)
-        sources = Sources(X, channel_axis=self.channel_axis)
-        features = matrix(describer, sources, self._schedule(), refuse, describer.dtype)
+        describer = describer_of(self)
+        features = feature_matrix(describer, self._sources(X), Schedule.checked(self.workers))
         n_channels = features.shape[1] // describer.width
         if len(features) and n_channels != self.n_channels_:
             raise ValueError(f"X has {n_channels} channels, but fit saw {self.n_channels_}")
@@ -160,10 +186,9 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
         if not isinstance(X, Iterator):
             return self.fit(X, y).transform(X)
         if Fitter(_or_default(self.descriptor), in_a_model=True).is_needed:
-            return self.fit_transform([snapshot(image, self.channel_axis) for image in X], y)
-        sources = Sources(X, channel_axis=self.channel_axis)
-        first = sources.peek()
-        return self.fit([first.image] if first else [], y).transform(sources.images)
+            return self.fit_transform(self._sources(X).kept(), y)
+        first = self._sources(islice(X, 1)).kept()
+        return self.fit(first, y).transform(chain(first, X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name each column, by its channel, its cell and its bin.
@@ -183,20 +208,85 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
             Before `fit`.
         """
         check_is_fitted(self)
-        return self._describer(self.descriptor_).names(self.n_channels_).astype(object)
+        return describer_of(self).names(self.n_channels_).astype(object)
 
-    def _describer(self, descriptor: Descriptor) -> Describer:
-        settings = Settings(grid=self.grid, norm=self.norm, channel_axis=self.channel_axis)
-        return Describer(descriptor, settings)
-
-    def _schedule(self) -> Schedule:
-        return Schedule(threads.resolve(self.workers))
+    def _sources(self, X: Any) -> Sources:
+        return Sources(X, channel_axis=self.channel_axis)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def fit_features(
+    features: TextureFeatures,
+    sources: Sources,
+    schedule: Schedule,
+    max_pixels: float = MAX_PIXELS,
+    skips_bad: bool = False,
+) -> None:
+    """Do the work of `TextureFeatures.fit`. With `skips_bad`, a bad source is passed over."""
+    describer = Describer(_or_default(features.descriptor), _settings(features), max_pixels)
+    n_channels = _n_channels(describer, sources, skips_bad)
+    features.descriptor_ = fitting.fit(describer, sources, schedule, skips_bad)
+    features.n_channels_ = n_channels
+
+
+def _n_channels(describer: Describer, sources: Sources, skips_bad: bool) -> int:
+    """Count the channels of the first source that opens, and leave that source to be drawn."""
+    first_error = None
+    while batch := sources.peek():
+        try:
+            return describer.n_channels(batch.source(0))
+        except SOURCE_ERRORS as error:
+            if not skips_bad:
+                raise
+            first_error = first_error or error
+        sources.draw(1)
+    raise ValueError(
+        f"no image could be used: {first_error}" if first_error else "X holds no images"
+    )
+
+
+def restored_features(
+    parameters: dict[str, Any], descriptor: Descriptor, n_channels: int
+) -> TextureFeatures:
+    """Make the fitted transformer that a model file describes."""
+    features = TextureFeatures(**parameters)
+    features.descriptor_ = descriptor
+    features.n_channels_ = n_channels
+    return features
+
+
+def describer_of(
+    features: TextureFeatures, max_pixels: float = MAX_PIXELS, **more_settings: Any
+) -> Describer:
+    """Return what describes images as a fitted transformer does, with any further settings."""
+    settings = _settings(features)._replace(**more_settings)
+    return Describer(features.descriptor_, settings, max_pixels)
+
+
+def _settings(features: TextureFeatures) -> Settings:
+    return Settings(grid=features.grid, norm=features.norm, channel_axis=features.channel_axis)
+
+
+def _descriptor_params(descriptor: Descriptor) -> dict[str, Any]:
+    return {
+        _PREFIX + name: values[0] if all(_same(values[0], each) for each in values) else values
+        for name, values in settings_by_name(descriptor).items()
+    }
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Compare two values of a setting. A list of the parts' values is not the same as a tuple."""
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_same, first, second))
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return bool(np.array_equal(first, second))
+    return bool(first == second)
 
 
 def _or_default(descriptor: Descriptor | None) -> Descriptor:

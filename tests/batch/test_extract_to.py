@@ -11,7 +11,7 @@ import tifffile
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import describing, extract_to
+from lbpcore._batch import scheduling, windows
 
 RELEASED = Path(__file__).parent.parent / "stored"
 LBP = lc.LBP(4, 1)
@@ -26,8 +26,8 @@ def out(request, tmp_path, monkeypatch):
 @pytest.fixture(params=["at once", "in pieces"])
 def pieces(request, monkeypatch):
     if request.param == "in pieces":
-        monkeypatch.setattr(describing, "_PIECE_BYTES", 100)
-        monkeypatch.setattr(extract_to, "_BYTES_IN_FLIGHT", 100)
+        monkeypatch.setattr(windows, "BAND_BYTES", 100)
+        monkeypatch.setattr(scheduling, "_RESULT_BYTES", 400)
 
 
 def test_a_row_for_each_source(photo, out):

@@ -32,7 +32,8 @@ def opened(monkeypatch):
     names = []
 
     def spy(path, *arguments):
-        names.append(path)
+        if not path.startswith("out."):
+            names.append(path)
         return open_file(path, *arguments)
 
     open_file = opening.open_file
@@ -41,11 +42,12 @@ def opened(monkeypatch):
 
 
 def start(preparation):
-    """Another process, which writes `out.npz` a file at a time and commits after each."""
+    """Another process, which writes `out.npz` a file at a time."""
     code = f"""
 import os, signal, sys, threading, lbpcore as lc
-from lbpcore._batch import journal, scheduling, tables
-journal._COMMIT_SECONDS, scheduling._LONGEST_BATCH = 0, 1
+from lbpcore._batch import records, scheduling
+from lbpcore._batch.formats import npz
+scheduling._LONGEST_BATCH = 1
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def before(owner, name, count, action):
@@ -92,9 +94,9 @@ def kill_at(place, how="SIGKILL"):
 @pytest.mark.parametrize(
     ("place", "n_done"),
     [
-        ("journal.Journal, 'add_piece', 0", 0),
-        ("journal.Journal, 'add_piece', 7", 7),
-        ("tables, '_joined', 0", 12),
+        ("records.LogWriter, 'append', 0", 0),
+        ("records.LogWriter, 'append', 7", 7),
+        ("npz, '_paths', 0", 12),
         ("os, 'replace', 0", 12),
     ],
 )
@@ -105,14 +107,14 @@ def test_a_kill_loses_only_the_file_in_hand(opened, place, n_done, how):
 
 
 def test_what_has_changed_is_redone(photo, opened):
-    kill_at("journal.Journal, 'add_piece', 7")
+    kill_at("records.LogWriter, 'append', 7")
     Image.fromarray(photo[:100, 300:400]).save("3.png")
     finish(NAMES[::-1])
     assert sorted(opened) == sorted(["3.png", *NAMES[7:]])
 
 
 def test_other_settings_start_afresh(opened):
-    kill_at("journal.Journal, 'add_piece', 7")
+    kill_at("records.LogWriter, 'append', 7")
     finish(window=25)
     assert sorted(opened) == sorted(NAMES)
 
@@ -132,14 +134,14 @@ def test_a_changed_mask_is_redone(photo, opened):
 
 
 def test_damaged_working_files_are_dropped():
-    kill_at("journal.Journal, 'add_piece', 7")
+    kill_at("records.LogWriter, 'append', 7")
     for path in Path("out.npz.partial").iterdir():
         path.write_bytes(b"damaged" * 999)
     finish()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
-@pytest.mark.parametrize("when", ["journal.Journal, 'add_piece', 7", "tables, 'write', 0"])
+@pytest.mark.parametrize("when", ["records.LogWriter, 'append', 7", "npz, 'write', 0"])
 def test_a_full_disk(opened, when):
     limit = "lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000))"
     with start(f"import resource; before({when}, {limit})") as process:
@@ -150,7 +152,7 @@ def test_a_full_disk(opened, when):
 
 
 def test_two_runs_do_not_mix():
-    with start("before(journal.Journal, 'add_piece', 7, wait)") as process:
+    with start("before(records.LogWriter, 'append', 7, wait)") as process:
         assert process.stdout.readline() == "here\n"
         with pytest.raises(OSError, match="another run"):
             lc.extract_to("out.npz", lc.LBP(), NAMES)

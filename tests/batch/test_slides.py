@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import lbpcore as lc
 import pictures
-from lbpcore._batch import loading
+from lbpcore._batch import pages
 from lbpcore._execution import blocks
 from lbpcore._io import tiff_segments, tiles
 
@@ -18,7 +18,7 @@ from lbpcore._io import tiff_segments, tiles
 @pytest.fixture(autouse=True)
 def small_slides(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(loading, "_LARGE", 0)
+    monkeypatch.setattr(pages, "_STREAMED_PIXELS", 0)
     monkeypatch.setattr(blocks, "_BLOCK_SHAPE", (20, 40))
 
 

@@ -88,7 +88,7 @@ def test_masks_and_labels_lie_as_the_images_do(run):
     assert load("labels.npz")["labels"].tolist() == [7] * 8
     run("extract -o one.npz --masks masks/brick", "set/brick/1 a.PNG")
     np.testing.assert_array_equal(load("one.npz")["features"], expected[1:2])
-    run("train set -o model.npz --masks masks --metric chi2")
+    run("train set -o model.npz --masks masks --metric chi2 -d lbp")
     np.testing.assert_array_equal(lc.load_model("model.npz")[1].models_, expected)
     assert run("classify model.npz set --masks masks --top 1").out.count("\t0\n") == 8
     assert "100.0% of 8" in run("evaluate model.npz set --masks masks").out
@@ -111,7 +111,7 @@ def test_a_list_as_windows_saves_it(run, encoding):
 
 def test_slides_and_volumes_are_found(run):
     os.mkdir("scans")
-    for suffix in ("btf", "ndpi", "qptiff", "svs"):
+    for suffix in ("btf", "ptif", "qptiff", "svs"):
         tifffile.imwrite("scan", images(), tile=(32, 32))
         os.rename("scan", f"scans/a.{suffix}")
     run("extract scans -o pages.npz")

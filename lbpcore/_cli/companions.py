@@ -1,0 +1,66 @@
+"""Finding the mask or label file that goes with each image."""
+
+import os
+from functools import lru_cache
+
+from lbpcore._cli import names
+from lbpcore._io.errors import BadSource
+
+_OPTIONS = {"mask": "--mask-suffix", "label": "--label-suffix"}
+
+
+class Companions:
+    """The masks or the labels of a command.
+
+    Parameters
+    ----------
+    role : {"mask", "label"}
+    folder : str or None
+        They lie under it as the images lie under theirs. With None, each is beside its image.
+    suffix : str or None
+        It follows the image's name, before the extension.
+    """
+
+    def __init__(self, role: str, folder: str | None, suffix: str | None) -> None:
+        if folder is not None and not os.path.isdir(folder):
+            raise NotADirectoryError(f"{folder} is not a folder")
+        if suffix == "":
+            raise ValueError(f"{_OPTIONS[role]} is empty")
+        self.role = role
+        self.folder = folder
+        self.suffix = suffix or ""
+        self._listing = lru_cache(64)(_by_name)
+        self._real_path = lru_cache(64)(os.path.realpath)
+
+    def is_one(self, name: str) -> bool:
+        """Tell whether a file has the suffix, and so is not an image."""
+        return bool(self.suffix) and (
+            names.stem(name).endswith(self.suffix) or name.endswith(self.suffix)
+        )
+
+    def find(self, path: str, relative: str) -> str | Exception:
+        """Return an image's file, or why it has none. `relative` is its path under its folder."""
+        own_folder, own_name = os.path.split(path)
+        folder = own_folder
+        if self.folder is not None:
+            folder = os.path.dirname(os.path.join(self.folder, relative))
+        if not self.suffix and self._real_path(folder) == self._real_path(own_folder):
+            advice = f"give another folder, or {_OPTIONS[self.role]}"
+            return BadSource(f"it would be its own {self.role} file: {advice}")
+        wanted = names.stem(own_name) + self.suffix
+        found = self._listing(folder).get(wanted, [])
+        if len(found) == 1:
+            return os.path.join(folder, found[0])
+        if found:
+            return BadSource(f"its {self.role} file is ambiguous: {' or '.join(found)} in {folder}")
+        return BadSource(f"it has no {self.role} file: {os.path.join(folder, wanted)}.* is missing")
+
+
+def _by_name(folder: str) -> dict[str, list[str]]:
+    """List a folder's images under their stems, and their whole names for a suffix like _m.png."""
+    found: dict[str, list[str]] = {}
+    for name in sorted(os.listdir(folder or ".")) if os.path.isdir(folder or ".") else ():
+        if names.is_image(name):
+            found.setdefault(names.stem(name), []).append(name)
+            found.setdefault(name, []).append(name)
+    return found
