@@ -26,6 +26,7 @@ _MODULES = {
     "CLBP": "_descriptors.clbp",
     "Concat": "_descriptors.combinations",
     "Descriptor": "_descriptors.base",
+    "FeatureFile": "_batch.feature_files",
     "HistogramClassifier": "_learn.classifier",
     "Intensity": "_descriptors.intensity",
     "Joint": "_descriptors.combinations",
@@ -37,6 +38,7 @@ _MODULES = {
     "MRELBP": "_descriptors.mrelbp",
     "Median": "_descriptors.prefilters",
     "Prefiltered": "_descriptors.prefiltered",
+    "Source": "_batch.sources",
     "TanTriggs": "_descriptors.prefilters",
     "TextureFeatures": "_learn.features",
     "VAR": "_descriptors.var",
@@ -59,7 +61,9 @@ _MODULES = {
 if TYPE_CHECKING:
     from lbpcore._batch.extract import extract as extract
     from lbpcore._batch.extract_to import extract_to as extract_to
+    from lbpcore._batch.feature_files import FeatureFile as FeatureFile
     from lbpcore._batch.feature_files import load_features as load_features
+    from lbpcore._batch.sources import Source as Source
     from lbpcore._compat.dropin import local_binary_pattern as local_binary_pattern
     from lbpcore._compat.multiblock import draw_multiblock_lbp as draw_multiblock_lbp
     from lbpcore._compat.multiblock import multiblock_lbp as multiblock_lbp

@@ -15,13 +15,12 @@ from PIL import Image
 from skimage import data
 
 import lbpcore as lc
-from lbpcore._batch.feature_files import FeatureFile
 from lbpcore._cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These return a status, or check their parameters when they are fitted.
-NEVER_RAISE = {"TextureFeatures", "HistogramClassifier"}
+NEVER_RAISE = {"TextureFeatures", "TextureFeatures:get_params", "HistogramClassifier", "Source"}
 NEVER_RAISE |= {f"lbpcore.numba.{name}" for name in lc.numba.__all__}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -32,7 +31,7 @@ def public_callables():
     for module in (lc.dask, lc.plot, lc.numba):
         for name in module.__all__:
             found[f"{module.__name__}.{name}"] = getattr(module, name)
-    classes = [FeatureFile, *filter(inspect.isclass, found.values())]
+    classes = list(filter(inspect.isclass, found.values()))
     for owner in {base for each in classes for base in each.__mro__}:
         for name in vars(owner) if owner.__module__.startswith("lbpcore") else ():
             member = inspect.unwrap(getattr(owner, name, None))

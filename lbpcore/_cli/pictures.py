@@ -2,12 +2,10 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing
+from functools import partial
 from typing import Any
 
-from lbpcore._batch import scheduling
-from lbpcore._batch.loading import Loaded
-from lbpcore._batch.sources import FAILURES, Batch
+from lbpcore._batch.sources import blamed
 from lbpcore._cli import options, runs
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
@@ -18,42 +16,27 @@ from lbpcore._execution import inputs
 from lbpcore._io import archives
 from lbpcore._io.images import ReadOptions
 from lbpcore._io.opening import open_file
+from lbpcore._util.errors import BadInput
 from lbpcore._util.types import Array
 
 
 def learn_filters(arguments: Namespace) -> int:
     """Learn a BSIF filter bank from images."""
-    run, size = runs.Run(Search(arguments.paths), arguments), arguments.size
-    request = ReadOptions(max_pixels=arguments.max_pixels)
-
-    def load(batch: Batch) -> list[Array | Exception]:
-        results: list[Array | Exception] = []
-        for source in batch.sources():
-            try:
-                with Loaded(source, request) as loaded:
-                    results.append(check_training_image(loaded.image.read(), size))
-            except FAILURES as error:
-                results.append(source.blame(error))
-        return results
+    run = runs.Run(Search(arguments.paths, arguments), arguments)
+    size = arguments.size
 
     def images() -> Iterator[Array]:
         kind = None
-        for batch, _, results in batches:
-            for source, result in zip(batch.sources(), results, strict=True):
-                try:
-                    if isinstance(result, Exception):
-                        raise result
-                    kind = inputs.same_kind(kind, result.dtype)
-                except FAILURES as error:
-                    run.leave_out(source.blame(error))
-                else:
-                    yield result
+        for name, image in run.images(partial(check_training_image, size=size)):
+            try:
+                kind = inputs.same_kind(kind, image.dtype)
+            except BadInput as error:
+                run.leave_out(blamed(name, error))
+            else:
+                yield image
         run.check_most_are_good()
 
-    with (
-        runs.output(arguments.output, (".npz",)) as output,
-        closing(scheduling.run(load, run.sources, run.schedule, 1 << 18)) as batches,
-    ):
+    with run.output(arguments.output, (".npz",), "bank") as output:
         bank = BSIF.learn(
             images(), size, arguments.bits, n_patches=arguments.patches, seed=arguments.seed
         )

@@ -130,7 +130,7 @@ class BaseDescriptor(Value):
 
     def fitted(
         self,
-        images: ArrayLike | Iterable[ArrayLike],
+        images: Any,
         *,
         channel_axis: int | None = None,
         workers: int | None = None,
@@ -142,12 +142,12 @@ class BaseDescriptor(Value):
 
         Parameters
         ----------
-        images : array_like or iterable of array_like
-            A stack, or images of any sizes. They are read once, and only if there is a need.
+        images : source or iterable of source
+            A stack, or anything that `extract` takes. It is read once, and only if there is a need.
         channel_axis : {None, -1, -3}
             The axis of colour channels, whose values are pooled.
         workers : int, optional
-            Threads. None is one, and -1 is all.
+            The cores to use. None is one, and -1 is all.
 
         Returns
         -------
@@ -167,12 +167,11 @@ class BaseDescriptor(Value):
         """
         inputs.check_batch_axis(channel_axis)
         n_threads = threads.resolve(workers)
-        fitter = Fitter(self)
-        if not fitter.is_needed:
+        if not Fitter(self).is_needed:
             return self
-        for image in inputs.training_set(images):
-            fitter.add(inputs.as_masked_stack(image, channel_axis), n_threads)
-        return fitter.result()
+        from lbpcore._batch.fitting import fit_descriptor  # That layer knows every kind of source.
+
+        return fit_descriptor(self, images, channel_axis, n_threads)
 
     def replace(self, **changes: Any) -> Self:
         """Make a changed copy.

@@ -21,7 +21,7 @@ def named(text: str) -> Named:
     """Read what `-d` takes. A file's name can be followed by prefilters, as notation can."""
     path = text if os.path.isfile(text) else text.partition("@")[0]
     is_file = os.path.isfile(path) and not notation.is_notation(path)
-    if not (is_file or path.lower().endswith((".npz", ".mat", ".csv"))):
+    if not (is_file or path.lower().endswith((".npz", ".mat", ".csv", ".parquet"))):
         return Named(notation.parse(text))
     found = _from_file(path)
     if path == text:

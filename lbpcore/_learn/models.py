@@ -17,7 +17,7 @@ from lbpcore._learn.classifier import (
     gallery_of,
     matcher_of,
 )
-from lbpcore._learn.features import TextureFeatures
+from lbpcore._learn.features import TextureFeatures, describer_of, restored_features
 from lbpcore._learn.gallery import Gallery, TrainingWindows
 from lbpcore._util import checks, threads
 from lbpcore._util.public import public
@@ -133,13 +133,13 @@ def read_model(file: IO[bytes]) -> Pipeline:
         name: tuple(value) if isinstance(value, list) else value  # JSON has no tuples
         for name, value in settings["features"].items()
     }
-    features = TextureFeatures(**parameters)
-    features.descriptor_ = stored.descriptor_from_json(arrays["descriptor"])
-    features.n_channels_ = checks.integer("n_channels", settings["n_channels"], 1)
+    descriptor = stored.descriptor_from_json(arrays["descriptor"])
+    n_channels = checks.integer("n_channels", settings["n_channels"], 1)
+    features = restored_features(parameters, descriptor, n_channels)
 
     classifier = HistogramClassifier(**settings["classifier"])
     add_gallery(classifier, _read_gallery(arrays, settings))
-    expected = features._describer(features.descriptor_).width * features.n_channels_
+    expected = describer_of(features).width * features.n_channels_
     if classifier.n_features_in_ != expected:
         raise ValueError(f"its histograms do not have its descriptor's {expected} features")
     return Pipeline(list(zip(settings["steps"], (features, classifier), strict=True)))
