@@ -37,9 +37,9 @@ cdef double tolerance_for(Plan plan, Rect region, Py_ssize_t n_cells) noexcept n
     if not plan.can_guess_means or <double>n_cells * plan.n_bins > MOST_PROVISIONAL_COUNTS:
         return 0
     cdef double n_samples = n_pixels(region) / (BLOCK * rows_for_each_sample(region))
-    # The first is about three standard errors on photographs. The second lets the deferred pixels
-    # fit in their list.
-    cdef double tolerance = min(1.2 / sqrt(n_samples), 3e5 / n_pixels(region))
+    # Guesses on photographs seldom miss by more than the first of these. The second lets the
+    # deferred pixels fit in their list.
+    cdef double tolerance = min(0.9 / sqrt(n_samples), 3e5 / n_pixels(region))
     return tolerance if 0.003 < tolerance < 0.15 else 0
 
 

@@ -7,6 +7,8 @@ from .workspace cimport Workspace
 
 
 cdef bint index_labels(Workspace workspace, const Job* job) noexcept nogil
+cdef void drop_unlabelled(Workspace workspace) noexcept nogil
+cdef Py_ssize_t find_label_boxes(Workspace workspace) noexcept nogil
 cdef void add_by_label(
     Operator operator, Workspace workspace, Total* totals, Py_ssize_t n_reductions
 ) noexcept nogil

@@ -4,34 +4,21 @@ An operator takes one set of means for a whole run. So each run serves one label
 other positions are dropped. A run starts at a position that is still pending, and takes every
 position of that label that it covers. However many labels there are, a position then costs at most
 one shortest run.
+
+A small object would waste most of each run on a wide tile. So where the labels are compact, the walk
+first narrows the tile to each one's bounding box.
 """
 
-from libc.stdint cimport (
-    int8_t,
-    int16_t,
-    int32_t,
-    int64_t,
-    uint8_t,
-    uint16_t,
-    uint32_t,
-    uint64_t,
-)
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport BLOCK, RUN, PixelType, Run, code, item_size
+from lbpcore._kernels.table cimport BLOCK, RUN, Run, code, item_size
 
-from .planes cimport Border, Rect, gather
+from .planes cimport Border, Rect, gather, place_in
+from .sinks cimport can_read_in_place
 from .tile cimport Tile
-
-ctypedef fused label:
-    uint8_t
-    uint16_t
-    uint32_t
-    int8_t
-    int16_t
-    int32_t
-    int64_t
+from .workspace cimport MOST_LABEL_BOXES, LabelBox
 
 cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
 
@@ -45,44 +32,82 @@ cdef bint index_labels(Workspace workspace, const Job* job) noexcept nogil:
     """Fill `workspace.label_indices` for the tile. Return whether any of the labels is there."""
     cdef Rect area = workspace.tile.area
     cdef Py_ssize_t y, pitch = workspace.tile.pitch, width = area.right - area.left
-    cdef PixelType kind = job.labels.kind
-    cdef const char* row
-    cdef int32_t* out
+    cdef int size = item_size(job.labels.kind)
+    cdef const char* rows = place_in(&job.labels, area.top, area.left)
+    cdef Py_ssize_t row_stride = job.labels.row_stride
     cdef bint has_any = False
-    gather(&job.labels, area, NO_BORDER, workspace.more_results, width)
+    if not can_read_in_place(&job.labels):
+        gather(&job.labels, area, NO_BORDER, workspace.more_results, width)
+        rows = workspace.more_results
+        row_stride = width * size
     memset(workspace.label_indices, -1, 4 * n_positions(workspace.tile))
     for y in range(area.bottom - area.top):
-        row = workspace.more_results + y * width * item_size(kind)
-        out = workspace.label_indices + y * pitch
-        if kind == PixelType.UINT8 or kind == PixelType.BOOL:
-            has_any |= index_row(<const uint8_t*>row, job, width, out)
-        elif kind == PixelType.UINT16:
-            has_any |= index_row(<const uint16_t*>row, job, width, out)
-        elif kind == PixelType.UINT32:
-            has_any |= index_row(<const uint32_t*>row, job, width, out)
-        elif kind == PixelType.INT8:
-            has_any |= index_row(<const int8_t*>row, job, width, out)
-        elif kind == PixelType.INT16:
-            has_any |= index_row(<const int16_t*>row, job, width, out)
-        elif kind == PixelType.INT32:
-            has_any |= index_row(<const int32_t*>row, job, width, out)
-        else:
-            has_any |= index_row(<const int64_t*>row, job, width, out)
+        has_any |= kernels.index_labels(rows + y * row_stride, job.labels.kind, width,
+                                        job.first_label, job.n_labels,
+                                        workspace.label_indices + y * pitch)
     return has_any
 
 
-cdef inline bint index_row(
-    const label* labels, const Job* job, Py_ssize_t n, int32_t* out
-) noexcept nogil:
-    """Write each label less the job's first, or -1 if it is not among the job's labels."""
-    cdef uint64_t index, first = job.first_label, n_labels = job.n_labels
-    cdef int32_t in_all = -1
-    cdef Py_ssize_t x
-    for x in range(n):
-        index = <uint64_t><int64_t>labels[x] - first
-        out[x] = <int32_t>index | -<int32_t>(index >= n_labels)
-        in_all &= out[x]
-    return in_all >= 0
+cdef void drop_unlabelled(Workspace workspace) noexcept nogil:
+    """Clear `workspace.keep` wherever the tile has none of the job's labels."""
+    cdef const int32_t* indices = workspace.label_indices
+    cdef uint8_t* keep = workspace.keep
+    cdef Py_ssize_t i
+    for i in range(n_positions(workspace.tile)):
+        keep[i] &= indices[i] >= 0
+
+
+cdef Py_ssize_t find_label_boxes(Workspace workspace) noexcept nogil:
+    """Fill `workspace.label_boxes` from the tile's label indices, and return their number.
+
+    Return 0 if the labels are so many or so scattered that their boxes would not repay a visit.
+    """
+    cdef Rect tile = workspace.tile.area
+    cdef LabelBox* boxes = workspace.label_boxes
+    cdef int16_t slots[2 * MOST_LABEL_BOXES]  # This hash table leads from an index to its box.
+    cdef const int32_t* row
+    cdef Rect* area
+    cdef Py_ssize_t y, slot, start, stop, n_boxes = 0
+    cdef Py_ssize_t width = tile.right - tile.left
+    memset(slots, -1, sizeof(slots))
+    for y in range(tile.top, tile.bottom):
+        row = workspace.label_indices + (y - tile.top) * workspace.tile.pitch
+        stop = 0
+        while stop < width:
+            start = stop
+            stop += 1
+            while stop < width and row[stop] == row[start]:
+                stop += 1
+            if row[start] < 0:
+                continue
+            slot = row[start] % (2 * MOST_LABEL_BOXES)
+            while slots[slot] >= 0 and boxes[slots[slot]].index != row[start]:
+                slot = (slot + 1) % (2 * MOST_LABEL_BOXES)
+            if slots[slot] < 0:
+                if n_boxes == MOST_LABEL_BOXES:
+                    return 0
+                slots[slot] = n_boxes
+                boxes[n_boxes] = LabelBox(row[start], Rect(y, y, tile.right, tile.left))
+                n_boxes += 1
+            area = &boxes[slots[slot]].area
+            area.bottom = y + 1
+            area.left = min(area.left, tile.left + start)
+            area.right = max(area.right, tile.left + stop)
+
+    cdef Py_ssize_t i, covered = 0
+    for i in range(n_boxes):
+        area = &boxes[i].area
+        covered += (area.bottom - area.top) * (area.right - area.left)
+    return n_boxes if covered <= 3 * (tile.bottom - tile.top) * width else 0
+
+
+cdef inline bint has_index(const int32_t* indices, int32_t index) noexcept nogil:
+    """Tell whether an index occurs among the next BLOCK."""
+    cdef int32_t found = 0
+    cdef Py_ssize_t i
+    for i in range(BLOCK):
+        found |= indices[i] == index
+    return found
 
 
 cdef int32_t take_run(Workspace workspace, Run* run) noexcept nogil:
@@ -100,7 +125,7 @@ cdef int32_t take_run(Workspace workspace, Run* run) noexcept nogil:
         return -1
     pending += start
     cdef int32_t index = pending[0]
-    while length < RUN and start + length < stop and pending[length] == index:
+    while length < RUN and start + length < stop and has_index(pending + length, index):
         length += BLOCK
     for i in range(length):
         flags[i] = pending[i] == index

@@ -1,9 +1,9 @@
 from libc.stdint cimport int64_t
 
-from lbpcore._kernels.table cimport Patch
+from lbpcore._kernels.table cimport Patch, item_size
 
 from .job cimport Axis, Job, edge
-from .planes cimport Rect
+from .planes cimport Plane, Rect
 
 
 cdef struct Counts:
@@ -19,6 +19,13 @@ cdef void count_cells(
 cdef void count_labelled(
     const Job* job, Rect area, const Patch* patch, Counts counts, void* spare
 ) noexcept nogil
+
+
+cdef inline bint can_read_in_place(const Plane* labels) noexcept nogil:
+    """Tell whether a kernel can read each row of labels where it lies. Booleans can be any byte."""
+    cdef int size = item_size(labels.kind)
+    cdef bint is_aligned = (<size_t>labels.data | labels.row_stride) % size == 0
+    return size > 1 and labels.col_stride == size and is_aligned and not labels.swapped
 
 
 cdef inline Py_ssize_t cell_of(Py_ssize_t index, const Axis* axis) noexcept nogil:

@@ -63,8 +63,7 @@ cdef void count_labelled(
     cdef int size = item_size(job.labels.kind)
     cdef const void* labels = place_in(&job.labels, area.top, area.left)
     cdef Py_ssize_t pitch = job.labels.row_stride // size
-    if (job.labels.col_stride != size or job.labels.swapped or size == 1
-            or (<size_t>labels | job.labels.row_stride) % size):
+    if not can_read_in_place(&job.labels):
         gather(&job.labels, area, NO_BORDER, spare, patch.pitch)
         labels = spare
         pitch = patch.pitch

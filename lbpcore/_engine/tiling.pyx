@@ -8,7 +8,7 @@ from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport BLOCK, PixelType, ceil_div
 
 from .job cimport Sink
-from .labels cimport index_labels
+from .labels cimport find_label_boxes, index_labels
 from .operators cimport Operator
 from .plan cimport IMAGE_MEAN, within
 from .planes cimport Border, contains, gather, grown, is_empty, overlap, place_in, whole_of
@@ -30,6 +30,8 @@ cdef Outcome walk_tiles(Plan plan, Workspace workspace, const Job* job) noexcept
     # Column-major images are read faster in tall tiles.
     if llabs(job.image.row_stride) < llabs(job.image.col_stride):
         widest = min(widest, max(254, 4 * plan.reach[1]))
+    if has_means_by_label(job):  # A squarer tile cuts fewer objects in two.
+        widest = min(widest, 232)
     cdef Py_ssize_t tile_width = ceil_div(width, ceil_div(width, widest))
     cdef Py_ssize_t tile_height = plan.tile_area // pitch_for(plan, tile_width)
     tile_height = max(tile_height, plan.tile_height)
@@ -50,24 +52,59 @@ cdef Outcome walk_tiles(Plan plan, Workspace workspace, const Job* job) noexcept
                 centres = trim_to_mask(workspace, job, area, centres)
             if is_empty(centres) or store_in_place(plan, job, centres):
                 continue
-            outcome = visit(plan, workspace, job, centres)
+            outcome = visit(plan, workspace, job, centres, True)
             if outcome:
                 return outcome
     return Outcome.DONE
 
 
-cdef Outcome visit(Plan plan, Workspace workspace, const Job* job, Rect centres) noexcept nogil:
-    """Place the tile on some centres, and do a job's work there."""
+cdef inline bint has_means_by_label(const Job* job) noexcept nogil:
+    return job.labels.data and (job.label_means or job.reduction_kinds)
+
+
+cdef Outcome visit(
+    Plan plan, Workspace workspace, const Job* job, Rect centres, bint may_narrow
+) noexcept nogil:
+    """Place the tile on some centres, and do a job's work there.
+
+    If it `may_narrow`, labels with their own means can each get a visit to their bounding box.
+    """
+    cdef Py_ssize_t n_boxes
     cdef Outcome outcome = Outcome.DONE
     place_tile(plan, workspace, centres)
-    cdef bint has_own_means = job.labels.data and (job.label_means or job.reduction_kinds)
-    if has_own_means and not index_labels(workspace, job):
-        return outcome
+    if has_means_by_label(job):
+        if not index_labels(workspace, job):
+            return outcome
+        n_boxes = find_label_boxes(workspace) if may_narrow else 0
+        if n_boxes:
+            return visit_label_boxes(plan, workspace, job, n_boxes)
     if job.reduction_kinds:
         outcome = reduce_tile(plan, workspace, job, centres)
     if job.sink != Sink.NOWHERE and not outcome:
         outcome = code_tile(plan, workspace, job, centres)
     return outcome
+
+
+cdef Outcome visit_label_boxes(
+    Plan plan, Workspace workspace, const Job* job, Py_ssize_t n_boxes
+) noexcept nogil:
+    """Do a job's work for one label at a time, in each of the workspace's label boxes."""
+    cdef Job own = job[0]
+    cdef Outcome outcome
+    cdef Py_ssize_t i, index
+    own.n_labels = 1
+    for i in range(n_boxes):
+        index = workspace.label_boxes[i].index
+        own.first_label = job.first_label + index
+        if job.totals:
+            own.totals = job.totals + index * plan.n_reductions
+        else:
+            own.label_means = job.label_means + index * plan.n_reductions
+            own.counts = job.counts + index * plan.n_bins
+        outcome = visit(plan, workspace, &own, workspace.label_boxes[i].area, False)
+        if outcome:
+            return outcome
+    return Outcome.DONE
 
 
 cdef Rect centres_in(Plan plan, const Job* job) noexcept nogil:

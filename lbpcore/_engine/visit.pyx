@@ -51,12 +51,14 @@ cdef Outcome reduce_tile(Plan plan, Workspace workspace, const Job* job, Rect ar
         flag_centres(workspace, job, centres, not reduction.kind & IMAGE_MEAN)
         if workspace.loader.has_missing:
             workspace.loader.drop_near_missing(workspace.tile, reduction.term.reach, workspace.keep)
-        if job.labels.data:
+        if job.n_labels > 1:
             labels.add_by_label(<Operator>reduction.term.operator, workspace, job.totals + i,
                                 plan.n_reductions)
-        else:
-            apply(<Operator>reduction.term.operator, workspace.tile, area, NULL, workspace.keep,
-                  &job.totals[i])
+            continue
+        if job.n_labels:
+            labels.drop_unlabelled(workspace)
+        apply(<Operator>reduction.term.operator, workspace.tile, area, NULL, workspace.keep,
+              &job.totals[i])
     return Outcome.DONE
 
 
@@ -146,11 +148,12 @@ cdef void join_codes(
     cdef bint is_direct = is_first and own_size == size
     cdef char* own_codes = workspace.results if is_direct else workspace.more_results
     cdef Py_ssize_t start = row_start(workspace.tile, area.top)
+    cdef bint is_by_label = job.label_means and term.means_kind & REGION_MEAN
 
-    if job.label_means and term.means_kind & REGION_MEAN:
+    if is_by_label and job.n_labels > 1:
         labels.compute_by_label(term, workspace, job.label_means, plan.n_reductions, own_codes)
     else:
-        set_means(workspace.tile, term, job.means,
+        set_means(workspace.tile, term, job.label_means if is_by_label else job.means,
                   1 - workspace.tolerance if term.means_kind & COSTLY else 1)
         apply(<Operator>term.operator, workspace.tile, area, own_codes, NULL, NULL)
     if not is_direct:

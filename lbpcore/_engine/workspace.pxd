@@ -5,12 +5,19 @@ from lbpcore._kernels.table cimport Total
 
 from .loader cimport Loader
 from .plan cimport Capacity, Plan
+from .planes cimport Rect
 from .tile cimport Buffers, Tile
 
 
 cdef enum:
     DEFERRED_BYTES = 1 << 25
     MOST_PROVISIONAL_COUNTS = 1 << 18
+    MOST_LABEL_BOXES = 1024
+
+cdef struct LabelBox:
+    # The bounding box of one label's pixels within a tile.
+    int32_t index
+    Rect area
 
 
 @cython.final
@@ -33,6 +40,7 @@ cdef class Workspace(Buffers):
     # These serve labels, if the plan has means over regions.
     cdef int32_t* label_indices  # For each position, this is its label less the first, or -1.
     cdef int32_t* pending_labels  # This is a copy of those, from which finished positions go.
+    cdef LabelBox* label_boxes
     cdef uint8_t* run_flags
     cdef char* run_codes
     cdef readonly Py_ssize_t labels_at_once

@@ -42,6 +42,7 @@ cdef class Workspace(Buffers):
         if plan.has_region_means:
             self.label_indices = <int32_t*>self.reserve(4 * self.capacity.centres)
             self.pending_labels = <int32_t*>self.reserve(4 * self.capacity.centres)
+            self.label_boxes = <LabelBox*>self.reserve(MOST_LABEL_BOXES * sizeof(LabelBox))
             self.run_flags = <uint8_t*>self.allocate(RUN)
             self.run_codes = <char*>self.allocate(8 * RUN)
             self.labels_at_once = max(1, MOST_LABEL_TOTALS // plan.n_reductions)

@@ -271,6 +271,10 @@ cdef struct Kernels:
     void (*count_labelled)(const Patch*, const void*, int, Py_ssize_t, Py_ssize_t, Py_ssize_t,
                            int64_t*) noexcept nogil
 
+    # labels.pxi
+    bint (*index_labels)(const void*, PixelType, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                         int32_t*) noexcept nogil
+
     # totals.pxi
     void (*add_values)(double*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     bint (*add_floats)(const float*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
