@@ -7,6 +7,7 @@ operator needs to compute the codes of some pixels of one cell.
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
+from lbpcore._kernels.compiler cimport lowest_bit
 from lbpcore._kernels.table cimport RUN, ceil_div
 
 from .job cimport edge
@@ -18,6 +19,7 @@ from .workspace cimport DEFERRED_BYTES
 
 cdef enum:
     WIDEST_VECTOR = 16  # The kernels take whole vectors of float32.
+    STRETCH = 512  # So many positions of a row are searched at a time.
 
 cdef struct Batch:
     const Term* term
@@ -49,29 +51,43 @@ cdef void defer_differing(
 cdef void defer_in_cell(
     Workspace workspace, Batch batch, Rect centres, const uint8_t* keep
 ) noexcept nogil:
-    cdef const uint8_t* lowest = <const uint8_t*>workspace.results
-    cdef const uint8_t* highest = <const uint8_t*>workspace.more_results
+    """Do `defer_differing` within one cell, in steps that leave few branches to be mispredicted."""
     cdef Rect tile = workspace.tile.area
+    cdef Py_ssize_t width = centres.right - centres.left
     cdef int32_t positions[RUN]
-    cdef Py_ssize_t i, y, start, stop, n = 0
-    cdef uint64_t low, high
+    cdef int32_t words[STRETCH // 8]
+    cdef Py_ssize_t i, y, piece, start, stop, position, n_words, n = 0
+    cdef uint64_t differences
     for y in range(centres.top, centres.bottom):
-        start = (y - tile.top) * workspace.tile.pitch + centres.left - tile.left
-        stop = start + centres.right - centres.left
-        while start < stop:
-            # Most words of eight codes are equal. The others are listed without a branch.
-            memcpy(&low, lowest + start, 8)
-            memcpy(&high, highest + start, 8)
-            if low != high:
-                for i in range(start, min(start + 8, stop)):
-                    positions[n] = i
-                    n += (lowest[i] != highest[i]) & (keep[i] if keep else 1)
-                if n > RUN - 8:
-                    append_batch(workspace, batch, positions, n)
-                    n = 0
-            start += 8
+        for piece in range(ceil_div(width, STRETCH)):
+            start = (y - tile.top) * workspace.tile.pitch + centres.left - tile.left
+            stop = start + min((piece + 1) * STRETCH, width)
+            start += piece * STRETCH
+            n_words = 0
+            for i in range(ceil_div(stop - start, 8)):
+                words[n_words] = start + 8 * i
+                n_words += differences_at(workspace, start + 8 * i) != 0
+            for i in range(n_words):
+                differences = differences_at(workspace, words[i])
+                while differences:
+                    position = lowest_bit(differences) // 8
+                    differences &= ~(0xFFULL << 8 * position)
+                    position += words[i]
+                    positions[n] = position
+                    n += (position < stop) & (keep[position] if keep else 1)
+            if n > RUN - STRETCH:
+                append_batch(workspace, batch, positions, n)
+                n = 0
     if n:
         append_batch(workspace, batch, positions, n)
+
+
+cdef inline uint64_t differences_at(Workspace workspace, Py_ssize_t position) noexcept nogil:
+    """Compare eight codes under the lowest and the highest means. A byte is 0 where they agree."""
+    cdef uint64_t lowest, highest
+    memcpy(&lowest, workspace.results + position, 8)
+    memcpy(&highest, workspace.more_results + position, 8)
+    return lowest ^ highest
 
 
 cdef inline Py_ssize_t whole_vectors(Py_ssize_t n_pixels) noexcept nogil:

@@ -5,8 +5,8 @@ other positions are dropped. A run starts at a position that is still pending, a
 position of that label that it covers. However many labels there are, a position then costs at most
 one shortest run.
 
-A small object would waste most of each run on a wide tile. So where the labels are compact, the walk
-first narrows the tile to each one's bounding box.
+A small object would waste most of each run on a wide tile. So where the labels are compact, the
+walk first narrows the tile to each one's bounding box.
 """
 
 from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
