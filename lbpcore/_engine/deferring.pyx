@@ -55,7 +55,7 @@ cdef void defer_in_cell(
     cdef Rect tile = workspace.tile.area
     cdef Py_ssize_t width = centres.right - centres.left
     cdef int32_t positions[RUN]
-    cdef int32_t words[STRETCH // 8]
+    cdef int32_t words[STRETCH >> 3]
     cdef Py_ssize_t i, y, piece, start, stop, position, n_words, n = 0
     cdef uint64_t differences
     for y in range(centres.top, centres.bottom):
