@@ -248,9 +248,9 @@ cdef choose_tile_sizes(Plan plan):
     plan.tile_width = max(plan.tile_width, cols // 2)
     plan.tile_height = max(16, min(2 * rows, 64), rows // 8)
     plan.tile_area = TILE_AREA
-    if plan.reduction_kinds & COSTLY:  # Such work on the halo outweighs what the cache saves.
-        plan.tile_width = max(plan.tile_width, 1024)
-        plan.tile_area = 4 * TILE_AREA
+    if plan.reduction_kinds & COSTLY:  # It keeps much for each pixel, and little of the halo.
+        plan.tile_width = max(plan.tile_width, 512)
+        plan.tile_area = TILE_AREA // 2
 
     plan.capacity = plan.capacity_for(plan.tile_height, plan.tile_width)
     plan.buffer_sizes = (
