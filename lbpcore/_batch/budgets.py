@@ -6,21 +6,24 @@ go in a batch and where it runs, and never the rows.
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from lbpcore._batch.pages import OpenSource
-from lbpcore._batch.sources import bytes_held, is_file
-from lbpcore._io.images import LazyImage
+from lbpcore._batch.rows import Failure
+from lbpcore._batch.sources import Batch, Source, bytes_held, is_file
+from lbpcore._io.errors import SOURCE_ERRORS
 from lbpcore._io.opening import is_path
 
-_FILE_COST = 50_000  # This is Python's part in opening a file.
+_FILE_COST = 40_000  # This is Python's part in opening a file.
 _ARRAY_COST = 20_000
-_LISTED_ARRAY_COST = 300  # This holds for an array that is counted together with others.
-_DECODING_COST = 4  # This is for each pixel.
-_PIXELS_PER_FILE_BYTE = 2
+_LISTED_ARRAY_COST = 150  # This holds for an array that is counted together with others.
+# These are for a pixel. Most formats cost about as much as JPEG.
+_DECODING_COST = 4.0
+_DECODING_COSTS = dict.fromkeys(("png", "webp", "jp2", "avif"), 12.0)
+_DECODING_COSTS |= dict.fromkeys(("tif", "tiff", "bmp", "pgm", "ppm", "pnm", "npy", "dcm"), 1.0)
 
 
 @dataclass
@@ -62,26 +65,35 @@ class Budget:
         """The whole cost so far."""
         return self.python_cost + self.native_cost
 
-    def indices(self, count: int) -> Iterator[int]:
-        """Yield the index of each source that the limits allow, and always the first."""
-        for index in range(count):
+    def each_source(
+        self,
+        batch: Batch,
+        open_source: Callable[[Source], OpenSource],
+        work: Callable[[OpenSource, int], Iterable[Any]],
+    ) -> Iterator[Any]:
+        """Open each source that the limits allow, and yield what `work` makes of it and its number.
+
+        A bad source gives a `Failure`. The first source is always allowed.
+        """
+        for index in range(len(batch)):
+            source = batch.source(index)
+            is_encoded = is_file(source.image)
+            self.n_sources += 1
+            self.python_cost += _FILE_COST if is_encoded else _ARRAY_COST
+            try:
+                with open_source(source) as opened:
+                    cost = self.pixel_cost + (_decoding_cost(source.name) if is_encoded else 0)
+                    self.native_cost += cost * math.prod(opened.image.stack + opened.image.size)
+                    yield from work(opened, batch.first + index)
+            except SOURCE_ERRORS as error:
+                yield Failure(batch.first + index, source.name, error)
             if self.python_cost + self.native_cost > self.max_cost or self.n_bytes > self.max_bytes:
                 return
-            self.n_sources += 1
-            yield index
 
     def defers(self, opened: OpenSource) -> bool:
         """Tell whether a source is a slide that should be left to the caller."""
         limit = self.max_slide_pixels
         return limit is not None and opened.is_large and math.prod(opened.image.size) > limit
-
-    def spend_on_source(self, given: Any, image: LazyImage | None = None) -> None:
-        """Add the cost of a source, which was given like this and has been opened as `image`."""
-        is_encoded = is_file(given)
-        self.python_cost += _FILE_COST if is_encoded else _ARRAY_COST
-        if image is not None:
-            n_pixels = math.prod(image.stack + image.size)
-            self.native_cost += n_pixels * (self.pixel_cost + _DECODING_COST * is_encoded)
 
     def spend_on_arrays(self, count: int, n_pixels: int) -> None:
         """Add the cost of arrays that were counted in one call."""
@@ -90,16 +102,21 @@ class Budget:
         self.native_cost += n_pixels * self.pixel_cost
 
 
-def guess_use(given: Any, pixel_cost: float, row_bytes: int) -> Budget:
-    """Guess what one source will use, from its size in memory or on disk, without opening it."""
+def _decoding_cost(name: str) -> float:
+    return _DECODING_COSTS.get(name.rpartition(".")[2].lower(), _DECODING_COST)
+
+
+def guess_use(batch: Batch | None, pixel_cost: float, row_bytes: int) -> Budget:
+    """Guess what a batch's first source will use, from its size in memory or on disk."""
     use = Budget(pixel_cost, n_bytes=row_bytes)
-    if not is_file(given):
-        use.spend_on_arrays(1, math.prod(getattr(given, "shape", ())) or bytes_held(given))
+    given: Any = batch.images[0] if batch else None
+    if not (batch and is_file(given)):
+        use.spend_on_arrays(1, math.prod(getattr(given, "shape", [bytes_held(given)])))
         return use
     n_bytes = bytes_held(given)
     with suppress(OSError, ValueError):
         n_bytes = os.path.getsize(given) if is_path(given) else n_bytes
     use.n_sources = 1
     use.python_cost = _FILE_COST
-    use.native_cost = n_bytes * _PIXELS_PER_FILE_BYTE * (pixel_cost + _DECODING_COST)
+    use.native_cost = n_bytes * (pixel_cost + _decoding_cost(batch.name(0)))
     return use

@@ -123,10 +123,14 @@ class Describer:
             shape += divide(opened.image.size, None, window, step, None)[0]
         return math.prod(shape) * self.width * self.dtype.itemsize
 
-    def rows_of_small_images(self, images: Any, workers: int) -> tuple[Array, list[int]]:
+    def rows_of_small_images(
+        self, images: Any, masks: Array | None, workers: int
+    ) -> tuple[Array, list[int]]:
         """Describe plain images in one call, which for small ones is several times as quick.
 
-        `images` is a stack as the user gave it, or a list of arrays with any channels first.
+        `images` is a stack, with its axes as the user gave them and perhaps a stack of masks; or a
+        list of arrays, with any channels first.
+
         Return a row for each, and the indices of those that are left for `rows_of`, because they
         are too large or have something wrong.
         """
@@ -136,6 +140,7 @@ class Describer:
                 found = self.descriptor.histogram(
                     images,
                     grid=grid,
+                    mask=masks,
                     norm=norm,
                     channel_axis=self.settings.channel_axis,
                     workers=workers,
@@ -165,15 +170,19 @@ class Describer:
             elif self.settings.window:
                 yield from self._rows_of_windows(page, number, workers)
             else:
-                yield rows_of_one_source(self._histograms_of(page, workers).reshape(1, -1), number)
+                yield rows_of_one_source(self.row_of(page, workers), number)
 
-    def _histograms_of(self, page: Page, workers: int) -> Array:
+    def row_of(self, page: Page, workers: int) -> Array:
+        """Describe a page that has no windows or labels, as a matrix of one row."""
         grid, norm = self.settings.grid, self.settings.norm
         if not page.chunks:
             stack = page.masked_stack()
-            return histograms.histogram(self.plan, stack, grid=grid, norm=norm, workers=workers)
-        rows, cols = (each.cells() for each in divide(page.size, grid, None, None, None)[1])
-        return windows.count_regions(page.counter(self.plan, workers), rows, cols, norm, workers)
+            found = histograms.histogram(self.plan, stack, grid=grid, norm=norm, workers=workers)
+        else:
+            rows, cols = (each.cells() for each in divide(page.size, grid, None, None, None)[1])
+            counter = page.counter(self.plan, workers)
+            found = windows.count_regions(counter, rows, cols, norm, workers)
+        return found.reshape(1, -1)
 
     def _no_features(self, page: Page) -> Array:
         """Make the rows of a page that has no label or no covered window."""

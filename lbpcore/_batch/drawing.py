@@ -116,11 +116,11 @@ class Sources:
         drawn: list[Source] = []
         n_bytes = 0
         deadline = time.monotonic() + _DRAWING_SECONDS
-        may_change = [not _keeps_its_items(column) for column in self._columns.values()]
+        may_change = not all(map(_keeps_its_items, self._columns.values()))
         self._snapshots.is_fleeting = False
         try:
             while source := self._next_source(iterators):
-                self._snapshots.take(source, any(may_change))
+                self._snapshots.take(source, may_change)
                 drawn.append(source)
                 n_bytes += bytes_held(source.image)
                 if source.mask is not None or source.labels is not None:
@@ -136,6 +136,8 @@ class Sources:
 
     def _next_source(self, iterators: list[Iterator[Any]]) -> Source | None:
         image = next(iterators[0], _END)
+        if len(iterators) == 1:
+            return None if image is _END else unpacked(image)
         beside = {}
         for name, iterator in zip(list(self._columns)[1:], iterators[1:], strict=True):
             beside[name] = next(iterator, _END)
@@ -167,7 +169,9 @@ class _Snapshots:
             source.labels = self._of(source.labels, "labels", may_change)
 
     def _of(self, given: Any, role: str, may_change: bool) -> Any:
-        if isinstance(given, (bytes, Exception)):
+        if type(given) is np.ndarray:
+            return given.copy() if may_change else given
+        if given is None or isinstance(given, (bytes, Exception)):
             return given
         if is_path(given):
             self.is_fleeting |= may_change and self._may_be_scratch_file(given, role)

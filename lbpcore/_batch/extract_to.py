@@ -209,7 +209,9 @@ def _describe_into(
         _check_room(journal, (sources.count or 1) * describer.width * describer.dtype.itemsize)
     # Our own workers write their rows themselves. An executor's may be on other machines.
     store = journal.log.append if schedule.executor is None else None
-    work = DescribeBatch(describer, takes_stacks=True, takes_fingerprints=True, store=store)
+    work = DescribeBatch(
+        describer, takes_stacks=True, takes_names=True, takes_fingerprints=True, store=store
+    )
     reuse = journal.split_off_finished if journal.resumes else None
     skipped = []
     with closing(describe(work, sources, schedule, reuse=reuse)) as results:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,11 @@ from lbpcore._batch.budgets import Budget
 from lbpcore._batch.describing import Describer, Settings
 from lbpcore._batch.drawing import Sources, is_one_source
 from lbpcore._batch.pages import OpenSource, Page
-from lbpcore._batch.rows import Failure
 from lbpcore._batch.scheduling import Deferred, Schedule, ordered_map
 from lbpcore._batch.sources import Batch
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.fitting import Fitter
 from lbpcore._execution import inputs
-from lbpcore._io.errors import SOURCE_ERRORS
 
 _PIXEL_COST = 5.0  # This is a rough figure, in nanoseconds.
 
@@ -53,6 +51,7 @@ def fit(
         raise ValueError(f"no image could be used: {first_error}")
 
     if not fitter.is_complete:
+        # An executor that does not pickle its work, or does so once, might share a copy.
         own_workers = schedule._replace(executor=None)
         with closing(ordered_map(work, sources, own_workers, _PIXEL_COST)) as results:
             for _, result in results:
@@ -79,25 +78,19 @@ class _FitBatch:
         return _FitBatch, (self.describer, self.fitter.empty_copy(), True)
 
     def __call__(self, batch: Batch, budget: Budget) -> Iterator[Any]:
-        for index in budget.indices(len(batch)):
-            source = batch.source(index)
-            source.labels = None
-            image = None
-            try:
-                with self.describer.open(source) as opened:
-                    image = opened.image
-                    if budget.defers(opened):
-                        yield Deferred(batch.first + index)
-                    else:
-                        self._add(opened, budget.threads)
-            except SOURCE_ERRORS as error:
-                yield Failure(batch.first + index, source.name, error)
-            budget.spend_on_source(source.image, image)
+        without_labels = replace(batch, labels=None)
+        yield from budget.each_source(
+            without_labels, self.describer.open, partial(self._add, budget)
+        )
         if self.is_copy:
             yield self.fitter
 
-    def _add(self, opened: OpenSource, workers: int) -> None:
+    def _add(self, budget: Budget, opened: OpenSource, number: int) -> Iterator[Deferred]:
+        if budget.defers(opened):
+            yield Deferred(number)
+            return
         image = opened.image
+        workers = budget.threads
         is_read_whole = not (image.chunks or image.has_separate_pages or opened.mask)
         for page in [Page(image.read())] if is_read_whole else opened.pages():
             make_counter = partial(page.counter, workers=workers)

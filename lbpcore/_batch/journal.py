@@ -46,7 +46,6 @@ class Journal:
         self.folder = archives.working_folder_of(path)
         self.resumes = False
         self.is_spent = False
-        self._is_worth_keeping = False
         self._partial_source: int | None = None
 
     def __enter__(self) -> Self:
@@ -63,7 +62,6 @@ class Journal:
         try:
             archives.settle_csv(self.path)
             self._remove(name for name in self._own_files() if name.endswith(".tmp"))
-            self._is_worth_keeping = any(n.endswith(records.SUFFIX) for n in self._own_files())
             self._index = sqlite3.connect("")
             self._index.executescript(_TABLES)
         except BaseException:
@@ -90,7 +88,7 @@ class Journal:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._index.close()
-        is_finished = self.is_spent or not self._is_worth_keeping
+        is_finished = self.is_spent or not self._holds_finished_work()
         if is_finished:
             self._remove(self._own_files())
         if is_finished and os.name != "nt":  # Windows cannot remove a file that is open.
@@ -103,9 +101,16 @@ class Journal:
         if isinstance(error, sqlite3.Error):
             raise OSError(f"cannot write {self.path}: {error}, in the temporary folder") from None
 
+    def _holds_finished_work(self) -> bool:
+        names = self._own_files()
+        logs = (name for name in names if name.endswith(records.SUFFIX))
+        return _NOTE in names or any(
+            any(records.finished_sources(self.folder, log)) for log in logs
+        )
+
     def _own_files(self) -> list[str]:
         """List the working files of this release and earlier ones, apart from the lock."""
-        names = os.listdir(self.folder)
+        names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
         return [n for n in names if n.endswith((records.SUFFIX, ".tmp", _NOTE)) or "sqlite" in n]
 
     def _remove(self, names: Any) -> None:
@@ -124,7 +129,6 @@ class Journal:
         """Keep an ASCII text for a later run, in place of any other."""
         with open(os.path.join(self.folder, _NOTE), "w") as file:
             file.write(f"{_digest(key + text)}\n{text}")
-        self._is_worth_keeping = True
 
     def begin(self, settings: str) -> None:
         """Index the earlier work under these settings, and drop any other."""
@@ -143,7 +147,6 @@ class Journal:
             elif name != _NOTE:
                 self._remove([name])
         self._index.execute("CREATE INDEX by_name ON finished (name, fingerprint)")
-        self._is_worth_keeping = bool(self._own_files())
 
     def split_off_finished(self, batch: Batch) -> Iterator[tuple[Batch, list[Entry] | None]]:
         """Cut a batch into runs of sources that are new, and runs with their earlier entry."""
@@ -169,7 +172,6 @@ class Journal:
     def add(self, entry: Entry) -> None:
         """Make an entry's rows the next ones of the output."""
         self._index.execute("INSERT INTO output VALUES (?, ?, ?, ?, ?, ?, ?)", _stored(entry))
-        self._is_worth_keeping |= entry.is_resumable
         self._partial_source = entry.first if entry.is_partial else None
 
     def drop(self, number: int) -> None:

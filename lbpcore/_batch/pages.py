@@ -134,8 +134,9 @@ class OpenSource:
     @property
     def is_large(self) -> bool:
         """Whether the image has chunks, and is too large to decode whole."""
-        limit = min(_STREAMED_PIXELS, self.options.max_pixels)
-        return bool(self.image.chunks) and math.prod(self.image.size) > limit
+        if not self.image.chunks:
+            return False
+        return math.prod(self.image.size) > min(_STREAMED_PIXELS, self.options.max_pixels)
 
     def refuse_stack(self) -> None:
         """Raise the error for a stack, where one image is wanted."""

@@ -82,8 +82,6 @@ class Entry(NamedTuple):
         The first source's index within the record, and the number of sources.
     first, n_features, is_partial
         As for `Rows`.
-    is_resumable : bool
-        Whether a later run could recognise any of the sources.
     """
 
     log: str
@@ -94,7 +92,6 @@ class Entry(NamedTuple):
     first: int = 0
     n_features: int = 0
     is_partial: bool = False
-    is_resumable: bool = True
 
     @property
     def numbers(self) -> range:
@@ -153,7 +150,6 @@ class LogWriter(NamedTuple):
             first=rows.first,
             n_features=rows.n_features,
             is_partial=rows.is_partial,
-            is_resumable=not rows.is_partial and any(rows.fingerprints),
         )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,8 +19,7 @@ from lbpcore._batch import processes
 from lbpcore._batch.budgets import Budget, guess_use
 from lbpcore._batch.drawing import Sources
 from lbpcore._batch.rows import Failure
-from lbpcore._batch.sources import Batch, bytes_held, is_file, one_of_each_type
-from lbpcore._io.opening import is_lazy_array, is_path
+from lbpcore._batch.sources import Batch, bytes_held
 from lbpcore._util import interrupts, threads
 
 # Costs are in nanoseconds, as in `budgets`.
@@ -35,6 +35,8 @@ _INPUT_BYTES = 1 << 24  # This is for one batch.
 _RESULT_BYTES = 1 << 26  # This is for all the batches in flight.
 _SLIDE_PIXELS = 1 << 26
 _SUSPECT_PARTS = 64
+# These give what `bytes_held` does, and are several times as quick.
+_MEASURES = {bytes: len, np.ndarray: attrgetter("nbytes")}
 
 # Work yields the results for a batch in the order of its sources, as far as the budget goes.
 Work = Callable[[Batch, Budget], Iterable[Any]]
@@ -68,6 +70,13 @@ class Schedule(NamedTuple):
         return cls(threads.resolve(workers), progress, executor)
 
 
+def working_folder() -> str:
+    """Return the present folder, or nothing if it has been deleted."""
+    with suppress(OSError):
+        return os.getcwd()
+    return ""
+
+
 class _Outcome(NamedTuple):
     results: list[Any]
     used: Budget
@@ -81,7 +90,7 @@ class _Call:
     work: Work
     batch: Batch
     budget: Budget
-    folder: str = field(default_factory=lambda: working_folder())
+    folder: str = field(default_factory=working_folder)
     caller: int = field(default_factory=os.getpid)
     token: bytes = field(default_factory=lambda: os.urandom(8))
 
@@ -95,13 +104,6 @@ class _Call:
             results = list(self.work(batch, self.budget))
         raised = [(each.message, each.category, each.filename, each.lineno) for each in caught]
         return _Outcome(results, self.budget, raised)
-
-
-def working_folder() -> str:
-    """Return the present folder, or nothing if it has been deleted."""
-    with suppress(OSError):
-        return os.getcwd()
-    return ""
 
 
 @dataclass
@@ -136,6 +138,7 @@ def ordered_map(
         queue = _Queue(work, sources, schedule, pixel_cost, row_bytes, reuse, resources)
         while queue.fill():
             n_done = yield from queue.finish_first()
+            queue.n_finished += n_done
             if bar is not None:
                 bar.update(n_done)
 
@@ -161,7 +164,7 @@ class _Queue:
         self.pixel_cost = pixel_cost
         self.tasks = deque[_Task]()
         self.drawing_error: Exception | None = None
-        self.n_described = 0
+        self.n_finished = sources.n_drawn
         self.start = time.monotonic()
         self.warnings_seen: dict[Any, Any] = {}
         self.threads: Executor | None = None
@@ -173,9 +176,8 @@ class _Queue:
         else:
             self.max_in_flight = 2 * max(schedule.n_remote or schedule.workers, 8)
             self.max_bytes = _RESULT_BYTES // 4
-        first = sources.peek()
         # This is what the latest batch used, by which the next ones are judged.
-        self.latest = guess_use(first and first.images[0], pixel_cost, row_bytes)
+        self.latest = guess_use(sources.peek(), pixel_cost, row_bytes)
         resources.callback(self._cancel)
 
     def fill(self) -> bool:
@@ -205,7 +207,7 @@ class _Queue:
             used = yield from self._run_here(batch)
         else:
             try:
-                outcome = self._outcome(task.future)
+                outcome = processes.fetched(task.future.result())
             except Exception as error:
                 if not self._is_death(error):
                     raise
@@ -214,7 +216,6 @@ class _Queue:
             used = yield from self._results_of(outcome, batch)
         if used.n_sources < len(batch):
             self.tasks.appendleft(_Task(batch.part(used.n_sources), is_suspect=task.is_suspect))
-        self.n_described += used.n_sources
         self.latest = used
         return used.n_sources
 
@@ -240,16 +241,15 @@ class _Queue:
         n_like_latest = min(cost / max(latest.cost, 1), self.max_bytes / 4 / max(latest.n_bytes, 1))
         length = min(n_like_latest * latest.n_sources, _LONGEST_BATCH)
         if self.sources.count and self.max_in_flight > 2 and self._cost_left() > _WORTH_THREADS:
-            length = min(length, self.sources.count / self.max_in_flight)
+            # Batches shrink toward the end, so that the workers finish together.
+            share = (self.sources.count - self.n_finished) / self.max_in_flight
+            length = min(length, max(share, min(length, self.sources.count) / 32))
         return max(1, int(length))
 
     def _cost_left(self) -> float:
         """Estimate the cost of the sources to come. An iterator may have as many again."""
-        if self.sources.count is None:
-            n_left = self.sources.n_drawn
-        else:
-            n_left = self.sources.count - self.sources.n_drawn
-            n_left += sum(len(task.batch) for task in self.tasks if task.results is None)
+        count = self.sources.count
+        n_left = self.sources.n_drawn if count is None else count - self.n_finished
         return n_left * self.latest.cost / self.latest.n_sources
 
     def _hand_out(self, position: int) -> bool:
@@ -260,7 +260,9 @@ class _Queue:
         task = self.tasks[position]
         executor = self._executor_for(task.batch)
         is_remote = executor is not None and executor is not self.threads
-        length = _n_within_bytes(task.batch.part(0, self._batch_length(is_remote)))
+        length = min(self._batch_length(is_remote), len(task.batch))
+        if executor is not None:
+            length = _n_within_bytes(task.batch.part(0, length))
         if length < len(task.batch):
             rest = _Task(task.batch.part(length), is_suspect=task.is_suspect)
             self.tasks.insert(position + 1, rest)
@@ -278,15 +280,14 @@ class _Queue:
     def _executor_for(self, batch: Batch) -> Executor | None:
         """Choose where a batch runs, and start those workers if need be. None means here."""
         schedule = self.schedule
-        if batch.is_fleeting or (schedule.workers == 1 and schedule.executor is None):
-            return None
-        samples = [one_of_each_type(column) for column in batch.columns()]
-        can_be_sent = not any(is_lazy_array(each) for column in samples for each in column)
-        if schedule.executor is not None and can_be_sent:
+        if schedule.executor is not None and batch.can_be_sent():
             return schedule.executor
+        is_short = self.sources.count == 1 or self._cost_left() < _WORTH_THREADS
+        if schedule.workers == 1 or batch.is_fleeting or (is_short and not self.processes):
+            return None
         # Where much of the work holds the GIL, threads only wait for each other.
         suits_threads = self.latest.native_cost > 3 * self.latest.python_cost
-        if can_be_sent and all(is_file(each) or isinstance(each, Exception) for each in samples[0]):
+        if batch.holds_files() and batch.can_be_sent():
             if self.may_start_processes and self._is_long(suits_threads):
                 self.may_start_processes = False
                 self.processes = processes.start(schedule.workers, self.work)
@@ -294,8 +295,7 @@ class _Queue:
                     self.resources.enter_context(self.processes)
             if self.processes is not None:
                 return self.processes
-        is_short = self.sources.count == 1 or self._cost_left() < _WORTH_THREADS
-        if is_short or not (suits_threads or self._is_slow()):
+        if not (suits_threads or self._is_slow()):
             return None
         if self.threads is None:
             self.threads = self.resources.enter_context(_Threads(schedule.workers))
@@ -311,7 +311,7 @@ class _Queue:
     def _is_slow(self) -> bool:
         """Tell whether the sources take far longer than their sizes explain, as over a network."""
         elapsed = 1e9 * (time.monotonic() - self.start)
-        expected = self.n_described * self.latest.cost / self.latest.n_sources
+        expected = self.n_finished * self.latest.cost / self.latest.n_sources
         return elapsed > _WORTH_PROCESSES + 10 * expected
 
     def _run_here(self, batch: Batch) -> Generator[tuple[Batch, Any], None, Budget]:
@@ -326,10 +326,6 @@ class _Queue:
             if isinstance(results, Generator):
                 results.close()
         return budget
-
-    def _outcome(self, future: Future[Any]) -> _Outcome:
-        outcome: _Outcome = processes.fetched(future.result())
-        return outcome
 
     def _results_of(
         self, outcome: _Outcome, batch: Batch
@@ -380,13 +376,12 @@ def _n_within_bytes(batch: Batch) -> int:
     """Count the first sources whose arrays and bytes are not too much for one batch."""
     sizes = np.zeros(len(batch), np.int64)
     for column in batch.columns():
-        samples = one_of_each_type(column)
+        types = set() if isinstance(column, np.ndarray) else set(map(type, column))
         if isinstance(column, np.ndarray):
             sizes += column[0].nbytes
-        elif all(type(each) is np.ndarray for each in samples):
-            sizes += [array.nbytes for array in column]
-        elif not all(map(is_path, samples)):
-            sizes += list(map(bytes_held, column))
+        elif not all(issubclass(kind, (str, os.PathLike)) for kind in types):
+            measure: Any = _MEASURES.get(types.pop(), bytes_held) if len(types) == 1 else bytes_held
+            sizes += np.fromiter(map(measure, column), np.int64, len(column))
     return max(1, int(sizes.cumsum().searchsorted(_INPUT_BYTES, "right")))
 
 

@@ -4,7 +4,9 @@ import os
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from lbpcore._io.opening import is_content, is_lazy_array, is_path
+import numpy as np
+
+from lbpcore._io.opening import is_lazy_array, is_path
 from lbpcore._util.public import Public
 
 
@@ -70,12 +72,13 @@ def source_of(given: Any, mask: Any = None) -> Source:
 
 
 def _name_of_file_object(image: Any) -> str | None:
-    name = getattr(image, "name", None) if hasattr(image, "read") else None
-    return _path_of(name) if is_content(image) else None
+    return _path_of(getattr(image, "name", None)) if hasattr(image, "read") else None
 
 
 def _path_of(image: Any) -> str | None:
     """Return an image's path, if it has one. A tuple of channel files goes by the first."""
+    if type(image) is str:
+        return image
     first = image[0] if type(image) is tuple and image else image
     return os.fsdecode(first) if is_path(first) else None
 
@@ -89,13 +92,15 @@ def is_file(given: Any) -> bool:
 
 def bytes_held(given: Any) -> int:
     """Return the memory that an image, a mask or labels take, before anything is read."""
+    if isinstance(given, np.ndarray):
+        return given.nbytes
     if isinstance(given, bytes):
         return len(given)
     if isinstance(given, tuple):
         return sum(map(bytes_held, given))
     if hasattr(given, "getbands"):  # It is a Pillow image.
         return int(given.width * given.height * len(given.getbands()))
-    return 0 if is_lazy_array(given) else int(getattr(given, "nbytes", 0))
+    return 0
 
 
 def blamed(name: str, error: Exception) -> Exception:
@@ -157,8 +162,7 @@ class Batch:
         """Return what a source is called in errors and in feature files."""
         if self.names is not None and self.names[index] is not None:
             return self.names[index]
-        image = self.images[index]
-        return image if type(image) is str else _path_of(image) or f"source {self.first + index}"
+        return _path_of(self.images[index]) or f"source {self.first + index}"
 
     def source(self, index: int) -> Source:
         """Return one of the sources, with its name filled in."""
@@ -172,6 +176,16 @@ class Batch:
     def columns(self) -> list[Any]:
         """Return the images, and the masks and the labels if there are any."""
         return [column for column in (self.images, self.masks, self.labels) if column is not None]
+
+    def holds_files(self) -> bool:
+        """Tell whether the images are all files or bytes, apart from any that have failed."""
+        samples = one_of_each_type(self.images)
+        return all(is_file(each) or isinstance(each, Exception) for each in samples)
+
+    def can_be_sent(self) -> bool:
+        """Tell whether another process could take it. Lazy arrays and open files stay here."""
+        samples = [each for column in self.columns() for each in one_of_each_type(column)]
+        return not any(is_lazy_array(each) or hasattr(each, "read") for each in samples)
 
     def under(self, folder: str) -> "Batch":
         """Resolve relative paths against a folder, for a process that works in another."""
@@ -191,4 +205,6 @@ def one_of_each_type(column: Any) -> list[Any]:
     """Pick an item of each type, so that a long column can be judged quickly."""
     if hasattr(column, "dtype") and column.dtype.kind != "O":
         return list(column[:1])
-    return list(dict(zip(map(type, column), column, strict=True)).values())
+    if len(set(map(type, column))) == 1:
+        return list(column[:1])
+    return list({type(item): item for item in column}.values())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,15 @@ from lbpcore._batch.drawing import Sources
 from lbpcore._batch.pages import OpenSource
 from lbpcore._batch.rows import Failure, Rows, concatenate, join_as_source
 from lbpcore._batch.scheduling import Deferred, Reuse, Schedule, ordered_map
-from lbpcore._batch.sources import Batch, Source, blamed, one_of_each_type
+from lbpcore._batch.sources import Batch, Source, blamed
 from lbpcore._io.errors import SOURCE_ERRORS, BadSource
 from lbpcore._util.types import Array
 
 _HELD_PIXELS = 1 << 19  # This many may wait, decoded, to be counted together.
+_STACKED_PIXELS = 1 << 15  # A larger array takes longer to copy than to open.
+_ONE_ROW = np.ones(1, np.int64)
+_SIZE = attrgetter("size")
+_N_AXES = attrgetter("ndim")
 
 
 class LargeSource(NamedTuple):
@@ -37,14 +42,15 @@ class DescribeBatch:
     describer : Describer
     takes_stacks : bool
         Whether a stack gives rows for each page. Otherwise it is a bad source.
-    takes_fingerprints : bool
-        Whether the rows come with their sources' fingerprints.
+    takes_names, takes_fingerprints : bool
+        Whether the rows come with their sources' names, and with their fingerprints.
     store : callable or None
         It takes each block of rows in the worker, and returns what the caller gets in its place.
     """
 
     describer: Describer
     takes_stacks: bool = False
+    takes_names: bool = False
     takes_fingerprints: bool = False
     store: Callable[[Rows], Any] | None = None
 
@@ -102,70 +108,67 @@ class _Describing:
         self.describer = describer = work.describer
         self.batch = batch
         self.budget = budget
-        self.fingerprints: dict[int, bytes] = {}
+        self.fingerprints: list[bytes] = []
         has_regions = describer.has_labels or describer.settings.window
-        self.counts_together = not (has_regions or describer.takes_volumes)
+        self.has_no_regions = not (has_regions or describer.takes_volumes)
+        self.usual_channels = 3 if describer.has_channels else 1
+        self.row_bytes = self.usual_channels * describer.width * describer.dtype.itemsize
 
     def results(self) -> Iterator[Any]:
         """Yield the results for as many sources as the budget allows."""
-        images = self._plain_arrays()
+        images, masks = self._plain_arrays()
         if images is None:
-            yield from self._count_small_images_together(self._open_each())
-            return
-        n_pixels = images.size if isinstance(images, np.ndarray) else sum(a.size for a in images)
-        self.budget.spend_on_arrays(len(images), n_pixels // (1 + 2 * self.describer.has_channels))
-        self.budget.n_bytes += len(images) * self._row_bytes()
-        yield from self._count_together(images, 0)
+            results = self.budget.each_source(self.batch, self._open, self._route)
+            return self._count_small_images_together(results)
+        n_values = images.size if isinstance(images, np.ndarray) else sum(map(_SIZE, images))
+        self.budget.spend_on_arrays(len(images), n_values // self.usual_channels)
+        self.budget.n_bytes += len(images) * self.row_bytes
+        return self._count_together(images, self.batch.first, masks)
 
     def identify(self, rows: Rows) -> None:
-        """Fill in the names of the sources, and their fingerprints if those are wanted."""
-        indices = (rows.numbers - self.batch.first).tolist()
-        rows.names = list(map(self.batch.name, indices))
+        """Fill in the names of the sources, and their fingerprints, if those are wanted."""
+        if self.work.takes_names:
+            rows.names = list(map(self.batch.name, (rows.numbers - self.batch.first).tolist()))
         if self.work.takes_fingerprints:
-            found = (self.fingerprints.get(index, fingerprints.NONE) for index in indices)
-            rows.fingerprints = b"".join(found)
+            found = self.fingerprints[rows.first - self.batch.first :][: len(rows.numbers)]
+            rows.fingerprints = b"".join(found) or fingerprints.NONE * len(rows.numbers)
 
-    def _row_bytes(self) -> int:
-        n_channels = 3 if self.describer.has_channels else 1
-        return n_channels * self.describer.width * self.describer.dtype.itemsize
+    def _plain_arrays(self) -> tuple[Any, Array | None]:
+        """Return the batch's images and masks if they are arrays that need no opening.
 
-    def _plain_arrays(self) -> Any:
-        """Return the batch's images if they are all arrays that need no opening, and else None."""
-        images = self.batch.images
+        The images are a stack or, without masks, perhaps a list. Otherwise they are None.
+        """
+        length = min(self.budget.max_bytes / self.row_bytes, len(self.batch))
+        batch = self.batch.part(0, max(1, int(length)))
+        if not self.has_no_regions or batch.labels is not None or self.describer.settings.level:
+            return None, None
+        images = batch.images
         has_channels = self.describer.has_channels
-        is_plain = len(self.batch.columns()) == 1 and not self.describer.settings.level
-        if not (is_plain and self.counts_together):
-            return None
-        images = images[: max(1, int(min(self.budget.max_bytes / self._row_bytes(), len(images))))]
-        if isinstance(images, np.ndarray):
-            return images if images.ndim == 3 + has_channels else None
-        if has_channels or any(type(each) is not np.ndarray for each in one_of_each_type(images)):
-            return None
-        return list(images) if {image.ndim for image in images} == {2} else None
+        if batch.masks is None and not has_channels and _is_list_of_arrays(images, 2):
+            return list(images), None
+        masks = None if batch.masks is None else _as_stack(batch.masks, 2)
+        if masks is None and batch.masks is not None:
+            return None, None
+        return _as_stack(images, 2 + has_channels), masks
 
-    def _open_each(self) -> Iterator[Any]:
-        """Yield the results of each source, but for a small plain one its index and its pixels."""
-        for index in self.budget.indices(len(self.batch)):
-            source = self.batch.source(index)
-            if self.work.takes_fingerprints:
-                self.fingerprints[index] = fingerprints.fingerprint(source)
-            yield from self._results_of(source, index, self.counts_together)
+    def _open(self, source: Source) -> OpenSource:
+        if self.work.takes_fingerprints:
+            self.fingerprints.append(fingerprints.fingerprint(source))
+        return OpenSource(source, self.describer.options)
 
-    def _results_of(self, source: Source, index: int, may_hold: bool) -> Iterator[Any]:
-        number = self.batch.first + index
-        image = None
-        try:
-            with self.describer.open(source) as opened:
-                image = opened.image
-                is_small = not image.stack and math.prod(image.size) < _HELD_PIXELS
-                if may_hold and is_small and opened.mask is opened.labels is None:
-                    self.budget.n_bytes += self._row_bytes()
-                    yield _Decoded(index, image.read())
-                else:
-                    yield from self._rows_of(opened, number)
-        except SOURCE_ERRORS as error:
-            yield Failure(number, source.name, error)
-        self.budget.spend_on_source(source.image, image)
+    def _route(self, opened: OpenSource, number: int) -> Iterable[Any]:
+        """Return a source's results. A small plain image is only decoded, to be counted later."""
+        image = opened.image
+        if not self.has_no_regions or image.stack or opened.labels or opened.is_large:
+            return self._rows_of(opened, number)
+        self.budget.n_bytes += self.row_bytes
+        if opened.mask is None and image.size[0] * image.size[1] < _HELD_PIXELS:
+            return (_Decoded(number, image.read()),)
+        return (self._one_row(opened, number),)
+
+    def _one_row(self, opened: OpenSource, number: int) -> Rows:
+        features = self.describer.row_of(opened.page(0), self.budget.threads)
+        return Rows(features, np.array([number]), _ONE_ROW)
 
     def _count_small_images_together(self, results: Iterable[Any]) -> Iterator[Any]:
         """Replace each run of decoded images among the results by their rows."""
@@ -181,39 +184,38 @@ class _Describing:
                 yield result
                 continue
             if not held:
-                first = result.position
+                first = result.number
                 n_pixels = 0
             held.append(result.pixels)
             n_pixels += result.pixels.size
         if held:
             yield from self._count_together(held, first)
 
-    def _count_together(self, images: Any, first: int) -> Iterator[Any]:
-        """Describe images that start at this index in the batch, in one call as far as may be."""
-        features, left = self.describer.rows_of_small_images(images, self.budget.threads)
+    def _count_together(self, images: Any, first: int, masks: Array | None = None) -> Iterator[Any]:
+        """Describe images, of which the first has this number, in one call as far as may be."""
+        features, left = self.describer.rows_of_small_images(images, masks, self.budget.threads)
         channel_axis = self.describer.settings.channel_axis
         start = 0
         for stop in [*left, len(images)]:
             if start < stop:
-                numbers = self.batch.first + first + np.arange(start, stop)
+                numbers = np.arange(first + start, first + stop)
                 yield Rows(features[start:stop], numbers, np.ones(stop - start, np.int64))
             if stop < len(images):
                 pixels = images[stop]
                 if channel_axis is not None and isinstance(images, list):
                     pixels = np.moveaxis(pixels, 0, channel_axis)
-                yield from self._rows_of_array(pixels, first + stop)
+                mask = None if masks is None else masks[stop]
+                yield self._result_of_array(pixels, mask, first + stop)
             start = stop + 1
 
-    def _rows_of_array(self, pixels: Array, index: int) -> Iterator[Any]:
-        source = Source(pixels, name=self.batch.name(index))
-        number = self.batch.first + index
+    def _result_of_array(self, pixels: Array, mask: Any, number: int) -> Rows | Failure:
+        """Describe alone an image that could not be counted with others."""
+        source = Source(pixels, name=self.batch.name(number - self.batch.first), mask=mask)
         try:
             with OpenSource(source, self.describer.options._replace(level=0)) as opened:
-                (rows,) = self.describer.rows_of(opened, self.budget.threads)
+                return self._one_row(opened, number)
         except SOURCE_ERRORS as error:
-            yield Failure(number, source.name, error)
-        else:
-            yield join_as_source([rows], number)
+            return Failure(number, source.name, error)
 
     def _rows_of(self, opened: OpenSource, number: int) -> Iterator[Any]:
         """Yield a source's rows in one block. If they are too many, defer it, or stream them."""
@@ -243,10 +245,24 @@ class _Describing:
 
 
 class _Decoded(NamedTuple):
-    """A small image that waits to be counted, and its index in the batch."""
+    """A small image that waits to be counted, and its source's number."""
 
-    position: int
+    number: int
     pixels: Array
+
+
+def _is_list_of_arrays(column: Any, n_axes: int) -> bool:
+    is_list = not isinstance(column, np.ndarray) and set(map(type, column)) == {np.ndarray}
+    return is_list and set(map(_N_AXES, column)) == {n_axes}
+
+
+def _as_stack(column: Any, n_axes: int) -> Array | None:
+    """Return a column as one array, if it is one, or holds small ones of one shape and type."""
+    if isinstance(column, np.ndarray):
+        return column if column.ndim == 1 + n_axes else None
+    if not _is_list_of_arrays(column, n_axes) or column[0].size > _STACKED_PIXELS:
+        return None
+    return np.array(column) if len({(each.shape, each.dtype) for each in column}) == 1 else None
 
 
 def _groups(blocks: Iterable[Rows], max_bytes: float) -> Iterator[tuple[list[Rows], bool]]:

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from itertools import chain
 from typing import IO, Any
 
@@ -20,7 +21,6 @@ from lbpcore._batch.streaming import DescribeBatch, LargeSource, describe
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
 from lbpcore._io import archives
-from lbpcore._io.errors import SOURCE_ERRORS
 from lbpcore._io.images import ReadOptions
 from lbpcore._util import machine
 from lbpcore._util.types import Array
@@ -79,7 +79,8 @@ class Run:
 
     def rows(self, describer: Describer, n_channels: int) -> Iterator[Rows]:
         """Yield the good files' rows: one for each file, or for each window of each page."""
-        work = DescribeBatch(describer, takes_stacks=describer.settings.window is not None)
+        has_windows = describer.settings.window is not None
+        work = DescribeBatch(describer, takes_stacks=has_windows, takes_names=True)
         parts: list[Rows] = []
         with closing(describe(work, self.sources, self.schedule, n_channels)) as results:
             for result in results:
@@ -111,21 +112,15 @@ class Run:
 
     def images(self, convert: Callable[[Array], Array]) -> Iterator[tuple[str, Array]]:
         """Yield each good file's name, and what `convert` makes of its grey pixels."""
-        options = ReadOptions(max_pixels=self.max_pixels)
+        open_source = partial(OpenSource, options=ReadOptions(max_pixels=self.max_pixels))
 
         def read(batch: Batch, budget: Budget) -> Iterator[Any]:
-            for index in budget.indices(len(batch)):
-                source = batch.source(index)
-                image = None
-                try:
-                    with OpenSource(source, options) as opened:
-                        image = opened.image
-                        pixels = convert(image.read())
-                    budget.n_bytes += pixels.nbytes
-                    yield source.name, pixels
-                except SOURCE_ERRORS as error:
-                    yield Failure(batch.first + index, source.name, error)
-                budget.spend_on_source(source.image, image)
+            def converted(opened: OpenSource, number: int) -> Iterator[tuple[str, Array]]:
+                pixels = convert(opened.image.read())
+                budget.n_bytes += pixels.nbytes
+                yield opened.name, pixels
+
+            return budget.each_source(batch, open_source, converted)
 
         on_threads = self.schedule._replace(may_use_processes=False)
         with closing(ordered_map(read, self.sources, on_threads, pixel_cost=1)) as results:

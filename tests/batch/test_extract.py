@@ -154,3 +154,30 @@ def test_pillows_limit_is_obeyed_and_left_alone(photo, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"photo\.png.*MAX_IMAGE_PIXELS"):
         lc.extract(lc.LBP(), [path])
     assert Image.MAX_IMAGE_PIXELS == 1000
+
+
+@pytest.mark.parametrize("as_given", [list, np.array])
+def test_small_arrays_with_masks_and_channels(rng, as_given):
+    images = rng.random((5, 20, 30, 3))
+    masks = rng.random((5, 20, 30)) < 0.5
+    expected = lc.CLBP().histogram(images, mask=masks, channel_axis=-1, norm="l1").reshape(5, -1)
+    settings = {"masks": as_given(masks), "channel_axis": -1, "errors": "nan"}
+    np.testing.assert_array_equal(lc.extract(lc.CLBP(), as_given(images), **settings), expected)
+    images[2] = expected[2] = np.nan
+    with pytest.warns(UserWarning, match="source 2"):
+        found = lc.extract(lc.CLBP(), as_given(images), **settings)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    "descriptor",
+    [None, lc.BSIF(), lc.Concat(lc.LBP(8, 1), lc.VAR(8, 2, cuts=[1, 2])), lc.LETRIST()],
+    ids=str,
+)
+def test_get_params_lists_what_set_params_takes(descriptor):
+    features = lc.TextureFeatures(descriptor)
+    assert features.set_params(**features.get_params()).descriptor == descriptor
+    assert (
+        features.set_params(descriptor__border="wrap").get_params()["descriptor__border"] == "wrap"
+    )
+    assert "descriptor__border" not in features.get_params(deep=False)

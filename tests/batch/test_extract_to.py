@@ -6,18 +6,22 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import scheduling, windows
+from lbpcore._batch import pages, scheduling, windows
+from lbpcore._batch.formats import parquet
+from lbpcore._batch.formats.csv_lines import format_lines
+from lbpcore._descriptors.naming import named
 
 RELEASED = Path(__file__).parent.parent / "stored"
 LBP = lc.LBP(4, 1)
 
 
-@pytest.fixture(params=["out.npz", "out.csv"])
+@pytest.fixture(params=["out.npz", "out.csv", "out.parquet"])
 def out(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return request.param
@@ -28,6 +32,7 @@ def pieces(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(windows, "BAND_BYTES", 100)
         monkeypatch.setattr(scheduling, "_RESULT_BYTES", 400)
+        monkeypatch.setattr(parquet, "_GROUP_BYTES", 1000)
 
 
 def test_a_row_for_each_source(photo, out):
@@ -153,3 +158,86 @@ def test_version_1_files_open():
         -1,
     )
     np.testing.assert_allclose(np.linalg.norm(table.features.reshape(-1, 6), axis=1), 1, 1e-6)
+
+
+@pytest.mark.parametrize("is_tiled", [False, True])
+@pytest.mark.parametrize("min_coverage", [0.3, 1])
+def test_windows_with_too_little_coverage_are_left_out(
+    photo, out, pieces, monkeypatch, is_tiled, min_coverage
+):
+    monkeypatch.setattr(pages, "_BLOCK_SHAPE", (16, 48))
+    image = np.maximum(photo[:70, :90], 1)
+    image[30:45, 20:70] = 0
+    mask = np.add(*np.indices(image.shape)) > 50
+    no_data = [(42113, "s", 0, "0", True)]
+    tifffile.imwrite("a.tif", image, tile=(16, 16) if is_tiled else None, extratags=no_data)
+    regions = {"window": (10, 20), "step": (7, 25), "norm": None}
+    table = lc.extract_to(
+        out,
+        LBP,
+        ["a.tif"] * 2,
+        masks=[mask * np.uint8(255), 0 * mask],
+        min_coverage=min_coverage,
+        **regions,
+    )
+    usable = np.lib.stride_tricks.sliding_window_view(mask & (image > 0), (10, 20))[::7, ::25]
+    is_kept = usable.mean(axis=(2, 3)) >= min_coverage
+    assert 0 < is_kept.mean() < 1
+    np.testing.assert_array_equal(table.positions, np.argwhere(is_kept) * (7, 25))
+    expected = LBP.histogram(np.ma.masked_equal(image, 0), mask=mask, **regions)
+    np.testing.assert_array_equal(table.features, expected[is_kept])
+    assert (table.settings["min_coverage"], table.skipped) == (min_coverage, [])
+
+
+def test_min_coverage_is_a_share_of_a_window(photo, out):
+    for settings in ({"min_coverage": 0.5}, {"min_coverage": 50, "window": 9}):
+        with pytest.raises(ValueError, match="min_coverage"):
+            lc.extract_to(out, LBP, [photo], **settings)
+
+
+def test_a_large_source_that_fails_late_leaves_no_rows(photo, out, pieces):
+    stack = np.array([photo[:30, :30]] * 20, float)
+    stack[-1, 9, 9] = np.nan
+    table = lc.extract_to(out, LBP, [stack[0], stack, stack[1]], errors="skip")
+    assert (table.paths.tolist(), table.pages) == (["source 0", "source 2"], None)
+
+
+def test_parquet_has_the_columns_of_the_csv(photo, tmp_path):
+    sources = [lc.Source(np.array([photo] * 2), name="é"), photo]
+    for name in ("a.csv", "a.parquet"):
+        lc.extract_to(tmp_path / name, LBP, sources, window=200)
+    frame = pd.read_parquet(tmp_path / "a.parquet")
+    pd.testing.assert_frame_equal(frame, pd.read_csv(tmp_path / "a.csv").astype(frame.dtypes))
+    assert named(str(tmp_path / "a.parquet")).descriptor == LBP
+
+
+def test_csv_numbers_keep_every_bit(rng):
+    edges = np.float32(10.0 ** -np.arange(40))
+    values = np.concatenate(
+        [rng.integers(0, 0x3F800000, 50_000, np.uint32).view(np.float32), [0], edges]
+        + [np.nextafter(edges, np.float32(toward)) for toward in (0, 1)]
+    ).astype(np.float32)
+    counts = np.array([0, 9, 10, 2**63 - 1])
+    for row in (values, counts):
+        line = format_lines(b"p", np.array([0, 1]), np.array([0]), np.array([[7]]), row[None])
+        path, place, *fields = line.tobytes().decode().removesuffix("\r\n").split(",")
+        assert (path, place) == ("p", "7")
+        np.testing.assert_array_equal(np.array(fields).astype(row.dtype), row)
+        assert all("." in field for field in fields) == (row is values)
+
+
+def test_no_file_of_another_kind_is_replaced(photo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("bank.npz", "other.csv.npz"):
+        lc.BSIF().save(name)
+    for name in ("table.npz", "table.csv"):
+        lc.extract_to(name, LBP, [photo]).close()
+    Image.fromarray(photo).save("image.npz", "PNG")
+    pd.DataFrame({"image": [b"bytes"]}).to_parquet("images.parquet")
+    before = {name: Path(name).read_bytes() for name in os.listdir()}
+    for name in ("bank.npz", "other.csv", "table.csv.npz", "image.npz", "images.parquet"):
+        with pytest.raises(FileExistsError, match=name):
+            lc.extract_to(name, LBP, ["image.npz"])
+    with pytest.raises(FileExistsError, match="features file"):
+        lc.BSIF().save("table.npz")
+    assert {name: Path(name).read_bytes() for name in os.listdir()} == before

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import lbpcore as lc
+from lbpcore._batch import scheduling, windows
 from lbpcore._io import opening
 
 NAMES = [f"{i}.png" for i in range(12)]
@@ -32,7 +33,7 @@ def opened(monkeypatch):
     names = []
 
     def spy(path, *arguments):
-        if not path.startswith("out."):
+        if not str(path).startswith("out."):
             names.append(path)
         return open_file(path, *arguments)
 
@@ -133,17 +134,99 @@ def test_a_changed_mask_is_redone(photo, opened):
     np.testing.assert_array_equal(table.features, lc.extract(LBP, NAMES, masks=masks))
 
 
-def test_damaged_working_files_are_dropped():
-    kill_at("records.LogWriter, 'append', 7")
+@pytest.mark.parametrize("place", [0, 0.0001, 0.3, 0.999])
+@pytest.mark.parametrize("filler", [b"\0", b"\xff"])
+def test_damaged_work_is_redone(place, filler):
+    stop_after(NAMES, window=20)
     for path in Path("out.npz.partial").iterdir():
-        path.write_bytes(b"damaged" * 999)
+        content = path.read_bytes()
+        start = int(place * len(content))
+        path.write_bytes(content[:start] + filler * 2000 + content[start + 2000 :])
+    Path("out.npz.partial/rows.sqlite").write_bytes(b"the work of release 0.2")
     finish()
+
+
+def stop_after(sources, **settings):
+    with pytest.raises(FileNotFoundError):
+        lc.extract_to("out.npz", LBP, [*sources, "absent.png"], **settings)
+
+
+@pytest.mark.parametrize("how", ["in place", "renamed"])
+def test_a_file_of_the_same_size_and_time_is_redone(photo, how):
+    np.save("a.npy", photo)
+    before = os.stat("a.npy")
+    stop_after(["a.npy"])
+    while os.stat("a.npy").st_ctime_ns == before.st_ctime_ns:  # The file system's clock is coarse.
+        np.save(name := "a.npy" if how == "in place" else "b.npy", photo.T.copy())
+        os.utime(name, ns=(before.st_atime_ns, before.st_mtime_ns))
+        os.replace(name, "a.npy")
+        if os.name == "nt":
+            break
+    table = lc.extract_to("out.npz", LBP, ["a.npy"], norm=None)
+    np.testing.assert_array_equal(table.features[0], LBP.histogram(photo.T))
+
+
+def test_a_changed_data_file_behind_a_header_is_redone(photo):
+    fields = "NDims = 2", "DimSize = 512 512", "ElementType = MET_UCHAR", "ElementDataFile = a.raw"
+    Path("a.mhd").write_text("\n".join(["ObjectType = Image", *fields, ""]))
+    photo.tofile("a.raw")
+    stop_after(["a.mhd"])
+    photo.T.tofile("a.raw")
+    table = lc.extract_to("out.npz", LBP, ["a.mhd"], norm=None)
+    np.testing.assert_array_equal(table.features[0], LBP.histogram(photo.T))
+
+
+def test_named_bytes_resume_from_an_iterator_that_failed(opened):
+    contents = {name: Path(name).read_bytes() for name in NAMES}
+
+    def download(n_files):
+        for name in NAMES[:n_files]:
+            yield lc.Source(contents[name], name=name)
+        if n_files < len(NAMES):
+            raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        lc.extract_to("out.npz", LBP, download(9))
+    contents["4.png"] = contents["0.png"]
+    opened.clear()
+    table = lc.extract_to("out.npz", LBP, download(12))
+    assert opened == [contents[name] for name in ("4.png", *NAMES[9:])]
+    np.testing.assert_array_equal(table.features, lc.extract(LBP, contents.values()))
+
+
+def test_a_source_of_many_records_resumes(opened, monkeypatch):
+    monkeypatch.setattr(windows, "BAND_BYTES", 5000)
+    monkeypatch.setattr(scheduling, "_RESULT_BYTES", 20_000)
+    stop_after(NAMES, window=20)
+    opened.clear()
+    finish(NAMES[::-1])
+    assert not opened
+
+
+@pytest.mark.parametrize("stopped_at", ["out.csv", "out.csv.npz"])
+def test_a_csv_and_its_sidecar_change_together(monkeypatch, stopped_at):
+    def replace(source, target, original=os.replace):
+        if os.path.basename(target) == stopped_at:
+            raise PermissionError(13, "it is open")
+        original(source, target)
+
+    old, new = lc.LBP(8, 1), lc.LBP(8, 3)
+    lc.extract_to("out.csv", old, NAMES)
+    with monkeypatch.context() as patch, pytest.raises(PermissionError, match="Close whatever"):
+        patch.setattr(os, "replace", replace)
+        lc.extract_to("out.csv", new, NAMES)
+    for _ in range(2):
+        table = lc.load_features("out.csv")
+        assert table.descriptor == (old if stopped_at == "out.csv" else new)
+        np.testing.assert_array_equal(table.features, lc.extract(table.descriptor, NAMES))
+        with pytest.raises(FileNotFoundError):
+            lc.extract_to("out.csv", LBP, ["absent.png"])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
 @pytest.mark.parametrize("when", ["records.LogWriter, 'append', 7", "npz, 'write', 0"])
 def test_a_full_disk(opened, when):
-    limit = "lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000))"
+    limit = "lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))"
     with start(f"import resource; before({when}, {limit})") as process:
         assert "OSError" in process.communicate()[1].splitlines()[-1]
     assert Path("out.npz").read_bytes() == b"old"

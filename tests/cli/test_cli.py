@@ -1,6 +1,7 @@
 import csv
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from skimage import data
 from workspace import images, load
 
 import lbpcore as lc
-from lbpcore._cli import main
+from lbpcore._cli import main, names
 from lbpcore._descriptors.naming import named
 
 
@@ -42,15 +43,15 @@ def test_windows_of_colour_channels(run):
 
 
 def test_csv(run):
-    names = ["=1+1.png", "+x.png", "-x.png", "@x.png"]
-    names.append('a,"b;=c\n.png' if os.name == "posix" else "a,b;=c.png")
-    for name in names:
+    files = ["=1+1.png", "+x.png", "-x.png", "@x.png"]
+    files.append('a,"b;=c\n.png' if os.name == "posix" else "a,b;=c.png")
+    for name in files:
         Image.fromarray(images()[0]).save(name)
-    run("extract -o out.csv -d var --fit --window 80 --", *names)
+    run("extract -o out.csv -d var --fit --window 80 --", *files)
     with open("out.csv", newline="", encoding="utf-8") as file:
         header, *rows = csv.reader(file)
     assert header[:4] == ["path", "row", "column", "var_8_1_bin0"]
-    assert [row[0] for row in rows] == [f"./{name}" for name in names[:4]] + names[4:]
+    assert [row[0] for row in rows] == [f"./{name}" for name in files[:4]] + files[4:]
     expected = named("out.csv").descriptor.histogram(images()[0], window=80, norm="l1")
     np.testing.assert_array_equal(np.array(rows[0][3:], np.float32), expected.ravel())
 
@@ -62,7 +63,7 @@ def test_var_is_fitted_only_on_request_and_can_be_reused(run):
     np.testing.assert_array_equal(load("some.npz")["features"], load("all.npz")["features"][:4])
 
 
-@pytest.mark.parametrize("first", ["first.npz", "first.csv", "model.npz"])
+@pytest.mark.parametrize("first", ["first.npz", "first.csv", "first.parquet", "model.npz"])
 def test_a_file_brings_its_settings_unless_they_are_given(run, first):
     command = "train" if first == "model.npz" else "extract"
     run(f"{command} set -o {first} -d lbp:4,1 --grid 1x2 --norm l2 --channels")
@@ -97,6 +98,48 @@ def test_masks_and_labels_lie_as_the_images_do(run):
     printed = run("extract set -o out.npz --masks masks", status=1).err
     assert re.search("0 a.png: it has no mask.*\n.*1 a.PNG: its mask file is ambiguous", printed)
     assert len(lc.load_features("out.npz").skipped) == 2
+
+
+def test_masks_and_labels_with_a_suffix_may_lie_beside_the_images(run):
+    os.mkdir("wells")
+    image = images()[0]
+    Image.fromarray(image).save("wells/a.tif")
+    Image.fromarray(mask := image > 110).save("wells/a_mask.png")
+    Image.fromarray(np.full_like(image, 3)).save("wells/a_cp_masks.png")
+    expected = lc.extract(lc.LBP(), [image], masks=[mask])
+    for places in ("wells --masks wells --labels wells", "wells", "wells/a.tif wells/a_mask.png"):
+        run(f"extract {places} --mask-suffix _mask --label-suffix _cp_masks -o out.npz")
+        np.testing.assert_array_equal(load("out.npz")["features"], expected)
+        assert load("out.npz")["labels"].tolist() == [3]
+    assert "its own label" in run("extract wells --labels ./wells/ -o out.npz", status=1).err
+    run("extract wells/a.tif --mask-suffix _mask --window 20 --min-coverage 0.2 -o out.npz")
+    n_covered = (mask.reshape(4, 20, 5, 20).mean(axis=(1, 3)) >= 0.2).sum()
+    assert 0 < len(load("out.npz")["features"]) == n_covered < 20
+
+
+def test_no_command_replaces_an_input_or_another_kind_of_file(run):
+    shutil.copytree("set", "masks")
+    run("train set -o model.npz -d lbp --metric chi2")
+    run("extract set -o table.npz")
+    Path("list.csv").write_text("set/brick/0 a.png")
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    for line, *more in [
+        ["extract set -o model.npz"],
+        ["extract --list list.csv -o list.csv"],
+        ["train set -o table.npz"],
+        ["learn-filters set -o model.npz"],
+        ["train set -o new.npz --confusion", "set/brick/0 a.png"],
+        ["evaluate model.npz set --masks masks --confusion", "masks/brick/0 a.png"],
+    ]:
+        assert re.search("would be lost|both an input", run(line, *more, status=1).err)
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+def test_a_list_of_paths_longer_than_a_chunk(run, monkeypatch):
+    monkeypatch.setattr(names, "_CHUNK_LENGTH", 3)
+    run("extract set set/brick -o out.npz")
+    expected = lc.extract(lc.LBP(), [*images(), *images()[:4]])
+    np.testing.assert_array_equal(load("out.npz")["features"], expected)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

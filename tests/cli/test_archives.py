@@ -1,0 +1,97 @@
+"""An archive that is named on the command line is read like a folder."""
+
+import os
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+from PIL import Image
+from workspace import images
+
+import lbpcore as lc
+from lbpcore._cli import members
+
+each_kind = pytest.mark.parametrize("archive", ["a.zip", "a.tar", "a.tar.gz"])
+
+
+def pack(archive, paths):
+    if archive.endswith(".zip"):
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
+            for path in paths:
+                file.write(path)
+    else:
+        with tarfile.open(archive, "w:gz" if archive.endswith(".gz") else "w") as file:
+            for path in paths:
+                file.add(path, f"./{path}", recursive=False)
+
+
+def pictures():
+    return [path.as_posix() for path in sorted(Path("set").glob("*/[0-3]*"))]
+
+
+@each_kind
+def test_rows_come_in_the_archives_order(run, archive):
+    pack(archive, ["set", *pictures()[::-1], "set/brick/README", "set/brick/._0 a.png"])
+    printed = run(f"extract {archive} set/brick -o out.npz -d var --fit")
+    assert "passed over 1 file " in printed.err
+    with lc.load_features("out.npz") as table:
+        expected = np.concatenate([images()[::-1], images()[:4]])
+        assert table.descriptor == lc.VAR().fitted(expected)
+        assert_array_equal(table.features, lc.extract(table.descriptor, expected))
+        assert table.paths[:8].tolist() == [f"{archive}/{path}" for path in pictures()[::-1]]
+    run("train set -o model.npz -d lbp --metric chi2")
+    assert run(f"classify model.npz {archive}").out.endswith(f"{archive}/{pictures()[0]}\tbrick\n")
+
+
+def test_masks_lie_in_a_folder_as_the_members_do(run):
+    pack("a.zip", pictures()[:1])
+    os.makedirs("masks/set/brick")
+    Image.fromarray(mask := images()[0] > 110).save("masks/set/brick/0 a.png")
+    run("extract a.zip --masks masks -o out.npz --norm none")
+    assert_array_equal(
+        lc.load_features("out.npz").features[0], lc.LBP().histogram(images()[0], mask=mask)
+    )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_links_are_followed_only_within_a_tar(run):
+    os.link(pictures()[1], "hard.png")
+    os.symlink("brick/0 a.png", "set/soft.png")
+    os.symlink(os.path.abspath(pictures()[2]), "outside.png")
+    pack("a.tar.gz", ["set/soft.png", *pictures()[:2], "hard.png", "outside.png"])
+    assert "a.tar.gz/outside.png: it is not" in run("extract a.tar.gz -o out.npz", status=1).err
+    assert_array_equal(
+        lc.load_features("out.npz").features, lc.extract(lc.LBP(), images()[[0, 0, 1, 1]])
+    )
+
+
+@each_kind
+@pytest.mark.parametrize("damage", ["cut", "zeroed", "empty"])
+def test_damage_is_named(run, archive, damage):
+    pack(archive, pictures())
+    content = Path(archive).read_bytes()
+    middle = len(content) // 2
+    if archive == "a.tar":  # tarfile takes a missing header for the end.
+        with tarfile.open(archive) as file:
+            middle = file.getmembers()[4].offset
+    zeroed = content[:middle] + bytes(512) + content[middle + 512 :]
+    Path(archive).write_bytes({"cut": content[:middle], "zeroed": zeroed, "empty": b""}[damage])
+    assert archive in run(f"extract set {archive} -o out.npz", status=1).err
+    assert any(name.startswith(archive) for name, _ in lc.load_features("out.npz").skipped)
+
+
+@each_kind
+def test_a_large_member_is_refused_unread_unless_it_can_be_streamed(run, archive, monkeypatch):
+    monkeypatch.setattr(members, "MAX_BYTES", 200_000)
+    monkeypatch.setattr(members, "_SMALL_BYTES", 100_000)
+    tifffile.imwrite("slide.tif", np.tile(images()[0], (8, 8)), tile=(64, 64))
+    pack(archive, [*pictures()[:2], "slide.tif"])
+    shutil.rmtree("set")
+    printed = run(f"extract {archive} -o out.npz", status=int(archive != "a.tar")).err
+    assert ("over the limit of 200,000" in printed) == (archive != "a.tar")
+    assert len(lc.load_features("out.npz").paths) == 2 + (archive == "a.tar")
