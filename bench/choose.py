@@ -5,6 +5,7 @@ Only the probes are spoilt. Noise, blur and lighting are simulated; the rotation
 
 from collections.abc import Callable
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -16,6 +17,7 @@ from common import best_times, describe_machine, duration, megapixel, print_tabl
 from lbpcore._descriptors.naming import named
 
 CHOICES = [
+    "letrist+clbp:8,1+clbp:8,2",
     "lbp:8,1,u2",
     "lbp:24,3",
     "lbp:16,2/var:16,2",
@@ -30,14 +32,22 @@ CHOICES = [
 ]
 
 
+class Trial(NamedTuple):
+    """Training and test images, each with the class as its first axis."""
+
+    models: np.ndarray
+    probes: np.ndarray
+    grid: int | None = None
+
+
 def specked(images: np.ndarray) -> np.ndarray:
-    """15% of the pixels become 0 or 255."""
+    """Set 15% of the pixels to 0 or 255."""
     draws = np.random.default_rng(0).random(images.shape)
     return np.where(draws < 0.15, np.uint8(255) * (draws < 0.075), images)
 
 
 def side_lit(images: np.ndarray) -> np.ndarray:
-    """A soft shadow, at any angle, leaves half of each a twentieth of its light."""
+    """Cast a soft shadow, at any angle, that leaves half of each image a twentieth of its light."""
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (*images.shape[:-2], 1, 1))
     y, x = np.indices(images.shape[-2:]) - np.reshape(images.shape[-2:], (2, 1, 1)) / 2
     light = 0.05 + 0.95 / (1 + np.exp((y * np.sin(angles) + x * np.cos(angles)) / 8))
@@ -45,33 +55,37 @@ def side_lit(images: np.ndarray) -> np.ndarray:
 
 
 @cache
-def trials() -> dict[str, tuple[np.ndarray, np.ndarray, int | None]]:
-    """The models and the probes, each with the class first, and the grid."""
-    outex, turned, (sharp, blurred) = kannala.textures(), ojala.samples(), kannala.faces()
+def trials() -> dict[str, Trial]:
+    """Make the models and the probes of each column of the table."""
+    outex = kannala.textures()
+    turned = ojala.samples()
+    sharp, blurred = kannala.faces()
     soft = gaussian_filter(outex[:, 1:].astype(float), (0, 0, 1, 1)).round().astype(np.uint8)
     return {
-        "textures: clean": (outex[:, 0], outex[:, 1:], None),
-        "rotated": (turned[:, 0], turned[:, 1:], None),
-        "noisy": (outex[:, 0], specked(outex[:, 1:]), None),
-        "blurred": (outex[:, 0], soft, None),
-        "faces: clean": (sharp[:, 0], sharp[:, 1:], 4),
-        "blurred faces": (sharp[:, 0], blurred[:, 1:], 4),
-        "unevenly lit": (sharp[:, 0], side_lit(sharp[:, 1:]), 4),
+        "textures: clean": Trial(outex[:, 0], outex[:, 1:]),
+        "rotated": Trial(turned[:, 0], turned[:, 1:]),
+        "noisy": Trial(outex[:, 0], specked(outex[:, 1:])),
+        "blurred": Trial(outex[:, 0], soft),
+        "faces: clean": Trial(sharp[:, 0], sharp[:, 1:], grid=4),
+        "blurred faces": Trial(sharp[:, 0], blurred[:, 1:], grid=4),
+        "unevenly lit": Trial(sharp[:, 0], side_lit(sharp[:, 1:]), grid=4),
     }
 
 
-def accuracy(descriptor: lc.Descriptor, models: np.ndarray, probes: np.ndarray, grid: int) -> float:
+def accuracy(descriptor: lc.Descriptor, trial: Trial) -> float:
     def labelled(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = describe(images.reshape(-1, *images.shape[-2:]))
         return rows, np.arange(len(images)).repeat(len(rows) // len(images))
 
-    describe: Callable = partial(lc.extract, descriptor.fitted(models), grid=grid)
-    return 100 * lc.HistogramClassifier("chi2").fit(*labelled(models)).score(*labelled(probes))
+    describe: Callable = partial(lc.extract, descriptor.fitted(trial.models), grid=trial.grid)
+    classifier = lc.HistogramClassifier("chi2").fit(*labelled(trial.models))
+    return 100 * classifier.score(*labelled(trial.probes))
 
 
 def row(name: str) -> list[object]:
-    descriptor, image = named(name).descriptor, megapixel()
-    scores = [f"{accuracy(descriptor, *trial):.1f}" for trial in trials().values()]
+    descriptor = named(name).descriptor
+    image = megapixel()
+    scores = [f"{accuracy(descriptor, trial):.1f}" for trial in trials().values()]
     (time,) = best_times(partial(descriptor.fitted(image).histogram, image))
     return [f"`{name}`", descriptor.n_bins, *scores, duration(time / image.size)]
 

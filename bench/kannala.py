@@ -18,7 +18,7 @@ COLUMNS = ["Outex", "faces, sharp", "faces, blurred"]
 
 @cache
 def textures() -> np.ndarray:
-    """(class, image, row, column)"""
+    """Load the Outex images, by class, image, row and column."""
     classes = sorted(path for path in data_folder("outex-24").iterdir() if path.is_dir())
     return np.array(
         [[Image.open(p).convert("L") for p in sorted(c.glob("*.png"))] for c in classes]
@@ -27,7 +27,7 @@ def textures() -> np.ndarray:
 
 @cache
 def faces() -> tuple[np.ndarray, np.ndarray]:
-    """Sharp and blurred, each (person, image, row, column)."""
+    """Load the faces, sharp and blurred, each by person, image, row and column."""
     folder = data_folder("orl-faces")
     sharp = np.array(
         [[Image.open(folder / f"s{p}/{i}.pgm") for i in range(1, 11)] for p in range(1, 41)]
@@ -36,11 +36,13 @@ def faces() -> tuple[np.ndarray, np.ndarray]:
 
 
 def texture_accuracy(descriptor: lc.Descriptor) -> float:
-    """One training image a class; the mean of 30 seeded splits."""
+    """Average the accuracy over 30 seeded splits, with one training image a class."""
     n_classes, n_each = textures().shape[:2]
     histograms = descriptor.histogram(textures(), workers=-1).reshape(n_classes * n_each, -1)
     distances = lc.pairwise_distances(histograms, workers=-1)
-    truth, rng, scores = np.arange(n_classes).repeat(n_each), np.random.default_rng(0), []
+    truth = np.arange(n_classes).repeat(n_each)
+    rng = np.random.default_rng(0)
+    scores = []
     for _ in range(30):
         train = np.arange(n_classes) * n_each + rng.integers(n_each, size=n_classes)
         scores.append(np.delete(distances[:, train].argmin(axis=1) == truth, train).mean())
@@ -48,7 +50,7 @@ def texture_accuracy(descriptor: lc.Descriptor) -> float:
 
 
 def face_accuracies(descriptor: lc.Descriptor) -> list[float]:
-    """Each person's first sharp image is the gallery; a 4x4 grid."""
+    """Score sharp and blurred probes on a 4x4 grid, against each person's first sharp image."""
     sharp, blurred = (
         descriptor.histogram(f, grid=4, workers=-1).reshape(40, 10, -1) for f in faces()
     )
@@ -63,14 +65,14 @@ def accuracies(descriptor: lc.Descriptor) -> list[float]:
     return [texture_accuracy(descriptor), *face_accuracies(descriptor)]
 
 
-def original(size: int, bits: int) -> lc.BSIF:
+def authors_bank(size: int, bits: int) -> lc.BSIF:
     return lc.BSIF.from_file(
         data_folder("bsif-oulu") / f"ICAtextureFilters_{size}x{size}_{bits}bit.mat"
     )
 
 
 def both_banks(size: int, bits: int) -> list[str]:
-    pairs = zip(accuracies(lc.BSIF(size, bits)), accuracies(original(size, bits)), strict=True)
+    pairs = zip(accuracies(lc.BSIF(size, bits)), accuracies(authors_bank(size, bits)), strict=True)
     return [
         f"{size}x{size}, {bits} bits",
         *(f"{ours:.1f} / {theirs:.1f}" for ours, theirs in pairs),

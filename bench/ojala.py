@@ -62,7 +62,7 @@ VAR_BINS_SWEEP = {2: 1.31, 4: 0.71, 8: 0.64, 16: 0.69, 32: 0.71, 64: 0.74}
 
 @cache
 def textures() -> np.ndarray:
-    """(class, angle, 512, 512)"""
+    """Load the 512x512 images, by class and angle."""
     folder = data_folder("sipi-rotated")
     names = sorted({path.name.split(".")[0] for path in folder.glob("*.tiff")})
     return np.array([[Image.open(folder / f"{n}.{a:03}.tiff") for a in ANGLES] for n in names])
@@ -70,13 +70,16 @@ def textures() -> np.ndarray:
 
 @cache
 def samples() -> np.ndarray:
-    """(class, angle, 16, 128, 128)"""
+    """Cut each image into 16 samples of 128x128, by class, angle and sample."""
     return np.array([[cut(image, 128) for image in turned] for turned in textures()])
 
 
 @cache
 def stand_in() -> np.ndarray:
-    """(class, angle, quarter, 180, 180). Angles that need no interpolation get a slight blur."""
+    """Make the 180x180 stand-ins, by class, angle and quarter.
+
+    Angles that need no interpolation get a slight blur in its place.
+    """
     quarters = np.array([cut(image, 256) for image in textures()[:, 0]], float)
     turned = [
         ndimage.rotate(quarters, a, (-1, -2), reshape=False, order=1) for a in STAND_IN_ANGLES
@@ -91,7 +94,7 @@ def stand_in() -> np.ndarray:
 def error(
     descriptor: lc.Descriptor, train: np.ndarray, test: np.ndarray, models: str = "sample"
 ) -> float:
-    """The first axis of `train` and `test` is the class."""
+    """Give the error rate in %. The first axis of `train` and `test` is the class."""
 
     def labelled(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         flat = images.reshape(-1, *images.shape[-2:])
@@ -103,7 +106,7 @@ def error(
 
 
 def all_angles(descriptor: lc.Descriptor) -> float:
-    """Table 3: each colour of a checkerboard of samples trains in turn."""
+    """Follow Table 3, in which each colour of a checkerboard of samples trains in turn."""
     black = np.indices((4, 4)).sum(axis=0).ravel() % 2 == 0
     return np.mean(
         [error(descriptor, samples()[:, :, s], samples()[:, :, ~s]) for s in (black, ~black)]
@@ -111,7 +114,7 @@ def all_angles(descriptor: lc.Descriptor) -> float:
 
 
 def one_angle(descriptor: lc.Descriptor) -> list[float]:
-    """Table 4: each angle trains in turn; then the average."""
+    """Follow Table 4, in which each angle trains in turn. The last error is the average."""
     errors = [
         error(descriptor, samples()[:, a], np.delete(samples(), a, 1)) for a in range(len(ANGLES))
     ]
@@ -119,7 +122,7 @@ def one_angle(descriptor: lc.Descriptor) -> list[float]:
 
 
 def stand_in_error(descriptor: lc.Descriptor, training_angles: list[int]) -> float:
-    """16x16 samples of the first quarter are pooled into class models; the other quarters test."""
+    """Pool 16x16 samples of the first quarter into class models, and test the other quarters."""
     trains = np.isin(STAND_IN_ANGLES, training_angles)
     train = np.array([[cut(image, 16) for image in images] for images in stand_in()[:, trains, 0]])
     return error(descriptor, train, stand_in()[:, ~trains, 1:], "class")

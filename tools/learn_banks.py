@@ -31,6 +31,7 @@ WESATURATE = ["cvo9xd_keong_macan", "tmshre_riaphotographs", "u76c0g_bliznaca"]
 
 
 def photographs(testdata: Path) -> list[np.ndarray]:
+    """Load the photographs in grey, shrink them, and scale each to unit variance."""
     paths = [Path(data.data_dir, name) for name in SCIKIT_IMAGE]
     paths += [testdata / f"external/wesaturate/500px/{name}_srgb8.png" for name in WESATURATE]
     pictures = [Image.fromarray(read_image(path)).convert("F") for path in paths]
