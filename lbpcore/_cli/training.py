@@ -122,7 +122,7 @@ def labels_like(classes: Array, names: list[str]) -> Array:
 
 def leave_out_empty(run: runs.Run, rows: Rows) -> Array:
     """Report each source in which nothing was counted, and tell which rows have any counts."""
-    is_used = rows.features.any(axis=1)
+    is_used = np.asarray(rows.features.any(axis=1))
     is_empty = ~np.isin(rows.numbers, rows.sources[is_used])
     for index in np.flatnonzero(is_empty):
         lack = "no pixel to count" if rows.lengths[index] else "no window with enough coverage"
@@ -185,14 +185,18 @@ def _gallery(
     return replace(gallery, groups=sources, windows=windows) if windows else gallery
 
 
+def _classes(count: int) -> str:
+    return "1 class" if count == 1 else f"{count} classes"
+
+
 def _report(gallery: "Gallery", trained: "Trained", is_added: bool) -> None:
     """Print what was learnt from, and what the cross-validation showed."""
     n_images = len(np.unique(gallery.row_groups()))
     windows = f"{gallery.shape[0]} windows of " if gallery.windows else ""
-    print(f"{windows}{n_images} images in {len(gallery.classes)} classes")
+    print(f"{windows}{n_images} images in {_classes(len(gallery.classes))}")
     n_classes = len(trained.classifier.classes_)
     if is_added:
-        print(f"the model now has {n_classes} classes")
+        print(f"the model now has {_classes(n_classes)}")
     if len(trained.trials) > 1:
         for metric, trial in trained.trials.items():
             print(f"  with {metric}: {trial.accuracy:.1%}")
