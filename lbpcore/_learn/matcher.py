@@ -63,14 +63,13 @@ class Matcher:
 
     def best(self, samples: Array) -> Matches:
         """Give each row's best class, or -1 if none is near enough, and its least distance."""
+        return Matches(*self._query(samples, self.best_from))
 
-        def reduce(found: Array, scorer: scoring.Scorer) -> tuple[Array, ...]:
-            winners, least = scorer.nearest_classes(found)
-            if self.n_neighbors > 1 or winners.min() < 0:
-                winners = self._scores(found, scorer).argmax(axis=1)
-            return winners, least
-
-        winners, least = self._query(samples, reduce)
+    def best_from(self, found: Array, scorer: scoring.Scorer) -> Matches:
+        """Do as `best` does, given rows of distances to the models in the scorer's dtype."""
+        winners, least = scorer.nearest_classes(found)
+        if self.n_neighbors > 1 or winners.min() < 0:
+            winners = self._scores(found, scorer).argmax(axis=1)
         if self.max_distance is not None:
             winners[least > min(self.max_distance, _FAR)] = -1
         return Matches(winners, least)

@@ -38,6 +38,7 @@ class BinwiseScorer(Scorer):
     def fill(self, samples: Array, first: int, stop: int, out: Array) -> None: ...
 
 class ProductScorer(Scorer):
+    matrix: Array
     def __init__(
         self, matrix: Array, model_classes: Array, weights: Array | None, is_triangular: bool
     ) -> None: ...

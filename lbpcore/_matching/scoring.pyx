@@ -341,7 +341,7 @@ cdef class ProductScorer(Scorer):
     after those are a lower triangle.
     """
 
-    cdef object matrix
+    cdef readonly object matrix
     cdef Stack rows
     cdef bint is_triangular
 

@@ -1,0 +1,1 @@
+"""Maps of where each class lies in an image."""

@@ -1,0 +1,59 @@
+"""A small copy of an image of any size, to draw a map over."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lbpcore._batch.sources import Source
+from lbpcore._execution import inputs
+from lbpcore._io.images import LazyImage, ReadOptions
+from lbpcore._io.opening import open_image
+from lbpcore._util import threads
+from lbpcore._util.interrupts import checkpoint
+from lbpcore._util.types import Array
+
+LONGEST_SIDE = 1600  # pixels that a figure can show
+_BLOCK_SIDE = 2048
+
+
+class Backdrop(NamedTuple):
+    """Grey pixels, masked where there is no data, and the rows and columns that they stand for."""
+
+    pixels: Array
+    size: tuple[int, ...]
+
+
+def read_backdrop(source: Any, options: ReadOptions) -> Backdrop:
+    """Read every few pixels of a source, from the smallest level of a pyramid that has enough."""
+    if isinstance(source, Source):
+        source = source.image
+    shape = np.shape(source) if isinstance(source, list) else getattr(source, "shape", None)
+    if shape is None:  # a file knows where its channels are
+        options = options._replace(channel_axis=-1)
+    elif len(shape) == 3:
+        options = options._replace(channel_axis=-1 if shape[-1] < shape[0] else -3)
+    with open_image(source, options) as image:
+        size = image.size
+        levels = enumerate(image.level_sizes())
+        large_levels = [level for level, sides in levels if LONGEST_SIDE <= max(sides) < max(size)]
+        if large_levels:
+            image.select_level(large_levels[-1])
+        if image.stack:
+            raise ValueError(f"image must be one image, not a stack of {image.stack}")
+        return Backdrop(_subsampled(image), size)
+
+
+def _subsampled(image: LazyImage) -> Array:
+    page = image.page(0)
+    stride = -(-max(image.size) // LONGEST_SIDE)
+    side = stride * max(_BLOCK_SIDE // stride, 1)
+    out = np.empty([-(-length // stride) for length in image.size], np.float32)
+    for top, bottom in threads.blocks(image.size[0], side):
+        for left, right in threads.blocks(image.size[1], side):
+            checkpoint()
+            block = page[..., top:bottom, left:right][..., ::stride, ::stride].astype(np.float32)
+            if inputs.is_masked(block):
+                block = block.filled(np.nan)
+            grey = block.mean(axis=0) if block.ndim == 3 else block
+            out[top // stride :, left // stride :][: grey.shape[0], : grey.shape[1]] = grey
+    return np.ma.masked_invalid(out)
