@@ -41,6 +41,7 @@ _MODULES = {
     "Source": "_batch.sources",
     "TanTriggs": "_descriptors.prefilters",
     "TextureFeatures": "_learn.features",
+    "TextureMap": "_maps.result",
     "VAR": "_descriptors.var",
     "draw_multiblock_lbp": "_compat.multiblock",
     "extract": "_batch.extract",
@@ -53,6 +54,7 @@ _MODULES = {
     "local_binary_pattern": "_compat.dropin",
     "multiblock_lbp": "_compat.multiblock",
     "pairwise_distances": "_matching.distances",
+    "predict_map": "_maps.prediction",
     "read_image": "_io.reading",
     "save_model": "_learn.models",
     "show_config": "_engine.config",
@@ -91,6 +93,8 @@ if TYPE_CHECKING:
     from lbpcore._learn.features import TextureFeatures as TextureFeatures
     from lbpcore._learn.models import load_model as load_model
     from lbpcore._learn.models import save_model as save_model
+    from lbpcore._maps.prediction import predict_map as predict_map
+    from lbpcore._maps.result import TextureMap as TextureMap
     from lbpcore._matching.distances import pairwise_distances as pairwise_distances
     from lbpcore._matching.hamming import hamming_distances as hamming_distances
 else:

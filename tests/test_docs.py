@@ -21,6 +21,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These return a status, or check their parameters when they are fitted.
 NEVER_RAISE = {"TextureFeatures", "TextureFeatures:get_params", "HistogramClassifier", "Source"}
+NEVER_RAISE |= {"TextureMap"}
 NEVER_RAISE |= {f"lbpcore.numba.{name}" for name in lc.numba.__all__}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
