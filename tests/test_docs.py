@@ -5,6 +5,8 @@ import inspect
 import re
 import shlex
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -67,7 +69,24 @@ def test_a_docstring_is_complete_and_its_example_runs(name, tmp_path, monkeypatc
     plt.close("all")
 
 
-@each_page
+def blocks_of(page):
+    """Give the language and the code of each fenced block."""
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def test_the_readme_runs_as_typed_in_an_empty_folder(tmp_path):
+    """Each block has a process of its own, so only files pass from one to the next."""
+    blocks = blocks_of(ROOT / "README.md")
+    assert {language for language, _ in blocks} == {"sh", "python"}
+    for language, code in blocks:
+        commands = [["-c", code]]
+        if language == "sh":
+            commands = [["-m", *shlex.split(line, comments=True)] for line in code.splitlines()]
+        for arguments in commands:
+            subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
@@ -79,7 +98,7 @@ def test_examples(page, tmp_path, monkeypatch):
             Image.fromarray(getattr(data, name)()[256 * i :][:256]).save(f"photos/{name}/{i}.png")
 
     names = {}
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+    for language, code in blocks_of(page):
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
         elif language == "pycon":
