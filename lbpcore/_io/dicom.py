@@ -25,10 +25,10 @@ def open_dicom(file: EncodedFile, options: ReadOptions) -> LazyImage:
         header = _read_dataset(stream, stop_before_pixels=True)
     if "Rows" not in header or "Columns" not in header:
         raise BadSource("it is cut short, or holds no picture")
-    n_frames, n_rows, n_columns, n_samples = (
-        int(_number(header, keyword, 1) or keyword == "NumberOfFrames")
-        for keyword in ("NumberOfFrames", "Rows", "Columns", "SamplesPerPixel")
-    )
+    n_frames = int(_number(header, "NumberOfFrames", 1)) or 1
+    n_rows = int(_number(header, "Rows", 0))
+    n_columns = int(_number(header, "Columns", 0))
+    n_samples = int(_number(header, "SamplesPerPixel", 1))
     space = str(header.get("PhotometricInterpretation") or "")
     if space not in _GREYS + _COLOURS:
         raise BadSource(f"its colour space, {space}, is not supported: convert it to RGB")
@@ -84,12 +84,16 @@ def _number(dataset: Any, keyword: str, default: float) -> float:
 
 def _of_frame(dataset: Any, frame: int, macro: str) -> Any:
     """Return the item of a functional group that holds for a frame, or else the dataset itself."""
-    places = (("PerFrameFunctionalGroupsSequence", frame), ("SharedFunctionalGroupsSequence", 0))
-    for keyword, index in places:
-        groups = dataset.get(keyword)
-        if groups and (items := call_blaming_source(lambda: groups[index].get(macro))):  # noqa: B023
-            return items[0]
-    return dataset
+
+    def find() -> Any:
+        own = dataset.get("PerFrameFunctionalGroupsSequence")
+        shared = dataset.get("SharedFunctionalGroupsSequence")
+        for group in (own[frame] if own else {}, shared[0] if shared else {}):
+            if group.get(macro):
+                return group[macro][0]
+        return dataset
+
+    return call_blaming_source(find)
 
 
 def _find_loss(dataset: Any) -> Loss:
@@ -210,28 +214,36 @@ def _narrowest_dtype(stored: Array, dataset: Any, slopes: Array, intercepts: Arr
 def _read_geometry(dataset: Any, lengths: tuple[int, int, int]) -> Geometry | None:
     """Return where the frames lie, or None if the file does not say or they are points in time."""
     axes = _vector(_of_frame(dataset, 0, "PlaneOrientationSequence"), "ImageOrientationPatient", 6)
-    measures = _of_frame(dataset, 0, "PixelMeasuresSequence")
-    spacing = _vector(measures, "PixelSpacing", 2)
-    first, last = (
-        _vector(_of_frame(dataset, frame, "PlanePositionSequence"), "ImagePositionPatient", 3)
-        for frame in (0, lengths[2] - 1)
-    )
-    if axes is None or spacing is None or first is None or last is None:
+    spacing = _vector(_of_frame(dataset, 0, "PixelMeasuresSequence"), "PixelSpacing", 2)
+    origin = _position(dataset, 0)
+    if axes is None or spacing is None or origin is None:
         return None
     steps = axes.reshape(2, 3) * spacing[::-1, None]
     if lengths[2] == 1:
-        return geometry.make_geometry(steps, first, lengths)
-    normal = np.cross(axes[:3], axes[3:])
-    offsets = _vector(dataset, "GridFrameOffsetVector", lengths[2])
-    if offsets is not None:
-        slice_step = normal * (offsets[-1] - offsets[0]) / (lengths[2] - 1)
-    elif "PerFrameFunctionalGroupsSequence" in dataset:
-        slice_step = (last - first) / (lengths[2] - 1)
-    else:
-        slice_step = normal * _number(measures, "SpacingBetweenSlices", 0)
-    if not slice_step.any():
+        return geometry.make_geometry(steps, origin, lengths)
+    moves = _moves_between_frames(dataset, np.cross(axes[:3], axes[3:]), lengths[2])
+    if moves is None or not moves.any():
         return None
-    return geometry.make_geometry(np.vstack([steps, slice_step]), first, lengths)
+    slice_step = moves.mean(axis=0)
+    if np.abs(moves - slice_step).max() > np.linalg.norm(slice_step) / 10:
+        slice_step[:] = np.nan  # Frames that are unevenly spaced, or out of order, form no grid.
+    return geometry.make_geometry(np.vstack([steps, slice_step]), origin, lengths)
+
+
+def _moves_between_frames(dataset: Any, normal: Array, n_frames: int) -> Array | None:
+    """Return the move from each frame's position to the next one's, or one move for all."""
+    offsets = _vector(dataset, "GridFrameOffsetVector", n_frames)
+    if offsets is not None:
+        return np.outer(np.diff(offsets), normal)
+    if not dataset.get("PerFrameFunctionalGroupsSequence"):
+        measures = _of_frame(dataset, 0, "PixelMeasuresSequence")
+        return normal[None] * _number(measures, "SpacingBetweenSlices", 0)
+    positions: Any = [_position(dataset, frame) for frame in range(n_frames)]
+    return None if any(place is None for place in positions) else np.diff(positions, axis=0)
+
+
+def _position(dataset: Any, frame: int) -> Array | None:
+    return _vector(_of_frame(dataset, frame, "PlanePositionSequence"), "ImagePositionPatient", 3)
 
 
 def _vector(dataset: Any, keyword: str, length: int) -> Array | None:

@@ -1,5 +1,6 @@
 """Recovering a mask or labels from a picture that has alpha, or was compressed with loss."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
@@ -30,48 +31,72 @@ class Drawing(NamedTuple):
 
 @dataclass
 class MaskRule:
-    """How to read the pieces of one file. Pixels are selected above `threshold`, if it is set."""
+    """How to read every piece of one file.
+
+    Values count above `threshold`, and alpha above `alpha_threshold`, if those are set.
+    """
 
     threshold: float | None = None
-    uses_alpha: bool = False
+    alpha_threshold: float | None = None
     uses_values: bool = True
 
     def apply(self, drawing: Drawing) -> Array:
         """Return the mask or labels of one piece."""
         values = drawing.values if self.threshold is None else drawing.values > self.threshold
-        if drawing.alpha is None or not self.uses_alpha:
+        if drawing.alpha is None or self.alpha_threshold is None:
             return values
-        is_visible = drawing.alpha != 0
+        is_visible = drawing.alpha > self.alpha_threshold
         return values * is_visible if self.uses_values else is_visible
+
+
+@dataclass
+class _Statistics:
+    """What the pieces of a file hold, taken together."""
+
+    darkest: float = math.inf
+    brightest: float = 0
+    brightest_visible: float = 0
+    lowest_alpha: float = math.inf
+    highest_alpha: float = 0
+    n_edges: int = 0
+    n_ripples: int = 0
+
+    def add(self, drawing: Drawing, counts_ripples: bool) -> None:
+        values = np.ma.filled(drawing.values, 0)
+        self.darkest = min(self.darkest, float(values.min()))
+        self.brightest = max(self.brightest, float(values.max()))
+        if drawing.alpha is not None:
+            visible = values[drawing.alpha > 0]
+            self.brightest_visible = max(self.brightest_visible, float(visible.max(initial=0)))
+            self.lowest_alpha = min(self.lowest_alpha, float(drawing.alpha.min()))
+            self.highest_alpha = max(self.highest_alpha, float(drawing.alpha.max()))
+        if counts_ripples:
+            is_edge = values[..., 1:] != values[..., :-1]
+            # Three different values in a row are rare in a drawing, and usual in ripples.
+            is_ripple = is_edge[..., 1:] & is_edge[..., :-1] & (values[..., 2:] != values[..., :-2])
+            self.n_edges += int(is_edge.sum())
+            self.n_ripples += int(is_ripple.sum())
 
 
 def choose_rule(pieces: Iterable[Drawing], loss: Loss, role: Role) -> MaskRule:
     """Judge a whole file from its pieces, so that all of them are read in the same way.
 
-    Transparent pixels are outside the mask, unless all are transparent. If the visible ones are
-    all black, the mask was drawn in alpha alone. Lossy compression leaves faint ripples beside
-    every edge, so such a mask is cut at half its brightness.
+    Transparent pixels are outside a mask, unless all are transparent. If the visible ones are all
+    black, the mask was drawn in alpha alone. Labels heed alpha only if they have one value. Lossy
+    compression leaves faint ripples beside every edge, so such a mask is cut at half its height.
     """
-    brightest = 0.0
-    n_edges = n_ripples = 0
-    has_visible = has_transparent = False
-    for values, alpha in pieces:
-        if alpha is not None:
-            has_visible |= bool(alpha.any())
-            has_transparent |= not alpha.all()
-            if alpha.any():
-                values = values * (alpha != 0)
-        if alpha is None or alpha.any() or not has_visible:
-            brightest = max(brightest, float(np.ma.filled(values, 0).max()))
-        if loss is Loss.POSSIBLE:
-            is_edge = values[..., 1:] != values[..., :-1]
-            n_edges += int(is_edge.sum())
-            # Three different values in a row are rare in a drawing, and usual in ripples.
-            is_ripple = is_edge[..., 1:] & is_edge[..., :-1] & (values[..., 2:] != values[..., :-2])
-            n_ripples += int(is_ripple.sum())
+    found = _Statistics()
+    for drawing in pieces:
+        found.add(drawing, counts_ripples=loss is Loss.POSSIBLE)
 
-    rule = MaskRule(uses_alpha=has_visible and has_transparent, uses_values=brightest > 0)
-    if loss is Loss.CERTAIN or n_ripples > n_edges / 8:
+    rule = MaskRule()
+    brightest = found.brightest
+    is_cut_out = found.lowest_alpha == 0 < found.highest_alpha
+    if is_cut_out and (role == "mask" or found.darkest == found.brightest):
+        brightest = found.brightest_visible
+        rule.alpha_threshold = 0 if loss is Loss.NONE else found.highest_alpha / 2
+        rule.uses_values = brightest > 0
+    if loss is Loss.CERTAIN or found.n_ripples > found.n_edges / 8:
         if role == "labels" or 0 < brightest < 128:
             raise BadSource(
                 "lossy compression such as JPEG changes values, so it can hold only a white mask: "
@@ -92,9 +117,8 @@ def convert_picture(pixels: Array, options: ReadOptions, loss: Loss = Loss.NONE)
         values = convert_samples(pixels[..., 0], Samples.GREY, options)
     if options.role == "image":
         return values
-    return recover_mask(
-        Drawing(values, pixels[..., -1] if n_samples in (2, 4) else None), loss, options.role
-    )
+    alpha = pixels[..., -1] if n_samples in (2, 4) else None
+    return recover_mask(Drawing(values, alpha), loss, options.role)
 
 
 def recover_mask(drawing: Drawing, loss: Loss, role: Role) -> Array:

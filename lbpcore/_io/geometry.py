@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lbpcore._execution.inputs import as_mask
 from lbpcore._io.errors import BadSource
 from lbpcore._io.images import Geometry, LazyImage
 from lbpcore._util.types import Array
@@ -66,7 +67,7 @@ def place_mask(mask: LazyImage, image: LazyImage, subject: str) -> LazyImage:
         target.append(slice(start, stop))
         source.append(slice(start - match.start, stop - match.start))
     placed[tuple(target)] = voxels[tuple(source)]
-    if np.count_nonzero(placed) != np.count_nonzero(voxels):
+    if np.count_nonzero(as_mask("mask", placed)) != np.count_nonzero(as_mask("mask", voxels)):
         raise BadSource(f"{subject} selects voxels that lie outside the image")
 
     n_volumes = math.prod(_time_axes(image))
@@ -139,5 +140,6 @@ def _match_axes(own: Geometry, grid: Geometry, subject: str) -> list[_AxisMatch]
 
 def _describe(geometry: Geometry) -> str:
     spacing = "x".join(f"{step:.4g}" for step in np.linalg.norm(geometry.affine[:3, :3], axis=0))
+    spacing = spacing.replace("nan", "uneven")
     origin = ", ".join(f"{place + 0:.5g}" for place in geometry.affine[:3, 3])
     return f"{'x'.join(map(str, geometry.lengths))} voxels of {spacing} from ({origin})"

@@ -92,7 +92,7 @@ class Series:
 def series_of_page(page: Any, name: str = "") -> Series:
     """Make a series of one page."""
     check_tags(page)
-    return Series([page], page, page.shape, page.axes, name=name)
+    return Series([page], page.keyframe, page.shape, page.axes, name=name)
 
 
 def check_tags(page: Any) -> None:

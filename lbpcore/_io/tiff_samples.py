@@ -67,7 +67,8 @@ def check_not_premultiplied(alpha: Array, page: Any) -> None:
 
 def is_band(alphas: Iterable[Array], page: Any) -> bool:
     """Tell whether alpha is mostly partial where it is not 0, as a band such as infrared is."""
-    n_partial = n_full = 0
+    n_partial = 0
+    n_full = 0
     for alpha in alphas:
         # GDAL has written 255 for opaque in every dtype.
         is_full = (alpha == _white(page)) | (alpha == 255)

@@ -15,6 +15,7 @@ from lbpcore._io.samples import Samples, convert_samples
 from lbpcore._util.types import Array, DType
 
 _PIECE_BYTES = 1 << 20
+_LABEL_TOLERANCE = 1e-3  # Converting a scaled file to floats leaves its labels this far out.
 
 
 def make_volume(
@@ -35,6 +36,8 @@ def make_volume(
 
     def convert() -> Array:
         voxels = decode().reshape(stack + shape[-3:])
+        if options.role == "labels" and voxels.dtype.kind == "f":
+            voxels = _round_near_wholes(voxels, _LABEL_TOLERANCE)
         if shape[-1] == 1:
             return convert_samples(voxels[..., 0], Samples.GREY, options)
         has_colours = shape[-1] == 3 and (is_colour or voxels.itemsize == 1)
@@ -110,19 +113,23 @@ def rescale(voxels: Array, slope: Any, intercept: Any, dtype: Any, options: Read
 
     A mask or label that the scale left within half its step of a whole number becomes that number.
     """
-    slopes, intercepts = (np.broadcast_to(each, len(voxels)) for each in (slope, intercept))
+    slopes = np.broadcast_to(slope, len(voxels))
+    intercepts = np.broadcast_to(intercept, len(voxels))
     scaled = np.empty(voxels.shape, dtype)
     for index, part in enumerate(voxels):
         with np.errstate(over="ignore", invalid="ignore"):
             values = part.astype(np.float64) * slopes[index] + intercepts[index]
-            if options.role != "image":
-                step = abs(slopes[index]) if voxels.dtype.kind != "f" else 0
-                # A slope in float32 is itself wrong by a share of 1e-7.
-                tolerance = min(step / 2, 0.4) + 1e-6 * (abs(intercepts[index]) + np.abs(values))
-                whole = np.rint(values)
-                values = np.where(np.abs(values - whole) <= tolerance, whole, values)
+            if options.role != "image" and voxels.dtype.kind != "f":
+                # A little more than half allows for a slope that was itself rounded.
+                values = _round_near_wholes(values, min(0.51 * abs(slopes[index]), 0.2))
             scaled[index] = values
     return scaled
+
+
+def _round_near_wholes(values: Array, tolerance: float) -> Array:
+    wholes = np.rint(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(np.abs(values - wholes) <= tolerance, wholes, values)
 
 
 def count_voxels(shape: tuple[int, ...], n_files: int) -> int:

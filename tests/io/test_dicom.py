@@ -160,3 +160,10 @@ def test_a_mask_is_placed_on_the_frames(n_frames):
     nibabel.save(nibabel.Nifti1Image(FRAMES[:n_frames][::-1, ::-1].T, affine), "m.nii")
     with open_image(save(dataset), ReadOptions()) as image:
         assert_array_equal(open_mask("m.nii", image, ReadOptions()).read(), image.read())
+    if n_frames > 1:
+        positions[1].ImagePositionPatient[2] += 1
+        with (
+            open_image(save(dataset), ReadOptions()) as image,
+            pytest.raises(ValueError, match="uneven"),
+        ):
+            open_mask("m.nii", image, ReadOptions())

@@ -89,6 +89,7 @@ def test_lossless_files_of_lossy_codecs_keep_their_values():
 DRAWINGS = {
     "black in alpha": (BLACK, WHITE),
     "white in alpha": (~BLACK, WHITE),
+    "black on clear white": (~WHITE, WHITE),
     "a cut-out": (GREY | 1, WHITE),
     "opaque": (WHITE, ~BLACK),
     "alpha left at zero": (WHITE, BLACK),
@@ -105,6 +106,18 @@ def test_a_mask_with_alpha(name, n_colours):
     tiled = tiff("m.tif", pixels, photometric=space, extrasamples=["unassalpha"], **TILED)
     for source in (pillow("m.png", pixels), tiled, Image.fromarray(pixels)):
         assert_array_equal(read_mask(source) != 0, INSIDE)
+
+
+def test_lossy_alpha_loses_its_ripples():
+    path = pillow("m.avif", np.dstack([BLACK] * 3 + [WHITE]), advanced={"enable-palette": "0"})
+    assert_array_equal(read_mask(path), INSIDE)
+
+
+def test_labels_heed_alpha_only_if_they_have_one_value():
+    assert_array_equal(
+        read_mask(pillow("m.png", np.dstack([LABELS, ~WHITE])), role="labels"), LABELS
+    )
+    assert_array_equal(read_mask(pillow("m.png", np.dstack([BLACK, WHITE])), role="labels"), INSIDE)
 
 
 def test_a_palette_whose_first_entry_is_the_drawing():

@@ -173,6 +173,7 @@ def test_labels_that_a_scale_left_near_whole_numbers(dtype):
     nibabel.save(nibabel.Nifti1Image(labels.T, np.eye(4), dtype=dtype), "labels.nii")
     assert (labels != nibabel.load("labels.nii").get_fdata().T).any()
     assert_array_equal(read_mask("labels.nii", VOLUME), labels)
+    assert_array_equal(read_mask(write("labels.nrrd", ORGAN * 1.00002), VOLUME), ORGAN)
 
 
 @pytest.mark.parametrize("suffixes", [("nii.gz", "nrrd"), ("nrrd", "mha"), ("mha", "nii")])
