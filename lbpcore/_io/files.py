@@ -26,9 +26,14 @@ class EncodedFile:
     path: str | None = None
     stream: IO[bytes] | None = None
 
+    @property
+    def is_small(self) -> bool:
+        """Whether `head` is the whole file."""
+        return len(self.head) == self.n_bytes
+
     def open(self) -> IO[bytes]:
         """Open the file at its start. The caller closes the result."""
-        if len(self.head) == self.n_bytes:
+        if self.is_small:
             return io.BytesIO(self.head)
         if self.stream is not None:
             return io.BufferedReader(_BorrowedStream(self.stream))
@@ -37,7 +42,7 @@ class EncodedFile:
 
     def content(self) -> bytes:
         """Return all the file's bytes."""
-        if len(self.head) == self.n_bytes:
+        if self.is_small:
             return self.head
         with self.open() as stream:
             return stream.read()

@@ -35,7 +35,7 @@ def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
         return text_headers.open_nrrd_or_metaimage(file, options)
     if name.endswith(suffixes.DICOM):
         return dicom.open_dicom(file, options)
-    if file.n_bytes > len(head):  # A large file of another kind must not be read for nothing.
+    if not file.is_small:  # A large file of another kind must not be read for nothing.
         with file.open() as stream:
             raster.identify(stream)
     return raster.open_raster(file.content(), options)

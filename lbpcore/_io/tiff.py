@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import product
+from itertools import chain, product
 from typing import IO, Any
 
 import numpy as np
@@ -17,8 +17,8 @@ from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
 from lbpcore._io.images import LazyImage, LazyPage, ReadOptions
 from lbpcore._io.samples import ORIENTATION_TAG, Samples, convert_samples, turn_upright
-from lbpcore._io.tiff_layout import Series
-from lbpcore._io.tiff_samples import NO_DATA_TAG, Interpreted
+from lbpcore._io.tiff_layout import NO_DATA_TAG, Series
+from lbpcore._io.tiff_samples import Interpreted
 from lbpcore._io.tiff_segments import Stored
 from lbpcore._io.tiles import TileCache
 from lbpcore._util import threads
@@ -30,13 +30,12 @@ _N_JUDGED_SEGMENTS = 32  # Alpha is told from a band by this many, spread over t
 
 def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a TIFF file, which stays open until the image is closed."""
-    is_small = len(file.head) == file.n_bytes
-    if is_small and (layout := tiff_plain.recall_layout(file.head)):
+    if file.is_small and (layout := tiff_plain.recall_layout(file.head)):
         return layout.open(file.head, options)
     streams = [file.open()]
     try:
-        tiff = _read_header(streams[0], file.name)
-        if is_small and (layout := tiff_plain.find_layout(tiff, file.head)):
+        tiff = _read_header(streams[0], file)
+        if file.is_small and (layout := tiff_plain.find_layout(tiff, file.head)):
             return layout.open(file.head, options)
         return _TiffImage(tiff, file.path, streams, options)
     except BaseException:
@@ -45,9 +44,14 @@ def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
         raise
 
 
-def _read_header(stream: IO[bytes], name: str) -> Any:
+def _read_header(stream: IO[bytes], file: EncodedFile) -> Any:
     # tifffile must not go on to other files, as it does for NDTiff and names with "_MMStack".
-    return tifffile.TiffFile(stream, name=os.path.basename(name).lower(), is_ndtiff=False)
+    name = os.path.basename(file.name).lower()
+    if file.is_small:  # The suffix makes tifffile read 64-bit offsets, which only a slide has.
+        name = name.removesuffix(".ndpi")
+    tiff = tifffile.TiffFile(stream, name=name, is_ndtiff=False)
+    tiff_layout.check_first_page(tiff)
+    return tiff
 
 
 class _TiffImage(LazyImage):
@@ -75,8 +79,9 @@ class _TiffImage(LazyImage):
 
     def _add_gdal_mask(self, path: str) -> None:
         if mask_path := files.find_gdal_mask(path):
-            self._streams.append(files.from_path(mask_path).open())
-            levels, _ = tiff_layout.find_levels(_read_header(self._streams[-1], mask_path))
+            file = files.from_path(mask_path)
+            self._streams.append(file.open())
+            levels, _ = tiff_layout.find_levels(_read_header(self._streams[-1], file))
             self._all_masks = [level[0].keyframe for level in levels]
 
     def close(self) -> None:
@@ -310,7 +315,9 @@ def _read_channels(series: Series, lock: tiff_segments.Lock) -> list[Stored]:
 def _read_with_tifffile(series: Series, lock: tiff_segments.Lock) -> Array:
     """Read pages that have a depth or a transform, or a stack with tags for only its first page."""
     layout = series.keyframe
-    ends = [sum(place) for place in zip(layout.dataoffsets, layout.databytecounts, strict=False)]
+    pages = map(series.page, range(len(series.pages)))
+    places = (zip(page.dataoffsets, page.databytecounts, strict=False) for page in pages)
+    ends = [offset + n_bytes for offset, n_bytes in chain.from_iterable(places)]
     if getattr(series.pages, "is_truncated", False):
         ends.append(layout.dataoffsets[0] + series.pages.nbytes)
     if max(ends, default=0) > layout.parent.filehandle.size:

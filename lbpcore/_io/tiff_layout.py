@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,6 +25,9 @@ _DIALECTS = (
 )
 GEO_TAGS = frozenset([33550, 33922, 34264, 34735])  # The scale, tie points, transform and keys.
 _STACK_TAGS = frozenset([33445, 33628, 34412])  # MD Gel, MetaMorph and LSM describe whole stacks.
+NO_DATA_TAG = 42113
+# The first ones hold the depth, description, palette, levels, extra samples and type of number.
+_MEANINGFUL_TAGS = frozenset([258, 270, 320, 330, 338, 339, NO_DATA_TAG, *GEO_TAGS])
 _XMP_TAG = 700
 _PREVIEW_NAME = re.compile(
     r"(label|macro|thumbnail|overview|preview|map|probability)( image)?", re.I
@@ -85,17 +89,37 @@ class Series:
             page = page if page.is_virtual else page.aspage()
             if (page.shape, page.dtype) != (self.keyframe.shape, self.keyframe.dtype):
                 raise _unlike_error(self, series_of_page(page))
-        check_tags(page)
+        _check_tags(page)
         return page
 
 
 def series_of_page(page: Any, name: str = "") -> Series:
     """Make a series of one page."""
-    check_tags(page)
+    _check_tags(page)
     return Series([page], page.keyframe, page.shape, page.axes, name=name)
 
 
-def check_tags(page: Any) -> None:
+def check_first_page(tiff: Any) -> None:
+    """Refuse a file whose first page is garbled, or has lost a tag that gives the pixels meaning.
+
+    tifffile drops a tag whose value lies past the end of a file that was cut short.
+    """
+    if not tiff.pages:
+        raise BadSource("it is cut short, or holds no picture")
+    page = tiff.pages.first
+    _check_tags(page)
+    sizes = tiff.tiff
+    tiff.filehandle.seek(page.offset)
+    (n_listed,) = struct.unpack(sizes.tagnoformat, tiff.filehandle.read(sizes.tagnosize))
+    if n_listed > len(page.tags):
+        entries = tiff.filehandle.read(n_listed * sizes.tagsize)
+        listed = np.frombuffer(entries, tiff.byteorder + "u2", len(entries) // 2)
+        lost = set(listed[:: sizes.tagsize // 2].tolist()).difference(page.tags.keys())
+        if lost & _MEANINGFUL_TAGS:
+            raise BadSource(f"it is cut short, or has lost tag {min(lost & _MEANINGFUL_TAGS)}")
+
+
+def _check_tags(page: Any) -> None:
     """Refuse a page whose layout makes no sense. tifffile passes on whatever a tag holds."""
     tags = page.keyframe
     lengths = (*tags.shaped, tags.samplesperpixel)
@@ -116,8 +140,6 @@ def check_tags(page: Any) -> None:
 
 def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
     """Return the series of each level, the largest level first; and the pages that are masks."""
-    if not tiff.pages:
-        raise BadSource("it is cut short, or holds no picture")
     if is_lone_page(tiff):  # Asking about dialects would take longer than decoding it.
         return [[series_of_page(tiff.pages.first)]], []
 
@@ -135,7 +157,8 @@ def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
 def _points_past_last_page(tiff: Any) -> bool:
     """Tell whether the last page that can be read points at another."""
     tiff.filehandle.seek(tiff.pages.next_page_offset)
-    return any(tiff.filehandle.read(tiff.tiff.offsetsize))
+    pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
+    return any(pointer) or (len(pointer) < tiff.tiff.offsetsize and len(tiff.pages) > 1)
 
 
 def is_lone_page(tiff: Any) -> bool:
@@ -198,7 +221,7 @@ def _series_from_tifffile(tiff: Any) -> list[Series]:
 
 
 def _convert_series(series: Any, sublevels: Sequence[Any] = ()) -> Series:
-    check_tags(series.keyframe)
+    _check_tags(series.keyframe)
     axes = series.axes
     own_axes = series.keyframe.axes
     if "Y" not in axes or "X" not in axes:

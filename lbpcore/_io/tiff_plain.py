@@ -13,8 +13,7 @@ from tifffile import PHOTOMETRIC
 from lbpcore._io.drawn_masks import convert_picture
 from lbpcore._io.images import LazyImage, ReadOptions
 from lbpcore._io.samples import ORIENTATION_TAG
-from lbpcore._io.tiff_layout import GEO_TAGS, check_tags, is_lone_page
-from lbpcore._io.tiff_samples import NO_DATA_TAG
+from lbpcore._io.tiff_layout import GEO_TAGS, NO_DATA_TAG, is_lone_page
 from lbpcore._util.types import Array, DType
 
 _SAMPLES_PER_PIXEL = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}
@@ -58,12 +57,10 @@ def recall_layout(content: bytes) -> PlainLayout | None:
 def find_layout(tiff: Any, content: bytes) -> PlainLayout | None:
     """Return the layout of a file whose tags tifffile has read, if the file is plain."""
     global _last_layout
-    if not (tiff.pages and tiff.pages.first.is_final):
-        return None
     page = tiff.pages.first
-    check_tags(page)
     is_plain = (
-        not (page.is_tiled or page.extrasamples)
+        page.is_final
+        and not (page.is_tiled or page.extrasamples)
         and page.shaped[:2] == (1, 1)
         and page.shaped[4] == _SAMPLES_PER_PIXEL.get(page.photometric)
         and _TAGS_WITH_MEANING.isdisjoint(page.tags.keys())

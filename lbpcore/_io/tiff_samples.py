@@ -12,7 +12,6 @@ from lbpcore._io.samples import Samples
 from lbpcore._io.tiff_segments import JPEG, JPEG2000, ycbcr_to_rgb
 from lbpcore._util.types import Array
 
-NO_DATA_TAG = 42113
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _SOMETIMES_LOSSY = (*JPEG2000, 22610, 34927, 34934, 50001, 50002, 52546)  # JPEG XR and XL, WebP

@@ -118,7 +118,8 @@ def rescale(voxels: Array, slope: Any, intercept: Any, dtype: Any, options: Read
     scaled = np.empty(voxels.shape, dtype)
     for index, part in enumerate(voxels):
         with np.errstate(over="ignore", invalid="ignore"):
-            values = part.astype(np.float64) * slopes[index] + intercepts[index]
+            values = np.multiply(part, slopes[index], dtype=np.float64)
+            values += intercepts[index]
             if options.role != "image" and voxels.dtype.kind != "f":
                 # A little more than half allows for a slope that was itself rounded.
                 values = _round_near_wholes(values, min(0.51 * abs(slopes[index]), 0.2))

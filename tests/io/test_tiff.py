@@ -220,3 +220,15 @@ def test_plain_pages_are_not_grouped_by_tifffile(path, metadata, monkeypatch):
     write(path, *[(pixels, {"metadata": metadata}) for pixels in stack])
     monkeypatch.delattr(tifffile.TiffFile, "series")
     np.testing.assert_array_equal(lc.read_image(path), stack)
+
+
+def test_a_file_cut_within_its_metadata_does_not_lose_its_axes(path):
+    tifffile.imwrite(path, HYPERSTACK, ome=True, photometric="minisblack")
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(ValueError, match="cut short"):
+        lc.read_image(path)
+
+
+def test_an_ordinary_file_with_a_slides_suffix(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.ndpi", GREY, tile=(64, 64))
+    check(path, GREY)
