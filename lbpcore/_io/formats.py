@@ -1,10 +1,10 @@
 """Choosing the reader for a file. Importing this module loads the decoders."""
 
-from lbpcore._io import dicom, jpeg, nifti, npy, raster, suffixes, text_headers, tiff
+from lbpcore._io import dicom, jpeg, nifti, npy, pillow, raster, suffixes, text_headers, tiff
 from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
 from lbpcore._io.images import LazyImage, ReadOptions
-from lbpcore._io.raster import convert_pillow_image
+from lbpcore._io.pillow import convert_pillow_image
 from lbpcore._io.text_headers import find_data_files
 
 __all__ = ["convert_pillow_image", "find_data_files", "open_any_format"]
@@ -22,7 +22,7 @@ def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
         options.check_level(1)
     if is_dicom:
         return dicom.open_dicom(file, options)
-    if head[:3] == b"\xff\xd8\xff":
+    if head[:2] == b"\xff\xd8":
         return jpeg.open_jpeg(file.content(), options)
     if head[:4] == b"\x89PNG":
         return raster.open_png(file.content(), options)
@@ -37,5 +37,5 @@ def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
         return dicom.open_dicom(file, options)
     if not file.is_small:  # A large file of another kind must not be read for nothing.
         with file.open() as stream:
-            raster.identify(stream)
+            pillow.identify(stream)
     return raster.open_raster(file.content(), options)

@@ -13,9 +13,9 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
-from lbpcore._io import raster
+from lbpcore._io import pillow
 from lbpcore._io.drawn_masks import Loss, convert_picture
-from lbpcore._io.errors import BadSource
+from lbpcore._io.errors import BadSource, call_blaming_source
 from lbpcore._io.images import LazyImage, ReadOptions
 from lbpcore._io.samples import ORIENTATION_TAG, is_sideways, turn_upright
 from lbpcore._util.types import Array
@@ -55,7 +55,7 @@ def open_jpeg(content: bytes, options: ReadOptions) -> LazyImage:
     header = _read_header(content)
     size = header[:2] if header else _size_of(_split(content).frame)
     options.check_size(size)
-    raster.check_pillow_limit(size, content)
+    pillow.check_pillow_limit(size, content)
     orientation = _read_orientation(content) if _may_have_exif(content) else None
 
     def decode() -> Array:
@@ -79,6 +79,7 @@ def decode_jpeg(content: bytes, is_rgb: bool = False) -> Array:
 
 
 def _decode(content: bytes, header: Any) -> Array:
+    """Decode a stream, given what `_read_header` made of it."""
     if header:
         space = _OUTPUT_SPACES.get(header[2], "RGB")
         try:
@@ -150,10 +151,11 @@ def _may_have_exif(content: bytes) -> bool:
 
 def _read_orientation(content: bytes) -> Any:
     try:
-        return raster.read_orientation(raster.open_with_pillow(content))
+        return pillow.read_orientation(pillow.open_with_pillow(content))
     except BadSource:  # Pillow opens only 8-bit files.
         exif = Image.Exif()
         for segment in _split(content).every:
             if segment.startswith(_EXIF) and segment[4:8] == b"Exif":
-                exif.load(segment[4:])
+                with suppress(BadSource):
+                    call_blaming_source(exif.load, segment[4:])
         return exif.get(ORIENTATION_TAG)

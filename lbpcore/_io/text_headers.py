@@ -94,9 +94,10 @@ def _read_part(file: EncodedFile, start: int, header: _Header, count: int) -> Ar
 
 
 def _read_header(file: EncodedFile) -> _Header:
-    """A missing or garbled field fails wherever it is first used, which is the file's fault."""
+    """Read either format's header, and make the paths of its data files complete."""
     parse = _parse_nrrd if file.head.startswith(b"NRRD") else _parse_metaimage
     with file.open() as stream:
+        # A garbled field fails wherever it is first used, with any type of error.
         header = call_blaming_source(parse, stream)
     if min(header.shape, default=0) < 1 or header.bytes_before < -1:
         raise BadSource(f"it is empty or damaged: its shape is {header.shape}")

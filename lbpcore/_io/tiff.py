@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import chain, product
 from typing import IO, Any
 
 import numpy as np
@@ -16,12 +15,18 @@ from lbpcore._io.drawn_masks import Drawing, Loss, MaskRule, choose_rule
 from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
 from lbpcore._io.images import LazyImage, LazyPage, ReadOptions
-from lbpcore._io.samples import ORIENTATION_TAG, Samples, convert_samples, turn_upright
-from lbpcore._io.tiff_layout import NO_DATA_TAG, Series
-from lbpcore._io.tiff_samples import Interpreted
-from lbpcore._io.tiff_segments import Stored
+from lbpcore._io.samples import Samples, convert_samples, turn_upright
+from lbpcore._io.tiff_samples import Interpreted, mark_no_data
+from lbpcore._io.tiff_segments import Stored, segment_areas, spread_areas, whole_area
+from lbpcore._io.tiff_series import gather, read_channels
+from lbpcore._io.tiff_tags import (
+    GEO_TAGS,
+    NO_DATA_TAG,
+    check_first_page,
+    check_tiles_abut,
+    orientation_of,
+)
 from lbpcore._io.tiles import TileCache
-from lbpcore._util import threads
 from lbpcore._util.types import Array
 
 _LARGEST_TILE = 1 << 24  # A tile may have this many pixels, however low the limit on images is.
@@ -50,7 +55,7 @@ def _read_header(stream: IO[bytes], file: EncodedFile) -> Any:
     if file.is_small:  # The suffix makes tifffile read 64-bit offsets, which only a slide has.
         name = name.removesuffix(".ndpi")
     tiff = tifffile.TiffFile(stream, name=name, is_ndtiff=False)
-    tiff_layout.check_first_page(tiff)
+    check_first_page(tiff)
     return tiff
 
 
@@ -66,7 +71,7 @@ class _TiffImage(LazyImage):
         self._tiff = tiff
         self._levels, self._all_masks = tiff_layout.find_levels(tiff)
         first = tiff.pages.first
-        self._is_geotiff = not tiff_layout.GEO_TAGS.isdisjoint(first.tags.keys())
+        self._is_geotiff = not GEO_TAGS.isdisjoint(first.tags.keys())
         self._no_data = first.tags.valueof(NO_DATA_TAG)
         # In a microscope's file, a palette or an inversion is only a way of showing the values.
         is_microscopy = bool(first.description) and (first.is_imagej or first.is_ome)
@@ -96,7 +101,7 @@ class _TiffImage(LazyImage):
         self._series = self._levels[level]
         first = self._series[0]
         page = first.keyframe
-        tiff_layout.check_tiles_abut(self._tiff, page, level)
+        check_tiles_abut(self._tiff, page, level)
         stack = first.stack
         if len(self._series) > 1:
             tiff_layout.check_alike(self._series)
@@ -112,7 +117,7 @@ class _TiffImage(LazyImage):
             tile_size = tiff_segments.segment_size(page)
             limit = max(self._options.max_pixels, _LARGEST_TILE)
             self._options._replace(max_pixels=limit).check_size(tile_size)
-            if self._is_paged and all(_orientation(s.keyframe) == 1 for s in self._series):
+            if self._is_paged and all(orientation_of(s.keyframe) == 1 for s in self._series):
                 self.chunks = tile_size
 
     def _find_masks(self, page: Any) -> list[Any]:
@@ -143,9 +148,9 @@ class _TiffImage(LazyImage):
             return self._read(0, self._pages_of(0))
         if self._is_paged:
             images = (self._read(i, self._pages_of(i)) for i in range(math.prod(self.stack)))
-            return _gather(images, self.stack)
+            return gather(images, self.stack)
         pieces = map(self._read_unpaged, range(len(self._series)))
-        return _gather(pieces, self.stack[:1]) if len(self._series) > 1 else next(pieces)
+        return gather(pieces, self.stack[:1]) if len(self._series) > 1 else next(pieces)
 
     def _open_page(self, index: int) -> LazyPage:
         pages = self._pages_of(index)
@@ -165,7 +170,7 @@ class _TiffImage(LazyImage):
 
     def _read(self, index: int, pages: list[Any], *area: slice) -> Array:
         """Read one image of the stack from its channels' pages: all of it, or rows and columns."""
-        rows, columns = area or _whole_area(pages[0].keyframe)
+        rows, columns = area or whole_area(pages[0].keyframe)
         stored = [tiff_segments.read_area(page, rows, columns, self._lock) for page in pages]
         return self._convert(stored, pages, self._read_own_mask(index, rows, columns))
 
@@ -179,11 +184,11 @@ class _TiffImage(LazyImage):
     def _read_unpaged(self, number: int) -> Array:
         """Read a series whose pages do not each hold one channel of one image."""
         series = self._series[number]
-        channels = _read_channels(series, self._lock)
+        channels = read_channels(series, self._lock)
         is_invalid: Array | None = None
         if self._masks:
             count = math.prod(series.stack)
-            area = _whole_area(series.keyframe)
+            area = whole_area(series.keyframe)
             masks: Any = [self._read_own_mask(number * count + i, *area) for i in range(count)]
             is_invalid = np.reshape(masks, (*series.stack, *np.shape(masks)[1:]))
         return self._convert(channels, [series.keyframe] * len(channels), is_invalid)
@@ -194,7 +199,7 @@ class _TiffImage(LazyImage):
         pixels = drawing.values
         if self._options.role != "image":
             pixels = self._mask_rule.apply(drawing)
-        return turn_upright(pixels, _orientation(pages[0].keyframe))
+        return turn_upright(pixels, orientation_of(pages[0].keyframe))
 
     def _merge(self, channels: list[Stored], pages: list[Any], is_invalid: Array | None) -> Drawing:
         """Interpret each channel's samples, and make them one image. It keeps the last alpha."""
@@ -202,7 +207,8 @@ class _TiffImage(LazyImage):
         for stored, page in zip(channels, pages, strict=True):
             part, alpha = self._interpret(stored, page.keyframe, is_invalid)
             parts.append(part)
-        pixels, samples = parts[0]
+        pixels = parts[0].pixels
+        samples = parts[0].samples
         if len(parts) > 1:
             is_masked = any(np.ma.isMaskedArray(part.pixels) for part in parts)
             concatenate: Any = np.ma.concatenate if is_masked else np.concatenate
@@ -227,7 +233,7 @@ class _TiffImage(LazyImage):
                 causes.append(alpha[..., None] == 0)
             tiff_samples.check_not_premultiplied(alpha, page)
         interpreted = tiff_samples.interpret(samples, page, self._as_stored)
-        return _mark_no_data(interpreted, [cause for cause in causes if cause is not None]), alpha
+        return mark_no_data(interpreted, [cause for cause in causes if cause is not None]), alpha
 
     @cached_property
     def _alpha_is_no_data(self) -> bool:
@@ -235,7 +241,7 @@ class _TiffImage(LazyImage):
         if not self._is_geotiff:
             return False
         page = self._levels[0][0].keyframe
-        areas = _spread_areas(page, _N_JUDGED_SEGMENTS)
+        areas = spread_areas(page, _N_JUDGED_SEGMENTS)
         pieces = (tiff_segments.read_area(page, *area, self._lock).samples for area in areas)
         alphas = (tiff_samples.split_alpha(piece, page)[1] for piece in pieces)
         if not tiff_samples.is_band((alpha for alpha in alphas if alpha is not None), page):
@@ -244,7 +250,7 @@ class _TiffImage(LazyImage):
             return False
         raise BadSource(
             "its alpha is mostly neither 0 nor full, so it holds a band, such as infrared: tag it "
-            "as one, for example with `gdal_translate -co ALPHA=NO -colorinterp_4 undefined`"
+            "as one, for example with `gdal_translate -co ALPHA=UNSPECIFIED`"
         )
 
     @cached_property
@@ -260,95 +266,10 @@ class _TiffImage(LazyImage):
         """Decode a whole mask or label file, a piece at a time."""
         if not self._is_paged:
             for series in self._series:
-                channels = _read_channels(series, self._lock)
+                channels = read_channels(series, self._lock)
                 yield self._merge(channels, [series.keyframe] * len(channels), None)
             return
         for pages in map(self._pages_of, range(math.prod(self.stack))):
-            for area in _segment_areas(pages[0].keyframe):
+            for area in segment_areas(pages[0].keyframe):
                 stored = [tiff_segments.read_area(page, *area, self._lock) for page in pages]
                 yield self._merge(stored, pages, None)
-
-
-def _orientation(page: Any) -> Any:
-    return page.tags.valueof(ORIENTATION_TAG, 1)
-
-
-def _whole_area(page: Any) -> tuple[slice, slice]:
-    return slice(0, page.imagelength), slice(0, page.imagewidth)
-
-
-def _segment_areas(page: Any) -> list[tuple[slice, slice]]:
-    """List the rows and columns of each strip or tile."""
-    height, width = tiff_segments.segment_size(page)
-    downs = threads.blocks(page.imagelength, height)
-    acrosses = threads.blocks(page.imagewidth, width)
-    return [(slice(*down), slice(*across)) for down, across in product(downs, acrosses)]
-
-
-def _spread_areas(page: Any, count: int) -> list[tuple[slice, slice]]:
-    """Pick up to `count` strips or tiles, always the same ones, from all over a page."""
-    areas = _segment_areas(page)
-    if len(areas) <= count:
-        return areas
-    # Unlike even steps, those of the golden ratio do not fall into one column of tiles.
-    return [areas[int((i + 0.5) * 0.6180339887 % 1 * len(areas))] for i in range(count)]
-
-
-def _read_channels(series: Series, lock: tiff_segments.Lock) -> list[Stored]:
-    """Decode a whole series. Each channel has the stack's axes, rows, columns and samples."""
-    layout = series.keyframe
-    is_in_its_pages = len(series.pages) * layout.size == math.prod(series.shape)
-    if is_in_its_pages and layout.imagedepth == 1 and not getattr(series.pages, "transform", None):
-        pages = map(series.page, range(len(series.pages)))
-        read = (tiff_segments.read_area(page, *_whole_area(layout), lock).samples for page in pages)
-        stored = _gather(read, (len(series.pages),))
-        if layout.shaped[0] > 1:
-            stored = np.moveaxis(stored, -1, 1)
-    else:
-        stored = _read_with_tifffile(series, lock)
-    axes = series.axes + "".join(axis for axis in "CS" if axis not in series.axes)
-    stored = stored.reshape(series.shape + (1,) * (len(axes) - len(series.axes)))
-    stored = np.moveaxis(stored, [axes.index(axis) for axis in "CYXS"], [0, -3, -2, -1])
-    return [Stored(channel.reshape(series.stack + channel.shape[-3:])) for channel in stored]
-
-
-def _read_with_tifffile(series: Series, lock: tiff_segments.Lock) -> Array:
-    """Read pages that have a depth or a transform, or a stack with tags for only its first page."""
-    layout = series.keyframe
-    pages = map(series.page, range(len(series.pages)))
-    places = (zip(page.dataoffsets, page.databytecounts, strict=False) for page in pages)
-    ends = [offset + n_bytes for offset, n_bytes in chain.from_iterable(places)]
-    if getattr(series.pages, "is_truncated", False):
-        ends.append(layout.dataoffsets[0] + series.pages.nbytes)
-    if max(ends, default=0) > layout.parent.filehandle.size:
-        raise BadSource("it is cut short")
-    with lock:
-        stored = (layout if series.kind == "generic" else series.pages).asarray(maxworkers=1)
-    if stored.size != math.prod(series.shape):
-        raise BadSource("it is cut short, or lacks some of its planes")
-    return stored
-
-
-def _mark_no_data(interpreted: Interpreted, causes: list[Array]) -> Interpreted:
-    """Mask the pixels that any cause marks. A cause has a last axis for the stored samples."""
-    if not causes:
-        return interpreted
-    pixels = interpreted.pixels
-    missing = np.zeros(pixels.shape, bool)
-    for cause in causes:
-        is_per_sample = cause.shape[-1] in (1, pixels.shape[-1])
-        missing |= cause if is_per_sample else cause.all(axis=-1, keepdims=True)
-    return interpreted._replace(pixels=np.ma.masked_array(pixels, missing))
-
-
-def _gather(pieces: Iterator[Array], stack: tuple[int, ...]) -> Array:
-    """Stack arrays as they come, so that they are never all in memory twice."""
-    for index, piece in zip(np.ndindex(stack), pieces, strict=True):
-        if not any(index):
-            gathered = np.empty(stack + piece.shape, piece.dtype)
-        if (stack + piece.shape, piece.dtype) != (gathered.shape, gathered.dtype):
-            raise BadSource("its pages differ in shape or type: save each in a file of its own")
-        if type(piece) is not np.ndarray:
-            gathered = np.ma.asarray(gathered)
-        gathered[index] = piece
-    return gathered

@@ -3,19 +3,14 @@
 import json
 import math
 import re
-import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
-
 from lbpcore._execution import inputs
 from lbpcore._io.errors import BadSource, call_blaming_source
-from lbpcore._io.samples import ORIENTATION_TAG, is_sideways
-from lbpcore._util.types import Array
+from lbpcore._io.tiff_series import Series, series_of_page, unlike_error
+from lbpcore._io.tiff_tags import check_tags
 
 # In these dialects, metadata that tifffile reads says how the pages belong together.
 _DIALECTS = (
@@ -23,119 +18,10 @@ _DIALECTS = (
     *("mdgel", "flimage", "eer", "svs", "scn", "qpi", "ndpi", "bif", "avs", "philips", "huron"),
     *("motic", "mikroscan", "trestle"),
 )
-GEO_TAGS = frozenset([33550, 33922, 34264, 34735])  # The scale, tie points, transform and keys.
 _STACK_TAGS = frozenset([33445, 33628, 34412])  # MD Gel, MetaMorph and LSM describe whole stacks.
-NO_DATA_TAG = 42113
-# The first ones hold the depth, description, palette, levels, extra samples and type of number.
-_MEANINGFUL_TAGS = frozenset([258, 270, 320, 330, 338, 339, NO_DATA_TAG, *GEO_TAGS])
-_XMP_TAG = 700
 _PREVIEW_NAME = re.compile(
     r"(label|macro|thumbnail|overview|preview|map|probability)( image)?", re.I
 )
-
-
-@dataclass
-class Series:
-    """Pages that are read as one array, with tifffile's letters for its axes.
-
-    `pages` is one of tifffile's series, or a list of one page. `keyframe` has their tags.
-    `sublevels` are the smaller versions that the file's metadata declares.
-    """
-
-    pages: Any
-    keyframe: Any
-    shape: tuple[int, ...]
-    axes: str
-    kind: str = "generic"
-    name: str = ""
-    sublevels: Sequence["Series"] = ()
-    size: tuple[int, ...] = field(init=False)
-    stack: tuple[int, ...] = field(init=False)
-
-    def __post_init__(self) -> None:
-        lengths = zip(self.axes, self.shape, strict=True)
-        self.stack = tuple([n for axis, n in lengths if axis not in "CYXS" and n > 1])
-        self.size = self.shape[self.axes.index("Y")], self.shape[self.axes.index("X")]
-        if is_sideways(self.keyframe.tags.valueof(ORIENTATION_TAG)):
-            self.size = self.size[::-1]
-
-    @property
-    def n_samples(self) -> int:
-        """The number of values in a pixel, over all channels."""
-        return math.prod(self.shape) // math.prod(self.stack + self.size)
-
-    @cached_property
-    def page_numbers(self) -> Array | None:
-        """The page for each image and channel, or None if pages do not hold one of each."""
-        own_axes = self.keyframe.axes
-        outer = self.shape[: len(self.shape) - len(own_axes)]
-        is_regular = "Z" not in own_axes and self.axes.endswith(own_axes)
-        if not is_regular or math.prod(outer) != len(self.pages):
-            return None
-        if getattr(self.pages, "transform", None):
-            return None
-        numbers = np.arange(len(self.pages)).reshape(outer)
-        if "C" not in self.axes:
-            return numbers.reshape(-1, 1)
-        numbers = np.moveaxis(numbers, self.axes.index("C"), -1)
-        return numbers.reshape(-1, numbers.shape[-1])
-
-    def page(self, number: int) -> Any:
-        """Return a page with its own tags, where those may differ from the keyframe's."""
-        page = self.pages[number]
-        if page is None:
-            raise BadSource("it is cut short, or lacks some of its planes")
-        if page is not self.keyframe and self.kind in ("ome", "imagej", "shaped"):
-            page = page if page.is_virtual else page.aspage()
-            if (page.shape, page.dtype) != (self.keyframe.shape, self.keyframe.dtype):
-                raise _unlike_error(self, series_of_page(page))
-        _check_tags(page)
-        return page
-
-
-def series_of_page(page: Any, name: str = "") -> Series:
-    """Make a series of one page."""
-    _check_tags(page)
-    return Series([page], page.keyframe, page.shape, page.axes, name=name)
-
-
-def check_first_page(tiff: Any) -> None:
-    """Refuse a file whose first page is garbled, or has lost a tag that gives the pixels meaning.
-
-    tifffile drops a tag whose value lies past the end of a file that was cut short.
-    """
-    if not tiff.pages:
-        raise BadSource("it is cut short, or holds no picture")
-    page = tiff.pages.first
-    _check_tags(page)
-    sizes = tiff.tiff
-    tiff.filehandle.seek(page.offset)
-    (n_listed,) = struct.unpack(sizes.tagnoformat, tiff.filehandle.read(sizes.tagnosize))
-    if n_listed > len(page.tags):
-        entries = tiff.filehandle.read(n_listed * sizes.tagsize)
-        listed = np.frombuffer(entries, tiff.byteorder + "u2", len(entries) // 2)
-        lost = set(listed[:: sizes.tagsize // 2].tolist()).difference(page.tags.keys())
-        if lost & _MEANINGFUL_TAGS:
-            raise BadSource(f"it is cut short, or has lost tag {min(lost & _MEANINGFUL_TAGS)}")
-
-
-def _check_tags(page: Any) -> None:
-    """Refuse a page whose layout makes no sense. tifffile passes on whatever a tag holds."""
-    tags = page.keyframe
-    lengths = (*tags.shaped, tags.samplesperpixel)
-    codes = (tags.compression, tags.photometric, tags.predictor, tags.fillorder, tags.planarconfig)
-    segment = (tags.tilelength, tags.tilewidth, tags.rowsperstrip)
-    orientation = tags.tags.valueof(ORIENTATION_TAG, 1)
-    lists = (page.dataoffsets, page.databytecounts, tags.extrasamples)
-    is_sound = all(isinstance(values, tuple | list) for values in lists)
-    if is_sound:
-        starts = (*page.dataoffsets[:1], *page.databytecounts[:1])
-        numbers = (*lengths, *codes, *segment, orientation, *starts, *tags.extrasamples)
-        is_sound = all(isinstance(n, int | np.integer) and n >= 0 for n in numbers)
-    if not (is_sound and all(lengths) and page.dataoffsets):
-        raise BadSource("it is empty, or its tags are damaged")
-    if tags.dtype is None or tags.dtype.kind not in "buif":
-        raise BadSource("its pixels are not real numbers of a supported type")
 
 
 def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
@@ -221,7 +107,7 @@ def _series_from_tifffile(tiff: Any) -> list[Series]:
 
 
 def _convert_series(series: Any, sublevels: Sequence[Any] = ()) -> Series:
-    _check_tags(series.keyframe)
+    check_tags(series.keyframe)
     axes = series.axes
     own_axes = series.keyframe.axes
     if "Y" not in axes or "X" not in axes:
@@ -287,7 +173,7 @@ def _group_by_level(images: list[Series], largest: Series) -> list[list[Series]]
         is_plain = not (series.keyframe.is_tiled or series.sublevels or series.stack)
         is_thumbnail = len(levels) > 1 and is_plain and series.kind != "ome"
         if not (series.keyframe.is_reduced or is_thumbnail):
-            raise _unlike_error(largest, series)
+            raise unlike_error(largest, series)
     return [levels[size] for size in sorted(levels, key=math.prod, reverse=True)]
 
 
@@ -306,33 +192,9 @@ def _is_level(series: Series, full: Series, larger_sizes: list[tuple[int, ...]])
     return False
 
 
-def check_tiles_abut(tiff: Any, page: Any, level: int) -> None:
-    """Refuse a level of a Ventana or Trestle slide whose tiles overlap. Its seams would repeat."""
-    if not page.is_tiled:
-        return
-    overlaps = re.findall(
-        r"TileJointInfo[^>]*Overlap[XY]=.-?[1-9]", str(page.tags.valueof(_XMP_TAG))
-    )
-    if listed := re.search(r"OverlapsXY=([ \d]+)", tiff.pages.first.description):
-        overlaps += [n for n in listed[1].split()[2 * level : 2 * level + 2] if int(n)]
-    if overlaps:
-        raise BadSource(
-            f"the tiles of its level {level} overlap, and stitching is not supported: pick a "
-            "smaller level, or convert it with OpenSlide"
-        )
-
-
 def check_alike(level: list[Series]) -> None:
     """Refuse the series of a level unless they can be stacked."""
     layouts = [(each.stack, each.n_samples, each.keyframe.dtype) for each in level]
     for series, layout in zip(level, layouts, strict=True):
         if layout != layouts[0]:
-            raise _unlike_error(level[0], series)
-
-
-def _unlike_error(*pair: Series) -> BadSource:
-    first, second = (f"{'x'.join(map(str, each.shape))} {each.keyframe.dtype}" for each in pair)
-    return BadSource(
-        f"it holds series of different shapes or types, {first} and {second}: save each in a file "
-        "of its own"
-    )
+            raise unlike_error(level[0], series)

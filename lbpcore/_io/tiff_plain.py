@@ -12,8 +12,8 @@ from tifffile import PHOTOMETRIC
 
 from lbpcore._io.drawn_masks import convert_picture
 from lbpcore._io.images import LazyImage, ReadOptions
-from lbpcore._io.samples import ORIENTATION_TAG
-from lbpcore._io.tiff_layout import GEO_TAGS, NO_DATA_TAG, is_lone_page
+from lbpcore._io.tiff_layout import is_lone_page
+from lbpcore._io.tiff_tags import GEO_TAGS, NO_DATA_TAG, orientation_of
 from lbpcore._util.types import Array, DType
 
 _SAMPLES_PER_PIXEL = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}
@@ -64,7 +64,7 @@ def find_layout(tiff: Any, content: bytes) -> PlainLayout | None:
         and page.shaped[:2] == (1, 1)
         and page.shaped[4] == _SAMPLES_PER_PIXEL.get(page.photometric)
         and _TAGS_WITH_MEANING.isdisjoint(page.tags.keys())
-        and page.tags.valueof(ORIENTATION_TAG, 1) == 1
+        and orientation_of(page) == 1
         and is_lone_page(tiff)
     )
     if not is_plain or not 0 < page.dataoffsets[0] <= len(content) - page.nbytes:

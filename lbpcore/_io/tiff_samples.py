@@ -157,3 +157,15 @@ def _is_usual(page: Any, tag: int) -> bool:
     if np.shape(fractions) != (2 * len(usual),) or not all(fractions[1::2]):
         return False
     return np.allclose(np.divide(fractions[::2], fractions[1::2]), usual, atol=1e-3)
+
+
+def mark_no_data(interpreted: Interpreted, causes: list[Array]) -> Interpreted:
+    """Mask the pixels that any cause marks. A cause has a last axis for the stored samples."""
+    if not causes:
+        return interpreted
+    pixels = interpreted.pixels
+    missing = np.zeros(pixels.shape, bool)
+    for cause in causes:
+        is_per_sample = cause.shape[-1] in (1, pixels.shape[-1])
+        missing |= cause if is_per_sample else cause.all(axis=-1, keepdims=True)
+    return interpreted._replace(pixels=np.ma.masked_array(pixels, missing))

@@ -18,6 +18,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 from lbpcore._io import jpeg, jpeg2000
 from lbpcore._io.errors import BadSource
 from lbpcore._io.tiles import find_overlaps
+from lbpcore._util import threads
 from lbpcore._util.types import Array
 
 JPEG = (6, 7, 33007, 34892)
@@ -187,7 +188,7 @@ def _is_usual_jpeg(layout: Any, n_interleaved: int) -> bool:
 
 
 def _decode_lerc(content: bytes, n_interleaved: int) -> Stored:
-    """GDAL keeps NaN, or else an alpha of 0 and 255, in LERC's mask of valid pixels."""
+    """Decode a segment with its mask of valid pixels, where GDAL keeps NaN or a plain alpha."""
     samples, is_valid = imagecodecs.lerc_decode(content, masks=True)
     if is_valid is not None and is_valid.ndim == 3:  # Each band has a mask of its own.
         samples = np.moveaxis(samples, 0, -1)
@@ -233,3 +234,25 @@ def ycbcr_to_rgb(samples: Array) -> Array:
     size = samples.shape[-2], samples.size // (3 * samples.shape[-2])
     colours = Image.frombytes("YCbCr", size, samples.tobytes()).convert("RGB")
     return np.asarray(colours).reshape(samples.shape)
+
+
+def whole_area(page: Any) -> tuple[slice, slice]:
+    """Return all the rows and columns of a page."""
+    return slice(0, page.imagelength), slice(0, page.imagewidth)
+
+
+def segment_areas(page: Any) -> list[tuple[slice, slice]]:
+    """List the rows and columns of each strip or tile."""
+    height, width = segment_size(page)
+    downs = threads.blocks(page.imagelength, height)
+    acrosses = threads.blocks(page.imagewidth, width)
+    return [(slice(*down), slice(*across)) for down, across in product(downs, acrosses)]
+
+
+def spread_areas(page: Any, count: int) -> list[tuple[slice, slice]]:
+    """Pick up to `count` strips or tiles, always the same ones, from all over a page."""
+    areas = segment_areas(page)
+    if len(areas) <= count:
+        return areas
+    # Unlike even steps, those of the golden ratio do not fall into one column of tiles.
+    return [areas[int((i + 0.5) * 0.6180339887 % 1 * len(areas))] for i in range(count)]

@@ -56,6 +56,7 @@ JPEGS = {
 }
 HARMLESS = {
     "stray bytes": lambda content: insert(content, b"\xff\xc4", b"\0abc"),
+    "stray bytes at the start": lambda content: content[:2] + b"abc" + content[2:],
     "zeros before the end": lambda content: content[:-2] + bytes(300) + END,
     "bytes after the end": lambda content: content + b"a video\xff\xd8",
     "a bad profile": lambda content: insert(

@@ -1,0 +1,103 @@
+"""Reading headers with Pillow, and converting its images by the rules for files."""
+
+import io
+import re
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from lbpcore._execution import inputs
+from lbpcore._io.drawn_masks import Drawing, Loss, convert_picture, recover_mask
+from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._io.images import ReadOptions
+from lbpcore._io.samples import ORIENTATION_TAG
+from lbpcore._util.types import Array
+
+_FORMATS = ("PNG", "PPM", "BMP", "JPEG", "WEBP", "GIF", "SUN", "JPEG2000", "AVIF")
+_UNSUPPORTED = {
+    "HEIC": re.compile(rb"....ftyp(....)*?he[iv][cxms]", re.DOTALL),
+    "JPEG XL": re.compile(rb"\xff\x0a|\0\0\0\x0cJXL "),
+}
+
+
+def open_with_pillow(content: bytes) -> Any:
+    """Read a file's header."""
+    return identify(io.BytesIO(content))
+
+
+def identify(stream: IO[bytes]) -> Any:
+    """Read the header of an open file, or say why its format is not supported."""
+    try:
+        return Image.open(stream, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        raise BadSource(
+            "it is over Pillow's size limit: raise PIL.Image.MAX_IMAGE_PIXELS"
+        ) from None
+    except UnidentifiedImageError:
+        stream.seek(0)
+        head = stream.read(64)
+    for name, signature in _UNSUPPORTED.items():
+        if signature.match(head):
+            raise BadSource(f"it is {name}, which is not supported: convert it to PNG or TIFF")
+    raise BadSource(
+        "it is damaged, or not PNG, JPEG, JPEG 2000 of up to four bands, TIFF, AVIF, BMP, PGM, "
+        "GIF, WebP, Sun raster, DICOM, NRRD or .npy. NIfTI and MetaImage files need their suffix"
+    )
+
+
+def check_pillow_limit(size: tuple[int, ...], content: bytes) -> None:
+    """Have Pillow warn of, or refuse, a file that is past its limit on pixels."""
+    if Image.MAX_IMAGE_PIXELS is not None and size[0] * size[1] > Image.MAX_IMAGE_PIXELS:
+        open_with_pillow(content)
+
+
+def read_orientation(image: Any) -> Any:
+    """Return a Pillow image's EXIF orientation. Viewers ignore metadata that is damaged."""
+    try:
+        return call_blaming_source(lambda: image.getexif().get(ORIENTATION_TAG))
+    except BadSource:
+        return None
+
+
+def convert_frame(image: Any, options: ReadOptions, loss: Loss = Loss.NONE) -> Array:
+    """Decode a file's current frame with Pillow."""
+    image.load()
+    if image.mode.startswith("I"):
+        grey = np.asarray(image).astype(np.uint16, copy=False)
+    elif image.mode == "1":
+        grey = np.asarray(image.convert("L"))
+    elif image.mode in ("L", "F"):
+        grey = np.asarray(image)
+    else:
+        return _convert_colours(image, options, loss)
+    return convert_picture(grey[..., None], options, loss)
+
+
+def _convert_colours(image: Any, options: ReadOptions, loss: Loss = Loss.NONE) -> Array:
+    """Convert a loaded Pillow image that has colours, a palette or alpha."""
+    if image.mode == "LAB":
+        raise BadSource("its colour space, Lab, is not supported: convert it to RGB")
+    if options.role != "image" and image.mode in ("P", "PA", "LA"):
+        values = np.atleast_3d(np.asarray(image))[..., 0]
+        alpha = np.asarray(image.convert("RGBA"))[..., 3]
+        return recover_mask(Drawing(values, alpha), loss, options.role)
+    if image.mode not in ("RGB", "RGBA"):
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    if options.role == "image" and options.channel_axis is None:
+        return np.asarray(image.convert("L"))
+    return convert_picture(np.asarray(image), options, loss)
+
+
+def convert_pillow_image(image: Any, options: ReadOptions) -> Array:
+    """Return the current frame of a user's Pillow image, with any channels before the rows."""
+    call_blaming_source(image.load)
+    if 0 in image.size:
+        raise BadSource(f"it is empty: its size is {image.size}")
+    if options.channel_axis is not None:
+        pixels = inputs.as_image(image, -1)
+        call_blaming_source(inputs.check_shape, pixels.shape, -1)
+        return np.moveaxis(pixels, -1, -3)
+    if image.mode != "P" and len(image.getbands()) == 1:
+        return np.asarray(image)
+    return _convert_colours(image, options)

@@ -1,0 +1,139 @@
+"""A series of TIFF pages that make up one array, and reading one whole."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from lbpcore._io import tiff_segments
+from lbpcore._io.errors import BadSource
+from lbpcore._io.samples import is_sideways
+from lbpcore._io.tiff_segments import Stored, whole_area
+from lbpcore._io.tiff_tags import check_tags, orientation_of
+from lbpcore._util.types import Array
+
+
+@dataclass
+class Series:
+    """Pages that are read as one array, with tifffile's letters for its axes.
+
+    `pages` is one of tifffile's series, or a list of one page. `keyframe` has their tags.
+    `sublevels` are the smaller versions that the file's metadata declares.
+    """
+
+    pages: Any
+    keyframe: Any
+    shape: tuple[int, ...]
+    axes: str
+    kind: str = "generic"
+    name: str = ""
+    sublevels: Sequence["Series"] = ()
+    size: tuple[int, ...] = field(init=False)
+    stack: tuple[int, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        lengths = zip(self.axes, self.shape, strict=True)
+        self.stack = tuple([n for axis, n in lengths if axis not in "CYXS" and n > 1])
+        self.size = self.shape[self.axes.index("Y")], self.shape[self.axes.index("X")]
+        if is_sideways(orientation_of(self.keyframe)):
+            self.size = self.size[::-1]
+
+    @property
+    def n_samples(self) -> int:
+        """The number of values in a pixel, over all channels."""
+        return math.prod(self.shape) // math.prod(self.stack + self.size)
+
+    @cached_property
+    def page_numbers(self) -> Array | None:
+        """The page for each image and channel, or None if pages do not hold one of each."""
+        own_axes = self.keyframe.axes
+        outer = self.shape[: len(self.shape) - len(own_axes)]
+        is_regular = "Z" not in own_axes and self.axes.endswith(own_axes)
+        if not is_regular or math.prod(outer) != len(self.pages):
+            return None
+        if getattr(self.pages, "transform", None):
+            return None
+        numbers = np.arange(len(self.pages)).reshape(outer)
+        if "C" not in self.axes:
+            return numbers.reshape(-1, 1)
+        numbers = np.moveaxis(numbers, self.axes.index("C"), -1)
+        return numbers.reshape(-1, numbers.shape[-1])
+
+    def page(self, number: int) -> Any:
+        """Return a page with its own tags, where those may differ from the keyframe's."""
+        page = self.pages[number]
+        if page is None:
+            raise BadSource("it is cut short, or lacks some of its planes")
+        if page is not self.keyframe and self.kind in ("ome", "imagej", "shaped"):
+            page = page if page.is_virtual else page.aspage()
+            if (page.shape, page.dtype) != (self.keyframe.shape, self.keyframe.dtype):
+                raise unlike_error(self, series_of_page(page))
+        check_tags(page)
+        return page
+
+
+def series_of_page(page: Any, name: str = "") -> Series:
+    """Make a series of one page."""
+    check_tags(page)
+    return Series([page], page.keyframe, page.shape, page.axes, name=name)
+
+
+def unlike_error(*pair: Series) -> BadSource:
+    """Make the error for two series that cannot be stacked."""
+    first, second = (f"{'x'.join(map(str, each.shape))} {each.keyframe.dtype}" for each in pair)
+    return BadSource(
+        f"it holds series of different shapes or types, {first} and {second}: save each in a file "
+        "of its own"
+    )
+
+
+def read_channels(series: Series, lock: tiff_segments.Lock) -> list[Stored]:
+    """Decode a whole series. Each channel has the stack's axes, rows, columns and samples."""
+    layout = series.keyframe
+    is_in_its_pages = len(series.pages) * layout.size == math.prod(series.shape)
+    if is_in_its_pages and layout.imagedepth == 1 and not getattr(series.pages, "transform", None):
+        pages = map(series.page, range(len(series.pages)))
+        read = (tiff_segments.read_area(page, *whole_area(layout), lock).samples for page in pages)
+        stored = gather(read, (len(series.pages),))
+        if layout.shaped[0] > 1:
+            stored = np.moveaxis(stored, -1, 1)
+    else:
+        stored = _read_with_tifffile(series, lock)
+    axes = series.axes + "".join(axis for axis in "CS" if axis not in series.axes)
+    stored = stored.reshape(series.shape + (1,) * (len(axes) - len(series.axes)))
+    stored = np.moveaxis(stored, [axes.index(axis) for axis in "CYXS"], [0, -3, -2, -1])
+    return [Stored(channel.reshape(series.stack + channel.shape[-3:])) for channel in stored]
+
+
+def _read_with_tifffile(series: Series, lock: tiff_segments.Lock) -> Array:
+    """Read pages that have a depth or a transform, or a stack with tags for only its first page."""
+    layout = series.keyframe
+    pages = map(series.page, range(len(series.pages)))
+    places = (zip(page.dataoffsets, page.databytecounts, strict=False) for page in pages)
+    ends = [offset + n_bytes for offset, n_bytes in chain.from_iterable(places)]
+    if getattr(series.pages, "is_truncated", False):
+        ends.append(layout.dataoffsets[0] + series.pages.nbytes)
+    if max(ends, default=0) > layout.parent.filehandle.size:
+        raise BadSource("it is cut short")
+    with lock:
+        stored = (layout if series.kind == "generic" else series.pages).asarray(maxworkers=1)
+    if stored.size != math.prod(series.shape):
+        raise BadSource("it is cut short, or lacks some of its planes")
+    return stored
+
+
+def gather(pieces: Iterator[Array], stack: tuple[int, ...]) -> Array:
+    """Stack arrays as they come, so that they are never all in memory twice."""
+    for index, piece in zip(np.ndindex(stack), pieces, strict=True):
+        if not any(index):
+            gathered = np.empty(stack + piece.shape, piece.dtype)
+        if (stack + piece.shape, piece.dtype) != (gathered.shape, gathered.dtype):
+            raise BadSource("its pages differ in shape or type: save each in a file of its own")
+        if type(piece) is not np.ndarray:
+            gathered = np.ma.asarray(gathered)
+        gathered[index] = piece
+    return gathered
