@@ -196,7 +196,13 @@ def _to_real_units(stored: Array, dataset: Any, options: ReadOptions) -> Array:
     if (slopes == 1).all() and not intercepts.any():
         return stored
     dtype = _narrowest_dtype(stored, dataset, slopes, intercepts)
-    return voxels.rescale(stored, slopes, intercepts, dtype, options)
+    if dtype.kind == "f":
+        return voxels.rescale(stored, slopes, intercepts, dtype, options)
+    frames = stored.reshape(len(stored), -1).astype(dtype)
+    # The result fits the dtype, so any overflow on the way cancels out.
+    frames *= slopes.astype(np.int64).astype(dtype)[:, None]
+    frames += intercepts.astype(np.int64).astype(dtype)[:, None]
+    return frames
 
 
 def _narrowest_dtype(stored: Array, dataset: Any, slopes: Array, intercepts: Array) -> DType:

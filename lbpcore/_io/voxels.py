@@ -2,11 +2,14 @@
 
 import bz2
 import gzip
+import io
 import math
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import IO, Any
 
+import imagecodecs
 import numpy as np
 
 from lbpcore._io.errors import BadSource, call_blaming_source
@@ -15,6 +18,7 @@ from lbpcore._io.samples import Samples, convert_samples
 from lbpcore._util.types import Array, DType
 
 _PIECE_BYTES = 1 << 20
+_HIGHEST_DEFLATE_RATIO = 1032
 _LABEL_TOLERANCE = 1e-3  # Converting a scaled file to floats leaves its labels this far out.
 
 
@@ -52,7 +56,7 @@ def read_voxels(stream: IO[bytes], encoding: str, dtype: DType, count: int, skip
     """Read `count` numbers from a stream, into a flat array in the machine's byte order.
 
     The encoding is "raw", "gzip", "bzip2", "zlib", "hex" or "text". `skip` bytes come first, after
-    any decompression. If it is -1, the numbers are the last in a raw stream. Memory grows only as
+    any decompression. If it is -1, the numbers are the last in a raw stream. Memory is used only as
     numbers are found, and a compressed stream is read to its checksum.
     """
     if dtype.kind not in "uif" or dtype.itemsize > 8:
@@ -81,8 +85,16 @@ def read_voxels(stream: IO[bytes], encoding: str, dtype: DType, count: int, skip
     return voxels if dtype.isnative else voxels.byteswap(inplace=True).view(dtype.newbyteorder())
 
 
-def _decode_at_most(stream: IO[bytes], encoding: str, n_bytes: int) -> bytearray:
-    """Decode a whole stream, unless it is far longer than `n_bytes`."""
+def _decode_at_most(stream: IO[bytes], encoding: str, n_bytes: int) -> Any:
+    """Decode a whole stream to a writable buffer, unless it is far longer than `n_bytes`."""
+    if encoding in ("gzip", "zlib"):
+        stream = io.BytesIO(compressed := stream.read())
+        if n_bytes <= _HIGHEST_DEFLATE_RATIO * len(compressed):
+            # libdeflate is twice as fast, but needs one stream whose length is known.
+            inflate = imagecodecs.gzip_decode if encoding == "gzip" else imagecodecs.deflate_decode
+            with suppress(imagecodecs.DeflateError):
+                if len(whole := inflate(compressed, out=np.empty(n_bytes, np.uint8))) == n_bytes:
+                    return whole
     content = bytearray()
     for piece in _decode_pieces(stream, encoding):
         content += piece

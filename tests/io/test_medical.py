@@ -1,5 +1,6 @@
 """NIfTI, NRRD and MetaImage files, as SimpleITK, nibabel and pynrrd write them."""
 
+import gzip
 import os
 import subprocess
 import sys
@@ -83,6 +84,12 @@ def test_other_numbers_of_axes_and_components(suffix, compress):
     vectors = np.stack([VOLUME, ~VOLUME], axis=-1).astype("f4")
     path = write(f"b.{suffix}", itk.GetImageFromArray(vectors, isVector=True), compress)
     assert_array_equal(lc.read_image(path, channel_axis=-1), vectors, strict=True)
+
+
+def test_gzip_in_several_members():
+    content = Path(write("a.nii", VOLUME)).read_bytes()
+    Path("a.nii.gz").write_bytes(gzip.compress(content[:999]) + gzip.compress(content[999:]))
+    assert_array_equal(lc.read_image("a.nii.gz"), VOLUME)
 
 
 @pytest.mark.parametrize("encoding", ["raw", "gzip", "bzip2", "ascii"])
