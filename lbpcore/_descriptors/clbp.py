@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from lbpcore._descriptors.circular import Mapped
 from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.circle import SignAndSize
+from lbpcore._engine.circle import SignAndMagnitude
 from lbpcore._engine.operators import AboveMean, Centre, Operator
 from lbpcore._execution import mappings
 from lbpcore._util.types import ArrayLike, Border, Radius
@@ -64,7 +64,7 @@ class CLBP(UsesMeans, Mapped):
 
     def _outputs(self) -> list[list[Operator]]:
         window = self._window()
-        patterns = SignAndSize(self._offsets(), window, mappings.mapper(self.P, self.mapping))
+        patterns = SignAndMagnitude(self._offsets(), window, mappings.mapper(self.P, self.mapping))
         return self._output_of(patterns, AboveMean(Centre(window)))
 
     def _names(self) -> Iterable[str]:

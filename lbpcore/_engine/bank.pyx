@@ -6,9 +6,9 @@ from libc.stdint cimport int32_t, uint8_t
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport FILTER_GROUP, LARGEST_FILTER, OCTET, Bank, Run, Slopes, ceil_div
 
-from .forms cimport Wholes, doubles_of, pixels_of, wholes_of
+from .forms cimport Integers, doubles_of, integers_of, pixels_of
 from .operators cimport Operator
-from .tile cimport PAIRED_SLOPES, SLOPES, Form, Tile
+from .tile cimport PAIRED_SLOPES_FORM, SLOPES_FORM, Form, Tile
 
 from functools import partial
 
@@ -26,15 +26,15 @@ cdef class SlopesForm(Form):
                              <float*>self.allocate(4 * capacity), are_paired, 0)
 
     cdef void make(self, Tile tile) noexcept nogil:
-        cdef const Wholes* wholes = wholes_of(tile)
+        cdef const Integers* integers = integers_of(tile)
         cdef Py_ssize_t n = tile.size - tile.pitch
         cdef float* across = <float*>self.slopes.across
         cdef float* down = <float*>self.slopes.down
         cdef float* steepness = <float*>self.slopes.steepness
-        if wholes.size:
-            self.slopes.span = wholes.extent.span
-            kernels.whole_slopes(wholes.data, wholes.size, tile.pitch, n, self.slopes.are_paired,
-                                 across, down, steepness)
+        if integers.size:
+            self.slopes.span = integers.extent.span
+            kernels.integer_slopes(integers.data, integers.size, tile.pitch, n,
+                                   self.slopes.are_paired, across, down, steepness)
         else:
             kernels.to_slopes(doubles_of(tile), tile.pitch, n, across, down, steepness)
 
@@ -68,15 +68,15 @@ cdef class FilterBank(Operator):
 
     cdef Bank bank
     cdef double[:, :, ::1] weights
-    cdef double[::1] sizes, gains
-    cdef float[:, :, ::1] coarse
+    cdef double[::1] l1_norms, gains
+    cdef float[:, :, ::1] float_weights
     cdef int32_t[:, :, ::1] paired
     cdef readonly double widest_paired  # the widest range of pixels whose sums fit in 32 bits
 
     def __init__(self, filters, border):
         bits, size = filters.shape[:2]
         super().__init__(((size // 2, size // 2), border), 1 << bits, 0.3 + 0.005 * filters.size)
-        self.forms |= {SLOPES: partial(SlopesForm, False), PAIRED_SLOPES: partial(SlopesForm, True)}
+        self.forms |= {SLOPES_FORM: partial(SlopesForm, False), PAIRED_SLOPES_FORM: partial(SlopesForm, True)}
         weights = np.ascontiguousarray(filters[::-1].reshape(bits, -1), np.float64)
         sums, sizes = weights.sum(axis=1), np.abs(weights).sum(axis=1)
         gains = np.where(np.abs(sums) > 1e-6 * sizes, sums, 0)
@@ -84,10 +84,13 @@ cdef class FilterBank(Operator):
 
         terms = np.column_stack([slopes.reshape(bits, size * size - 1), gains])
         terms = _each_over(terms, np.abs(terms).sum(axis=1, keepdims=True))
-        self.sizes, self.gains, self.coarse = sizes, gains, _in_groups(terms.astype(np.float32))
+        self.l1_norms, self.gains, self.float_weights = sizes, gains, _in_groups(
+            terms.astype(np.float32)
+        )
         self.weights = np.pad(weights.reshape(filters.shape), ((0, 0), (0, 0), (0, -size % 8)))
-        self.bank = Bank(size, bits, self.weights.shape[2], &self.weights[0, 0, 0], &self.sizes[0],
-                         &self.gains[0], gains.any(), &self.coarse[0, 0, 0], NULL, 0)
+        self.bank = Bank(size, bits, self.weights.shape[2], &self.weights[0, 0, 0],
+                         &self.l1_norms[0], &self.gains[0], gains.any(),
+                         &self.float_weights[0, 0, 0], NULL, 0)
         self.widest_paired = -1
         if size > 1 and not gains.any():
             self.pair_up(slopes)
@@ -107,20 +110,20 @@ cdef class FilterBank(Operator):
         self.widest_paired = min(32767, (2.0**31 - 1) / max(np.abs(rounded).sum(axis=1).max(), 1))
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
-        cdef bint in_pairs = (kernels.prefers_pairs() and wholes_of(tile).size != 0
-                              and wholes_of(tile).extent.span <= self.widest_paired)
-        cdef void* form = tile.form(PAIRED_SLOPES if in_pairs else SLOPES)
+        cdef bint in_pairs = (kernels.prefers_pairs() and integers_of(tile).size != 0
+                              and integers_of(tile).extent.span <= self.widest_paired)
+        cdef void* form = tile.form(PAIRED_SLOPES_FORM if in_pairs else SLOPES_FORM)
         cdef uint8_t* bits = <uint8_t*>out if self.size == 1 else &tile.scratch.bits[0]
-        cdef uint8_t* doubts = tile.scratch.doubts
+        cdef uint8_t* near_ties = tile.scratch.near_ties
         cdef const double* centres = NULL
         cdef double span = (<SlopesForm>form).slopes.span if in_pairs else 0
         cdef int k
         if self.bank.has_gain:
             centres = doubles_of(tile) + run.first
-        kernels.filter_bank(&self.bank, &(<SlopesForm>form).slopes, centres, run, bits, doubts)
+        kernels.filter_bank(&self.bank, &(<SlopesForm>form).slopes, centres, run, bits, near_ties)
         for k in range(ceil_div(self.bank.bits, 8)):
-            if kernels.count_flags(doubts + k * OCTET, run.length):
-                kernels.filter_again(&self.bank, 8 * k, pixels_of(tile, run, not centres), span,
-                                     run, doubts + k * OCTET, bits + k * OCTET)
+            if kernels.count_flags(near_ties + k * OCTET, run.length):
+                kernels.settle_responses(&self.bank, 8 * k, pixels_of(tile, run, not centres), span,
+                                     run, near_ties + k * OCTET, bits + k * OCTET)
         if self.size == 2:
             kernels.merge_octets(bits, 2, run.length, out)

@@ -18,5 +18,5 @@ class Pattern(Operator):
         skimage: bool = False,
     ) -> None: ...
 
-class SignAndSize(Operator):
+class SignAndMagnitude(Operator):
     def __init__(self, offsets: Array, window: _Window, mapper: Mapper) -> None: ...

@@ -28,21 +28,21 @@ from .forms cimport (
     extent_of,
     fixed_point_of,
     floats_of,
+    integers_of,
     pixels_of,
-    raised_floats_of,
-    wholes_of,
+    shifted_floats_of,
 )
 from .mapping cimport Mapper
 from .operators cimport Operator
 from .taps cimport Taps
 from .tile cimport Tile
 
-from .forms import AS_FIXED_POINT, AS_FLOATS, AS_RAISED_FLOATS
+from .forms import AS_FIXED_POINT, AS_FLOATS, AS_SHIFTED_FLOATS
 
 SIDES = {"above": Side.ABOVE, "below": Side.BELOW}
 
 cdef enum Progress:
-    NOT_COMPARED, DOUBTFUL, SETTLED
+    NOT_COMPARED, HAS_NEAR_TIES, SETTLED
 
 
 cdef class Circle(Operator):
@@ -60,7 +60,9 @@ cdef class Circle(Operator):
             self.forms |= AS_FLOATS
 
     cdef Rule quickest_rule(self, Tile tile) noexcept nogil:
-        return Rule.WHOLE if self.rule == Rule.EXACT and is_small_integer(tile.kind) else self.rule
+        return Rule.INTEGER if self.rule == Rule.EXACT and is_small_integer(
+            tile.kind
+        ) else self.rule
 
     cdef void compare(
         self, Tile tile, const Run* run, int first, Side side, double threshold, uint8_t* bits
@@ -78,35 +80,35 @@ cdef class Circle(Operator):
             clear_octets(bits, count, run.length)
             kernels.compare(taps, (1ULL << count) - 1, doubles_of(tile) + run.first, run,
                             self.quickest_rule(tile), &comparison, bits)
-        elif progress == DOUBTFUL:
-            self.look_again(tile, run, taps, count, &comparison, tile.scratch.doubts, bits)
+        elif progress == HAS_NEAR_TIES:
+            self.settle_near_ties(tile, run, taps, count, &comparison, tile.scratch.near_ties, bits)
 
-    cdef void look_again(
+    cdef void settle_near_ties(
         self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
-        uint8_t* doubts, uint8_t* bits,
+        uint8_t* near_ties, uint8_t* bits,
     ) noexcept nogil:
-        cdef unsigned crowded
+        cdef unsigned dense
         cdef int k
         if self.near_centre:
-            doubt_first_row_and_column(taps, count, run, doubts)
+            flag_first_row_and_column(taps, count, run, near_ties)
         for k in range(ceil_div(count, 8)):
-            if not kernels.count_flags(doubts + k * OCTET, run.length):
+            if not kernels.count_flags(near_ties + k * OCTET, run.length):
                 continue
-            crowded = kernels.second_look(
+            dense = kernels.second_look(
                 taps + 8 * k, pixels_of(tile, run, self.rule == Rule.EXACT), run, comparison,
-                doubts + k * OCTET, bits + k * OCTET,
+                near_ties + k * OCTET, bits + k * OCTET,
             )
-            if crowded:
-                kernels.compare(taps + 8 * k, crowded, doubles_of(tile) + run.first, run,
+            if dense:
+                kernels.compare(taps + 8 * k, dense, doubles_of(tile) + run.first, run,
                                 self.quickest_rule(tile), comparison, bits + k * OCTET)
 
     cdef Progress pass_bytes(
         self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
         uint8_t* bits,
     ) noexcept nogil:
-        if wholes_of(tile).size != 1:
+        if integers_of(tile).size != 1:
             return NOT_COMPARED
-        cdef const uint8_t* centres = <const uint8_t*>wholes_of(tile).data + run.first
+        cdef const uint8_t* centres = <const uint8_t*>integers_of(tile).data + run.first
         cdef bint is_plain = comparison.threshold == 0 and comparison.side == Side.ABOVE
         if is_plain and self.taps.on_pixels:
             kernels.compare_bytes(taps, count, centres, run.pitch, run.length, bits)
@@ -117,12 +119,13 @@ cdef class Circle(Operator):
             kernels.compare_unit_circle(centres, run.pitch, run.length, bits, NULL)
             return SETTLED
         if is_plain:
-            kernels.compare_unit_circle(centres, run.pitch, run.length, bits, tile.scratch.doubts)
+            kernels.compare_unit_circle(centres, run.pitch, run.length, bits,
+                                        tile.scratch.near_ties)
         elif 0 < comparison.threshold <= 255e10:
-            kernels.exceed_unit_circle(centres, run, comparison, bits, tile.scratch.doubts)
+            kernels.exceed_unit_circle(centres, run, comparison, bits, tile.scratch.near_ties)
         else:
             return NOT_COMPARED
-        return DOUBTFUL
+        return HAS_NEAR_TIES
 
     cdef Progress pass_wide_square(
         self, Tile tile, const Run* run, const Comparison* comparison, uint8_t* bits
@@ -130,14 +133,14 @@ cdef class Circle(Operator):
         """Compare (8, 1) with no threshold, on pixels that do not fit in a byte."""
         if not self.taps.are_unit_circle or comparison.threshold or comparison.side != Side.ABOVE:
             return NOT_COMPARED
-        cdef bint are_whole = wholes_of(tile).size != 0
-        if self.rule == Rule.SKIMAGE and are_whole:  # the first pass in fixed point is quicker
+        cdef bint are_integers = integers_of(tile).size != 0
+        if self.rule == Rule.SKIMAGE and are_integers:  # the first pass in fixed point is quicker
             return NOT_COMPARED
         if self.rule == Rule.SKIMAGE:
             kernels.compare_unit_circle_skimage(self.taps.each, doubles_of(tile) + run.first, run,
                                                 bits)
-        elif are_whole:
-            kernels.compare_unit_circle_wholes(floats_of(tile) + run.first, run.pitch, run.length,
+        elif are_integers:
+            kernels.compare_unit_circle_integers(floats_of(tile) + run.first, run.pitch, run.length,
                                                bits)
         else:
             kernels.compare_unit_circle_doubles(doubles_of(tile) + run.first, run.pitch, run.length,
@@ -170,8 +173,8 @@ cdef class Circle(Operator):
         if threshold > 65535:
             return NOT_COMPARED
         kernels.compare_fixed(taps, count, &point.fixed, run, comparison.side, threshold,
-                              tile.scratch.blends, bits, tile.scratch.doubts)
-        return DOUBTFUL
+                              tile.scratch.blends, bits, tile.scratch.near_ties)
+        return HAS_NEAR_TIES
 
 
 cdef void clear_octets(uint8_t* bits, int count, Py_ssize_t n) noexcept nogil:
@@ -180,10 +183,10 @@ cdef void clear_octets(uint8_t* bits, int count, Py_ssize_t n) noexcept nogil:
         memset(bits + k * OCTET, 0, n)
 
 
-cdef void doubt_first_row_and_column(
-    const Tap* taps, int count, const Run* run, uint8_t* doubts
+cdef void flag_first_row_and_column(
+    const Tap* taps, int count, const Run* run, uint8_t* near_ties
 ) noexcept nogil:
-    """Doubt the samples for which scikit-image's two weights may not add up to 1.
+    """NearTie the samples for which scikit-image's two weights may not add up to 1.
 
     That takes a position between 0 and 0.5. Anywhere else it blends equal pixels exactly.
     """
@@ -192,10 +195,10 @@ cdef void doubt_first_row_and_column(
     for p in range(count):
         if run.top == 0 and 0 < taps[p].row < 0.5:
             for x in range(min(run.pitch - run.start, run.length)):
-                doubts[p // 8 * OCTET + x] |= 1 << p % 8
+                near_ties[p // 8 * OCTET + x] |= 1 << p % 8
         x = (run.pitch - run.start % run.pitch) % run.pitch
         while run.left == 0 and 0 < taps[p].col < 0.5 and x < run.length:
-            doubts[p // 8 * OCTET + x] |= 1 << p % 8
+            near_ties[p // 8 * OCTET + x] |= 1 << p % 8
             x += run.pitch
 
 
@@ -204,7 +207,7 @@ cdef class Variance(Circle):
 
     def __init__(self, offsets, window, *, bint skimage=False):
         super().__init__(offsets, window, 0, 0.12, skimage)
-        self.forms |= AS_RAISED_FLOATS
+        self.forms |= AS_SHIFTED_FLOATS
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         kernels.variance(self.taps.each, self.taps.count, doubles_of(tile) + run.first, run,
@@ -219,12 +222,12 @@ cdef class Variance(Circle):
         cdef double span = extent_of(tile).span
         if not (span == 0 or 1e-10 < span < 1e15):
             return False
-        kernels.bin_variance(self.taps.each, self.taps.count, raised_floats_of(tile) + run.first,
+        kernels.bin_variance(self.taps.each, self.taps.count, shifted_floats_of(tile) + run.first,
                              span, pixels_of(tile, run, True), run, cuts, n_cuts, out)
         return True
 
 
-cdef class Distance(Circle):
+cdef class Magnitude(Circle):
     """A reduction of 1e10 x |sample - centre|, over all the taps."""
 
     def __init__(self, offsets, window):
@@ -232,14 +235,14 @@ cdef class Distance(Circle):
         self.forms |= AS_FIXED_POINT
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
-        kernels.sum_sizes(self.taps.each, self.taps.count, doubles_of(tile) + run.first, run,
+        kernels.sum_magnitudes(self.taps.each, self.taps.count, doubles_of(tile) + run.first, run,
                           self.quickest_rule(tile), <double*>out)
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:
         cdef int64_t infinities = total.infinities
         cdef int group, first
-        if wholes_of(tile).size != 1:
+        if integers_of(tile).size != 1:
             Operator.add_up(self, tile, run, keep, total)
             if total.infinities > infinities:
                 total.infinities = infinities
@@ -250,7 +253,7 @@ cdef class Distance(Circle):
             self.compare(tile, run, first, Side.ABOVE, 0, tile.scratch.bits)
             kernels.add_sizes(
                 self.taps.each + first, min(GROUP, self.taps.count - first),
-                <const uint8_t*>wholes_of(tile).data + run.first, tile.scratch.bits, keep, run,
+                <const uint8_t*>integers_of(tile).data + run.first, tile.scratch.bits, keep, run,
                 total,
             )
 
@@ -259,14 +262,14 @@ cdef class Distance(Circle):
     ) noexcept nogil:
         """Add the kept pixels whose sum over the taps overflows, one tap at a time."""
         cdef double* values = tile.scratch.values
-        cdef uint8_t* overflows = tile.scratch.doubts
+        cdef uint8_t* overflows = tile.scratch.near_ties
         cdef Py_ssize_t i
         self.compute(tile, run, values)
         for i in range(run.length):
             overflows[i] = keep[i] and not isfinite(values[i])
         for i in range(self.taps.count):
-            kernels.sum_sizes(self.taps.each + i, 1, doubles_of(tile) + run.first, run, self.rule,
-                              values)
+            kernels.sum_magnitudes(self.taps.each + i, 1, doubles_of(tile) + run.first, run,
+                                   self.rule, values)
             kernels.add_values(values, overflows, run.length, total)
 
     cdef double conclude(self, const Total* total) noexcept nogil:
@@ -313,7 +316,7 @@ cdef class Pattern(Circle):
         return True
 
 
-cdef class SignAndSize(Circle):
+cdef class SignAndMagnitude(Circle):
     """The joint code of two patterns: the samples that are at least the centre, and those whose
     distance from it is at least the mean of that over the image.
     """
@@ -322,7 +325,7 @@ cdef class SignAndSize(Circle):
 
     def __init__(self, offsets, window, Mapper mapper):
         super().__init__(offsets, window, mapper.n_bins**2, 0.1, False)
-        self.mapper, self.reductions = mapper, [Distance(offsets, window)]
+        self.mapper, self.reductions = mapper, [Magnitude(offsets, window)]
         self.forms |= AS_FIXED_POINT
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
@@ -345,14 +348,15 @@ cdef class SignAndSize(Circle):
         """From one sampling. False means that two are quicker, or needed."""
         cdef const Tap* taps = self.taps.each + first
         cdef int count = min(GROUP, self.taps.count - first)
-        cdef Comparison comparison = Comparison(Side.SIZE_AND_SIGN, self.rule, tile.means[0])
-        cdef int size = wholes_of(tile).size
-        if (not size or size == 1 and self.taps.are_unit_circle or not comparison.threshold
-                or self.pass_fixed_point(tile, run, taps, count, &comparison, bits) != DOUBTFUL):
+        cdef Comparison comparison = Comparison(Side.MAGNITUDE_AND_SIGN, self.rule, tile.means[0])
+        cdef int size = integers_of(tile).size
+        if (
+            not size or size == 1 and self.taps.are_unit_circle or not comparison.threshold or self.pass_fixed_point(tile, run, taps, count, &comparison, bits) != HAS_NEAR_TIES
+        ):
             return False
         comparison.side = Side.EITHER
-        self.look_again(tile, run, taps, count, &comparison, tile.scratch.doubts, bits)
+        self.settle_near_ties(tile, run, taps, count, &comparison, tile.scratch.near_ties, bits)
         comparison = Comparison(Side.ABOVE, self.rule, 0)
-        self.look_again(tile, run, taps, count, &comparison, tile.scratch.doubts + GROUP_BYTES,
-                        bits + GROUP_BYTES)
+        self.settle_near_ties(tile, run, taps, count, &comparison,
+                              tile.scratch.near_ties + GROUP_BYTES, bits + GROUP_BYTES)
         return True

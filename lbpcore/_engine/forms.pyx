@@ -8,7 +8,14 @@ from libc.string cimport memset
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport PixelType, whole_blocks
 
-from .tile cimport DOUBLES, FIXED_POINT, FLOATS, RAISED_FLOATS, WHOLES, Form
+from .tile cimport (
+    DOUBLES_FORM,
+    FIXED_POINT_FORM,
+    FLOATS_FORM,
+    INTEGERS_FORM,
+    SHIFTED_FLOATS_FORM,
+    Form,
+)
 
 
 @cython.final
@@ -25,7 +32,7 @@ cdef class DoublesForm(Form):
 cdef const double* doubles_of(Tile tile) noexcept nogil:
     if tile.kind == PixelType.FLOAT64:
         return <const double*>tile.pixels
-    return (<DoublesForm>tile.form(DOUBLES)).values
+    return (<DoublesForm>tile.form(DOUBLES_FORM)).values
 
 
 cdef class FloatsForm(Form):
@@ -41,23 +48,23 @@ cdef class FloatsForm(Form):
 cdef const float* floats_of(Tile tile) noexcept nogil:
     if tile.kind == PixelType.FLOAT32:
         return <const float*>tile.pixels
-    return (<FloatsForm>tile.form(FLOATS)).values
+    return (<FloatsForm>tile.form(FLOATS_FORM)).values
 
 
-cdef class RaisedFloatsForm(FloatsForm):
+cdef class ShiftedFloatsForm(FloatsForm):
     """The pixels less the lowest, so that an offset costs no precision."""
 
     cdef void make(self, Tile tile) noexcept nogil:
         kernels.to_floats(tile.pixels, tile.kind, extent_of(tile).low, tile.size, self.values)
 
 
-cdef const float* raised_floats_of(Tile tile) noexcept nogil:
-    return (<FloatsForm>tile.form(RAISED_FLOATS)).values
+cdef const float* shifted_floats_of(Tile tile) noexcept nogil:
+    return (<FloatsForm>tile.form(SHIFTED_FLOATS_FORM)).values
 
 
 @cython.final
-cdef class WholesForm(Form):
-    cdef Wholes wholes
+cdef class IntegersForm(Form):
+    cdef Integers integers
     cdef char* room
     cdef bint has_extent
 
@@ -66,25 +73,25 @@ cdef class WholesForm(Form):
 
     cdef void make(self, Tile tile) noexcept nogil:
         if tile.kind == PixelType.UINT8 or tile.kind == PixelType.BOOL:
-            self.wholes = Wholes(tile.pixels, 1, Extent(0, 255))
+            self.integers = Integers(tile.pixels, 1, Extent(0, 255))
         else:
-            self.wholes.data = self.room
-            self.wholes.size = kernels.to_wholes(
-                tile.pixels, tile.kind, tile.size, self.room, &self.wholes.extent
+            self.integers.data = self.room
+            self.integers.size = kernels.to_integers(
+                tile.pixels, tile.kind, tile.size, self.room, &self.integers.extent
             )
-        self.has_extent = self.wholes.size != 0
+        self.has_extent = self.integers.size != 0
 
 
-cdef const Wholes* wholes_of(Tile tile) noexcept nogil:
-    return &(<WholesForm>tile.form(WHOLES)).wholes
+cdef const Integers* integers_of(Tile tile) noexcept nogil:
+    return &(<IntegersForm>tile.form(INTEGERS_FORM)).integers
 
 
 cdef Extent extent_of(Tile tile) noexcept nogil:
-    cdef void* form = tile.form(WHOLES)
-    if not (<WholesForm>form).has_extent:
-        (<WholesForm>form).wholes.extent = kernels.find_extent(doubles_of(tile), tile.size)
-        (<WholesForm>form).has_extent = True
-    return (<WholesForm>form).wholes.extent
+    cdef void* form = tile.form(INTEGERS_FORM)
+    if not (<IntegersForm>form).has_extent:
+        (<IntegersForm>form).integers.extent = kernels.find_extent(doubles_of(tile), tile.size)
+        (<IntegersForm>form).has_extent = True
+    return (<IntegersForm>form).integers.extent
 
 
 cdef enum Answer:
@@ -96,8 +103,8 @@ cdef class FixedPointForm(Form):
     """Whole numbers are shifted up to fill 16 bits, and any others are rounded to fit."""
 
     cdef FixedPoint point
-    cdef Wholes source
-    cdef Answer is_faithful
+    cdef Integers source
+    cdef Answer keeps_distinct
     cdef int16_t* halves[2]
     cdef uint16_t* rounded
     cdef uint64_t* seen
@@ -114,9 +121,9 @@ cdef class FixedPointForm(Form):
     cdef void make(self, Tile tile) noexcept nogil:
         cdef Extent extent = extent_of(tile)
         cdef int shift = 0
-        self.source = wholes_of(tile)[0]
+        self.source = integers_of(tile)[0]
         self.point.lossless, self.slacks[0], self.slacks[1] = self.source.size != 0, 0, 0
-        self.is_faithful = YES if self.point.lossless else UNKNOWN
+        self.keeps_distinct = YES if self.point.lossless else UNKNOWN
         if self.point.lossless:
             while shift < 8 and extent.span * (2 << shift) < 65536:
                 shift += 1
@@ -124,7 +131,7 @@ cdef class FixedPointForm(Form):
         # Beyond these limits, float64's own rounding would show in the fixed point.
         elif 1e-280 + 1e-9 * fabs(extent.low) < (extent.span or 1 + fabs(extent.low)) < 1e280:
             self.point.gain = 65535 / (extent.span or 1 + fabs(extent.low))
-            kernels.round_to_wholes(
+            kernels.round_to_integers(
                 doubles_of(tile), extent.low, self.point.gain, tile.size, self.rounded
             )
             self.source.data, self.source.size = <const char*>self.rounded, 2
@@ -136,11 +143,11 @@ cdef class FixedPointForm(Form):
 
     cdef void mark_uneven(self, Tile tile, double error, Ties ties) noexcept nogil:
         cdef int slack = <int>ceil(error + (not self.point.lossless))
-        if ties != Ties.NOWHERE and self.is_faithful == UNKNOWN:
-            self.is_faithful = YES if kernels.is_faithful(
+        if ties != Ties.NOWHERE and self.keeps_distinct == UNKNOWN:
+            self.keeps_distinct = YES if kernels.keeps_distinct(
                 doubles_of(tile), self.rounded, tile.size, self.seen
             ) else NO
-        if self.point.lossless or self.is_faithful != YES:
+        if self.point.lossless or self.keeps_distinct != YES:
             ties = Ties.ANYWHERE if self.point.lossless else Ties.NOWHERE
         cdef int k = ties == Ties.ANYWHERE  # an operator may ask for both in turn, on each run
         if slack > self.slacks[k] and k:
@@ -149,12 +156,12 @@ cdef class FixedPointForm(Form):
         elif slack > self.slacks[k]:
             memset(self.uneven[k], -slack, whole_blocks(tile.size))
         self.point.fixed.slack = self.slacks[k] = max(slack, self.slacks[k])
-        self.point.fixed.uneven, self.point.fixed.faithful = self.uneven[k], ties != Ties.NOWHERE
+        self.point.fixed.uneven, self.point.fixed.keeps_distinct = self.uneven[k], ties != Ties.NOWHERE
 
 
 cdef const FixedPoint* fixed_point_of(Tile tile, double error, Ties ties) noexcept nogil:
     """For taps whose samples are off by less than `error`, apart from any rounding of pixels."""
-    cdef void* form = tile.form(FIXED_POINT)
+    cdef void* form = tile.form(FIXED_POINT_FORM)
     if (<FixedPointForm>form).point.gain:
         (<FixedPointForm>form).mark_uneven(tile, error, ties)
     return &(<FixedPointForm>form).point
@@ -164,13 +171,13 @@ cdef Pixels pixels_of(Tile tile, const Run* run, bint up_to_a_constant) noexcept
     """For a second look. Bytes are read as they are: a few do not repay converting the tile."""
     if tile.kind == PixelType.UINT8 or tile.kind == PixelType.BOOL:
         return Pixels(<const uint8_t*>tile.pixels + run.first, NULL)
-    if up_to_a_constant and wholes_of(tile).size == 1:
-        return Pixels(<const uint8_t*>wholes_of(tile).data + run.first, NULL)
+    if up_to_a_constant and integers_of(tile).size == 1:
+        return Pixels(<const uint8_t*>integers_of(tile).data + run.first, NULL)
     return Pixels(NULL, doubles_of(tile) + run.first)
 
 
 # For an operator's `forms`.
-PIXELS = {DOUBLES: DoublesForm, WHOLES: WholesForm}
-AS_FLOATS = {FLOATS: FloatsForm}
-AS_RAISED_FLOATS = {RAISED_FLOATS: RaisedFloatsForm}
-AS_FIXED_POINT = {FIXED_POINT: FixedPointForm}
+PIXELS = {DOUBLES_FORM: DoublesForm, INTEGERS_FORM: IntegersForm}
+AS_FLOATS = {FLOATS_FORM: FloatsForm}
+AS_SHIFTED_FLOATS = {SHIFTED_FLOATS_FORM: ShiftedFloatsForm}
+AS_FIXED_POINT = {FIXED_POINT_FORM: FixedPointForm}

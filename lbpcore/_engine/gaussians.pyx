@@ -8,7 +8,7 @@ from lbpcore._kernels.table cimport RUN, Gaussian, PixelType, Run, Total, ceil_d
 
 from .forms cimport floats_of
 from .operators cimport Operator
-from .prefilter cimport PrefilterStage, Sheet
+from .prefilter cimport PrefilterStage, PixelBuffer
 from .tile cimport DERIVATIVES, Form, Scratch, Tile
 
 import math
@@ -50,16 +50,16 @@ cdef class RootContrast(PrefilterStage):
     cdef PixelType result_kind(self, PixelType kind) noexcept nogil:
         return PixelType.FLOAT32
 
-    cdef bint apply(self, const Sheet* sheet, Scratch* scratch, char* out) noexcept nogil:
-        cdef float* roots = <float*>sheet.spare
-        cdef Py_ssize_t first = self.halo * (sheet.pitch + 1)
-        cdef Py_ssize_t i, n = sheet.height * sheet.pitch
-        kernels.to_floats(sheet.pixels, sheet.kind, 0, n, roots)
+    cdef bint apply(self, const PixelBuffer* buffer, Scratch* scratch, char* out) noexcept nogil:
+        cdef float* roots = <float*>buffer.spare
+        cdef Py_ssize_t first = self.halo * (buffer.pitch + 1)
+        cdef Py_ssize_t i, n = buffer.height * buffer.pitch
+        kernels.to_floats(buffer.pixels, buffer.kind, 0, n, roots)
         if not kernels.fourth_roots(roots, n):
             return False
         n -= 2 * first
         for i in range(ceil_div(n, RUN)):
-            kernels.subtract_gaussians(self.pair, roots + first + i * RUN, sheet.pitch,
+            kernels.subtract_gaussians(self.pair, roots + first + i * RUN, buffer.pitch,
                                        whole_blocks(min(RUN, n - i * RUN)), <float*>out + i * RUN)
         return True
 

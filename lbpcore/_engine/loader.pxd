@@ -29,7 +29,7 @@ cdef class Loader(Buffers):
     cdef char* spare
     cdef uint8_t* flags[2]
     cdef uint8_t* missing
-    cdef Rect watched  # what `missing` covers
+    cdef Rect reached  # what `missing` covers
 
     cdef const PixelInput* loaded
     cdef bint has_missing
@@ -43,7 +43,7 @@ cdef class Loader(Buffers):
         self, Tile tile, const Py_ssize_t* reach, uint8_t* keep
     ) noexcept nogil
 
-    cdef bint suits(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil
+    cdef bint is_loaded(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil
     cdef void read(
         self, const Job* job, Rect area, const Border* border, char* out
     ) noexcept nogil

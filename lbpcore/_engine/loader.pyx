@@ -7,7 +7,7 @@ from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport BLOCK, item_size
 
 from .planes cimport Plane, contains, gather, grown, source_index, whole_of
-from .prefilter cimport PrefilterStage, Sheet
+from .prefilter cimport PixelBuffer, PrefilterStage
 from .tile cimport SPARE_ROWS
 
 cdef Border[2] REFLECTED = [Border.REFLECT, Border.REFLECT]
@@ -41,14 +41,14 @@ cdef class Loader(Buffers):
         bint is_strict,
     ) noexcept nogil:
         """`reach` is the furthest that the plan reads. Unless `is_strict`, any value is a pixel."""
-        if self.suits(tile, job, source):
+        if self.is_loaded(tile, job, source):
             return Outcome.DONE
         self.loaded, self.has_missing = source, False
-        self.watched = grown(tile.area, reach[0], reach[1])
+        self.reached = grown(tile.area, reach[0], reach[1])
         tile.pixels, tile.kind = self.pixels, kind_after(source, source.depth, job.image.kind)
         tile.loading += 1
         cdef const char* own = job.image.data + tile.padded.top * job.image.row_stride
-        if (not source.depth and not job.nodata.data and can_lend(&job.image, tile)
+        if (not source.depth and not job.nodata.data and can_read_in_place(&job.image, tile)
                 and not kernels.find_unusable(own, job.image.kind, tile.size, self.flags[0])):
             tile.pixels = own
         elif not is_strict:
@@ -63,13 +63,13 @@ cdef class Loader(Buffers):
             return Outcome.UNUSABLE
         return Outcome.DONE
 
-    cdef bint suits(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil:
+    cdef bint is_loaded(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil:
         """Whether the loaded pixels will do. Inside the image, borders make no difference."""
         cdef const PixelInput* loaded = self.loaded
         if not loaded or loaded.number != source.number:
             return False
-        cdef bint rows_inside = self.watched.top >= 0 and self.watched.bottom <= job.image.height
-        cdef bint cols_inside = self.watched.left >= 0 and self.watched.right <= job.image.width
+        cdef bint rows_inside = self.reached.top >= 0 and self.reached.bottom <= job.image.height
+        cdef bint cols_inside = self.reached.left >= 0 and self.reached.right <= job.image.width
         # Only behind a prefilter does "valid" look beyond the image, for no-data.
         cdef int unread = -1 if source.depth and self.has_missing else Border.VALID
         return ((rows_inside or <int>source.border[0] in (unread, <int>loaded.border[0]))
@@ -103,9 +103,11 @@ cdef class Loader(Buffers):
         cdef Py_ssize_t halo = (<PrefilterStage>prefilter).halo, pitch = area.right - area.left
         cdef Segment rows[3]
         cdef Segment cols[3]
-        cdef int n_rows = cut(area.top, area.bottom, job.image.height, border[0], rows)
-        cdef int i, j, n_cols = cut(area.left, area.right, job.image.width, border[1], cols)
-        cdef Sheet sheet = Sheet(self.inputs[depth - 1], self.spare,
+        cdef int n_rows = cut_into_segments(area.top, area.bottom, job.image.height, border[0],
+                                            rows)
+        cdef int i, j, n_cols = cut_into_segments(area.left, area.right, job.image.width, border[1],
+                                                  cols)
+        cdef PixelBuffer buffer = PixelBuffer(self.inputs[depth - 1], self.spare,
                                  kind_after(source, depth - 1, job.image.kind), 0, 0, 0)
         cdef Plane filtered = job.image  # only the part that was made may be read
         cdef Rect needed
@@ -118,16 +120,16 @@ cdef class Loader(Buffers):
             for j in range(n_cols):
                 needed = grown(Rect(rows[i].low, rows[i].high, cols[j].low, cols[j].high), halo,
                                halo)
-                sheet.height, sheet.pitch = needed.bottom - needed.top, needed.right - needed.left
-                if not self.fill(job, source, depth - 1, needed, REFLECTED, scratch, sheet.pixels):
+                buffer.height, buffer.pitch = needed.bottom - needed.top, needed.right - needed.left
+                if not self.fill(job, source, depth - 1, needed, REFLECTED, scratch, buffer.pixels):
                     return False
                 if is_direct:
-                    sheet.out_pitch = pitch
-                    return (<PrefilterStage>prefilter).apply(&sheet, scratch, out)
-                sheet.out_pitch = sheet.pitch
-                if not (<PrefilterStage>prefilter).apply(&sheet, scratch, self.outputs[depth - 1]):
+                    buffer.out_pitch = pitch
+                    return (<PrefilterStage>prefilter).apply(&buffer, scratch, out)
+                buffer.out_pitch = buffer.pitch
+                if not (<PrefilterStage>prefilter).apply(&buffer, scratch, self.outputs[depth - 1]):
                     return False
-                filtered.row_stride = sheet.pitch * filtered.col_stride
+                filtered.row_stride = buffer.pitch * filtered.col_stride
                 filtered.data = self.outputs[depth - 1] - (
                     rows[i].low * filtered.row_stride + cols[j].low * filtered.col_stride
                 )
@@ -139,7 +141,7 @@ cdef class Loader(Buffers):
 
     cdef bint find_missing(self, const Job* job, const Border* border) noexcept nogil:
         """Flag the no-data. False means that an unusable pixel is not no-data."""
-        cdef Rect strip = self.watched
+        cdef Rect strip = self.reached
         cdef Py_ssize_t i, n, pitch = strip.right - strip.left
         cdef uint8_t* missing = self.missing
         cdef uint8_t* unusable = self.flags[0]
@@ -150,8 +152,8 @@ cdef class Loader(Buffers):
             gather(&job.nodata, strip, border, missing, pitch)
         else:
             memset(missing, 0, (strip.bottom - strip.top) * pitch)
-        while strip.top < self.watched.bottom and may_be_unusable(job.image.kind):
-            strip.bottom = min(strip.top + STRIP // pitch, self.watched.bottom)
+        while strip.top < self.reached.bottom and may_be_unusable(job.image.kind):
+            strip.bottom = min(strip.top + STRIP // pitch, self.reached.bottom)
             n = (strip.bottom - strip.top) * pitch
             gather(&job.image, strip, border, pixels, pitch)
             if kernels.find_unusable(pixels, job.image.kind, n, unusable):
@@ -169,8 +171,8 @@ cdef class Loader(Buffers):
         self, Tile tile, const Py_ssize_t* reach, uint8_t* keep
     ) noexcept nogil:
         """Clear `keep` at the centres that have no-data within `reach`."""
-        cdef Py_ssize_t pitch = self.watched.right - self.watched.left
-        cdef Py_ssize_t n = (self.watched.bottom - self.watched.top) * pitch
+        cdef Py_ssize_t pitch = self.reached.right - self.reached.left
+        cdef Py_ssize_t n = (self.reached.bottom - self.reached.top) * pitch
         cdef Py_ssize_t covered, more, unit, _y
         cdef const uint8_t* near = self.missing
         cdef int axis, turn = 0
@@ -181,8 +183,8 @@ cdef class Loader(Buffers):
                 covered, n = covered + more, n - more * unit
                 kernels.merge_flags(near, near + more * unit, n, self.flags[turn])
                 near, turn = self.flags[turn], 1 - turn
-        near += ((tile.area.top - self.watched.top - reach[0]) * pitch
-                 + tile.area.left - self.watched.left - reach[1])
+        near += ((tile.area.top - self.reached.top - reach[0]) * pitch
+                 + tile.area.left - self.reached.left - reach[1])
         for _y in range(tile.area.top, tile.area.bottom):
             kernels.clear_flagged(keep, 1, near, tile.area.right - tile.area.left)
             keep, near = keep + tile.pitch, near + pitch
@@ -192,7 +194,7 @@ cdef inline bint may_be_unusable(PixelType kind) noexcept nogil:
     return kind >= PixelType.FLOAT16 or item_size(kind) == 8
 
 
-cdef inline bint can_lend(const Plane* image, Tile tile) noexcept nogil:
+cdef inline bint can_read_in_place(const Plane* image, Tile tile) noexcept nogil:
     """Tell whether the caller's own pixels are laid out as the tile, with room to read past it."""
     cdef Py_ssize_t size = item_size(image.kind)
     cdef Rect read = tile.padded
@@ -209,7 +211,7 @@ cdef PixelType kind_after(const PixelInput* source, int depth, PixelType kind) n
     return kind
 
 
-cdef int cut(
+cdef int cut_into_segments(
     Py_ssize_t start, Py_ssize_t stop, Py_ssize_t size, Border border, Segment* segments
 ) noexcept nogil:
     """Cut a range that overlaps an axis into segments, each of which comes from one short range."""

@@ -17,9 +17,9 @@ from lbpcore._kernels.table cimport (
 
 from .mapping cimport Mapper
 from .operators cimport Centre, Operator
-from .prefilter cimport PrefilterStage, Sheet
+from .prefilter cimport PixelBuffer, PrefilterStage
 from .taps cimport Taps
-from .tile cimport MEDIANS, Form, Scratch, Tile
+from .tile cimport MEDIANS_FORM, Form, Scratch, Tile
 
 from functools import partial
 
@@ -41,17 +41,17 @@ cdef class MedianFilter(PrefilterStage):
             return PixelType.FLOAT32
         return kind if item_size(kind) <= 2 or kind == PixelType.FLOAT32 else PixelType.FLOAT64
 
-    cdef bint apply(self, const Sheet* sheet, Scratch* scratch, char* out) noexcept nogil:
-        cdef PixelType kind = self.result_kind(sheet.kind)
-        cdef Py_ssize_t n = sheet.height * sheet.pitch
-        if kind != sheet.kind and kind == PixelType.FLOAT32:
-            kernels.to_floats(sheet.pixels, sheet.kind, 0, n, <float*>sheet.spare)
-        elif kind != sheet.kind:
-            kernels.to_doubles(sheet.pixels, sheet.kind, n, <double*>sheet.spare)
-        cdef const char* pixels = sheet.pixels if kind == sheet.kind else sheet.spare
+    cdef bint apply(self, const PixelBuffer* buffer, Scratch* scratch, char* out) noexcept nogil:
+        cdef PixelType kind = self.result_kind(buffer.kind)
+        cdef Py_ssize_t n = buffer.height * buffer.pitch
+        if kind != buffer.kind and kind == PixelType.FLOAT32:
+            kernels.to_floats(buffer.pixels, buffer.kind, 0, n, <float*>buffer.spare)
+        elif kind != buffer.kind:
+            kernels.to_doubles(buffer.pixels, buffer.kind, n, <double*>buffer.spare)
+        cdef const char* pixels = buffer.pixels if kind == buffer.kind else buffer.spare
         if self.halo:
-            kernels.median_filter(2 * self.halo + 1, pixels, kind, sheet.height - 2 * self.halo,
-                                  sheet.pitch, scratch.median_records, out, sheet.out_pitch)
+            kernels.median_filter(2 * self.halo + 1, pixels, kind, buffer.height - 2 * self.halo,
+                                  buffer.pitch, scratch.median_records, out, buffer.out_pitch)
         else:
             kernels.pick(pixels, 1, 1, n * item_size(kind), out)
         return True
@@ -84,9 +84,10 @@ cdef class MediansForm(Form):
         cdef Py_ssize_t first = corner + halo * (tile.pitch + 1)
         cdef PixelType kind = self.median.result_kind(tile.kind)
         cdef char* filtered = self.filtered + first * item_size(kind)
-        cdef Sheet sheet = Sheet(<char*>tile.pixels + corner * item_size(tile.kind), self.widened,
-                                 tile.kind, height + 2 * halo, tile.pitch, tile.pitch)
-        self.median.apply(&sheet, tile.scratch, filtered)
+        cdef PixelBuffer buffer = PixelBuffer(<char*>tile.pixels + corner * item_size(tile.kind),
+                                              self.widened, tile.kind, height + 2 * halo,
+                                              tile.pitch, tile.pitch)
+        self.median.apply(&buffer, tile.scratch, filtered)
 
         cdef int16_t* shorts = <int16_t*>self.widened
         cdef uint8_t* slacks = <uint8_t*>(shorts + self.capacity)
@@ -102,7 +103,7 @@ cdef class MediansForm(Form):
 
 
 cdef inline int form_name(int size) noexcept nogil:
-    return MEDIANS + size // 2 - 1
+    return MEDIANS_FORM + size // 2 - 1
 
 
 cdef Medians medians_of(Tile tile, int size, const Run* run) noexcept nogil:
@@ -151,7 +152,7 @@ cdef class Rings(Operator):
         cdef uint8_t* bits = tile.scratch.bits
         cdef Medians outer = medians_of(tile, self.outer_size, run)
         cdef Medians inner = medians_of(tile, self.inner_size, run)
-        cdef Rule rule = Rule.WHOLE if is_small_integer(tile.kind) else Rule.EXACT
+        cdef Rule rule = Rule.INTEGER if is_small_integer(tile.kind) else Rule.EXACT
         kernels.compare_rings(self.outer.each, &outer, self.inner.each, &inner, run, rule, bits)
         self.mapper.take(bits, 0, run.length, tile.scratch, out)
         self.mapper.take(bits + OCTET, 0, run.length, tile.scratch, bits)

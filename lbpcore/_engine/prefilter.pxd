@@ -3,7 +3,7 @@ from lbpcore._kernels.table cimport PixelType
 from .tile cimport Scratch
 
 
-cdef struct Sheet:
+cdef struct PixelBuffer:
     # Pixels in a flat buffer, which has room to spare for a conversion to float64.
     char* pixels
     char* spare
@@ -19,4 +19,4 @@ cdef class PrefilterStage:
     cdef bint writes_any_pitch  # for rows of at least BLOCK pixels
 
     cdef PixelType result_kind(self, PixelType kind) noexcept nogil
-    cdef bint apply(self, const Sheet* sheet, Scratch* scratch, char* out) noexcept nogil
+    cdef bint apply(self, const PixelBuffer* buffer, Scratch* scratch, char* out) noexcept nogil

@@ -15,7 +15,7 @@ cdef class PrefilterStage:
     cdef PixelType result_kind(self, PixelType kind) noexcept nogil:
         return kind
 
-    cdef bint apply(self, const Sheet* sheet, Scratch* scratch, char* out) noexcept nogil:
+    cdef bint apply(self, const PixelBuffer* buffer, Scratch* scratch, char* out) noexcept nogil:
         """Position i of `out` is for the window whose first pixel is at position i.
 
         False means that a pixel is out of its range.

@@ -49,7 +49,7 @@ cdef class Taps(Buffers):
 cdef double set_tap(Tap* tap, double row, double col) noexcept:
     """Returns the bound on its error in fixed point."""
     cdef int64_t shares[2]
-    cdef double pull, error = 2.04  # with what scikit-image's weights lose, 2^31 from the origin
+    cdef double far_weight, error = 2.04  # with what scikit-image's weights lose, 2^31 from the origin
     cdef int k
     tap.outside = not (isfinite(row) and isfinite(col))
     if tap.outside:
@@ -63,9 +63,9 @@ cdef double set_tap(Tap* tap, double row, double col) noexcept:
         tap.shares[k] = tap.weights[k] / 1e10
     for k in range(2):
         tap.from_last[k] = 2 * shares[k] > UNIT
-        pull = min(shares[k], UNIT - shares[k]) * 65536.0 / UNIT
-        tap.pull[k] = min(llrint(pull), 32767)
-        error += fabs(tap.pull[k] - pull)
+        far_weight = min(shares[k], UNIT - shares[k]) * 65536.0 / UNIT
+        tap.far_weight[k] = min(llrint(far_weight), 32767)
+        error += fabs(tap.far_weight[k] - far_weight)
     return error
 
 

@@ -16,9 +16,9 @@ from .planes cimport Rect
 
 
 cdef enum FormName:
-    DOUBLES, WHOLES, FLOATS, RAISED_FLOATS, FIXED_POINT, SLOPES, PAIRED_SLOPES
-    MEDIANS  # one for each of four sizes
-    DERIVATIVES = MEDIANS + 4  # one for each of three scales
+    DOUBLES_FORM, INTEGERS_FORM, FLOATS_FORM, SHIFTED_FLOATS_FORM, FIXED_POINT_FORM, SLOPES_FORM, PAIRED_SLOPES_FORM
+    MEDIANS_FORM  # one for each of four sizes
+    DERIVATIVES = MEDIANS_FORM + 4  # one for each of three scales
     N_FORMS = DERIVATIVES + 3
 
 cdef enum:
@@ -28,7 +28,7 @@ cdef enum:
 cdef struct Scratch:
     # For operators, within one run. Unlike arrays on the stack, these are aligned for any vector.
     uint8_t bits[2 * GROUP_BYTES]
-    uint8_t doubts[2 * GROUP_BYTES]
+    uint8_t near_ties[2 * GROUP_BYTES]
     uint32_t patterns[RUN]
     double values[RUN + BLOCK]
     uint32_t halves[2][RUN]  # of a joint code

@@ -65,11 +65,11 @@ cdef void pick(
         pick_items(source, stride, n, <uint64_t*>out)
 
 
-cdef inline void shuffle(const item* cards, item* out) noexcept nogil:
+cdef inline void shuffle(const item* items, item* out) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(128):
-        out[2 * i] = cards[i]
-        out[2 * i + 1] = cards[128 + i]
+        out[2 * i] = items[i]
+        out[2 * i + 1] = items[128 + i]
 
 
 cdef void transpose_items(

@@ -10,50 +10,50 @@ from .table cimport Metric, ceil_div
 
 cdef enum:
     PARTIAL_SUMS = 16  # rows are padded to a multiple of twice this
-    STRETCH = 4096  # float32 bins that are summed in their own precision, before float64 takes over
+    FLOAT_BINS = 4096  # float32 bins that are summed in their own precision, before float64 takes divided
 
-ctypedef fused reals:
+ctypedef fused real_vector:
     Floats
     Doubles
 
 
-cdef inline reals plus(reals a, reals b) noexcept nogil:
-    if reals is Floats:
+cdef inline real_vector plus(real_vector a, real_vector b) noexcept nogil:
+    if real_vector is Floats:
         return add_f(a, b)
     else:
         return add_d(a, b)
 
 
-cdef inline reals minus(reals a, reals b) noexcept nogil:
-    if reals is Floats:
+cdef inline real_vector minus(real_vector a, real_vector b) noexcept nogil:
+    if real_vector is Floats:
         return sub_f(a, b)
     else:
         return sub_d(a, b)
 
 
-cdef inline reals times(reals a, reals b) noexcept nogil:
-    if reals is Floats:
+cdef inline real_vector times(real_vector a, real_vector b) noexcept nogil:
+    if real_vector is Floats:
         return mul_f(a, b)
     else:
         return mul_d(a, b)
 
 
-cdef inline reals over(reals a, reals b) noexcept nogil:
-    if reals is Floats:
+cdef inline real_vector divided(real_vector a, real_vector b) noexcept nogil:
+    if real_vector is Floats:
         return div_f(a, b)
     else:
         return div_d(a, b)
 
 
-cdef inline reals apart(reals a, reals b) noexcept nogil:
-    if reals is Floats:
+cdef inline real_vector absolute_difference(real_vector a, real_vector b) noexcept nogil:
+    if real_vector is Floats:
         return max_f(sub_f(a, b), sub_f(b, a))
     else:
         return abs_d(sub_d(a, b))
 
 
-cdef inline void load_reals(const void* row, Py_ssize_t x, reals* out) noexcept nogil:
-    if reals is Floats:
+cdef inline void load_reals(const void* row, Py_ssize_t x, real_vector* out) noexcept nogil:
+    if real_vector is Floats:
         out[0] = load_f(<const float*>row + x)
     else:
         out[0] = load_d(<const double*>row + x)
@@ -80,7 +80,7 @@ cdef double row_total(const double* row, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline void shares_of(
-    const floating* row, floating total, floating lift, Py_ssize_t n, floating* out
+    const floating* row, floating total, floating epsilon, Py_ssize_t n, floating* out
 ) noexcept nogil:
     cdef Py_ssize_t piece, i, x, width = 1024 // sizeof(floating)
     for piece in range(ceil_div(n, width)):
@@ -88,9 +88,9 @@ cdef inline void shares_of(
         for i in range(16):  # the next row, which would otherwise arrive only when it is needed
             prefetch(<const char*>(row + n + x) + 64 * i)
         for i in range(x, min(x + width, n)):
-            out[i] = row[i] / total + lift
+            out[i] = row[i] / total + epsilon
     for i in range(n, ceil_div(n, 2 * PARTIAL_SUMS) * 2 * PARTIAL_SUMS):
-        out[i] = lift
+        out[i] = epsilon
 
 
 cdef void to_shares(
@@ -115,13 +115,13 @@ cdef inline floating sum_of_partials(floating* sums) noexcept nogil:
 
 cdef inline void add_terms(
     const void* a, const void* b, const void* weights, Py_ssize_t start, Py_ssize_t stop,
-    Metric metric, reals* sums,
+    Metric metric, real_vector* sums,
 ) noexcept nogil:
     """The intersection's terms are |a - b|, still to be halved."""
-    cdef int lanes = FLOATS if reals is Floats else DOUBLES
-    cdef reals terms[2]
-    cdef reals boths[2]
-    cdef reals first, second, weight
+    cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
+    cdef real_vector terms[2]
+    cdef real_vector totals[2]
+    cdef real_vector first, second, weight
     cdef Py_ssize_t i, k, half, x
     for i in range((stop - start) // (2 * PARTIAL_SUMS)):
         for k in range(PARTIAL_SUMS // lanes):
@@ -129,18 +129,18 @@ cdef inline void add_terms(
                 x = start + (2 * i + half) * PARTIAL_SUMS + k * lanes
                 load_reals(a, x, &first)
                 load_reals(b, x, &second)
-                boths[half] = plus(first, second)
+                totals[half] = plus(first, second)
                 if metric == Metric.CHI2:
                     terms[half] = times(minus(first, second), minus(first, second))
                 else:
-                    terms[half] = apart(first, second)
+                    terms[half] = absolute_difference(first, second)
                 if weights:
                     load_reals(weights, x, &weight)
                     terms[half] = times(terms[half], weight)
             if metric == Metric.CHI2:  # two bins share a division
-                sums[k] = plus(sums[k], over(
-                    plus(times(terms[0], boths[1]), times(terms[1], boths[0])),
-                    times(boths[0], boths[1]),
+                sums[k] = plus(sums[k], divided(
+                    plus(times(terms[0], totals[1]), times(terms[1], totals[0])),
+                    times(totals[0], totals[1]),
                 ))
             else:
                 sums[k] = plus(sums[k], plus(terms[0], terms[1]))
@@ -149,9 +149,9 @@ cdef inline void add_terms(
 cdef inline double distance_by(
     const void* a, const void* b, const void* weights, bint is_double, Py_ssize_t n, Metric metric
 ) noexcept nogil:
-    cdef Floats rough_sums[PARTIAL_SUMS >> 1]
+    cdef Floats float_sums[PARTIAL_SUMS >> 1]
     cdef Doubles sums[PARTIAL_SUMS >> 1]
-    cdef float rough_lanes[PARTIAL_SUMS]
+    cdef float float_lanes[PARTIAL_SUMS]
     cdef double lanes[PARTIAL_SUMS]
     cdef double total = 0
     cdef Py_ssize_t piece, k
@@ -162,14 +162,14 @@ cdef inline double distance_by(
         for k in range(PARTIAL_SUMS // DOUBLES):
             store_d(lanes + k * DOUBLES, sums[k])
         return sum_of_partials(&lanes[0])
-    for piece in range(ceil_div(n, STRETCH)):
+    for piece in range(ceil_div(n, FLOAT_BINS)):
         for k in range(PARTIAL_SUMS // FLOATS):
-            rough_sums[k] = splat_f(0)
-        add_terms(a, b, weights, piece * STRETCH, min((piece + 1) * STRETCH, n), metric,
-                  &rough_sums[0])
+            float_sums[k] = splat_f(0)
+        add_terms(a, b, weights, piece * FLOAT_BINS, min((piece + 1) * FLOAT_BINS, n), metric,
+                  &float_sums[0])
         for k in range(PARTIAL_SUMS // FLOATS):
-            store_f(rough_lanes + k * FLOATS, rough_sums[k])
-        total += sum_of_partials(&rough_lanes[0])
+            store_f(float_lanes + k * FLOATS, float_sums[k])
+        total += sum_of_partials(&float_lanes[0])
     return total
 
 
@@ -221,11 +221,11 @@ cdef inline double dot_of(const floating* a, const floating* b, Py_ssize_t n) no
     cdef floating sums[PARTIAL_SUMS]
     cdef double total = 0
     cdef Py_ssize_t piece, i, k, x, whole = n - n % PARTIAL_SUMS
-    for piece in range(ceil_div(whole, STRETCH)):
+    for piece in range(ceil_div(whole, FLOAT_BINS)):
         for k in range(PARTIAL_SUMS):
             sums[k] = 0
-        for i in range(min(<Py_ssize_t>STRETCH, whole - piece * STRETCH) // PARTIAL_SUMS):
-            x = piece * STRETCH + i * PARTIAL_SUMS
+        for i in range(min(<Py_ssize_t>FLOAT_BINS, whole - piece * FLOAT_BINS) // PARTIAL_SUMS):
+            x = piece * FLOAT_BINS + i * PARTIAL_SUMS
             for k in range(PARTIAL_SUMS):
                 sums[k] += a[x + k] * b[x + k]
         total += sum_of_partials(&sums[0])

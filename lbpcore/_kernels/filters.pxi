@@ -21,7 +21,7 @@ from .table cimport BLOCK, FILTER_GROUP, LARGEST_FILTER, OCTET, RUN, Bank, Run, 
 cdef enum:
     FILTERED = REGISTERS >> 3  # vectors at a time: the sums of a group then fill half the registers
 
-ctypedef fused whole:
+ctypedef fused integer:
     uint8_t
     uint16_t
 
@@ -55,15 +55,15 @@ cdef void to_slopes(
         steepness[i] = max(fabsf(across[i]), fabsf(across_below[i]), fabsf(down[i]))
 
 
-cdef inline whole gap(whole a, whole b) noexcept nogil:
+cdef inline integer gap(integer a, integer b) noexcept nogil:
     return max(a, b) - min(a, b)
 
 
 cdef inline void slopes_along(
-    const whole* pixels, Py_ssize_t stride, Py_ssize_t n, bint paired, void* out
+    const integer* pixels, Py_ssize_t stride, Py_ssize_t n, bint paired, void* out
 ) noexcept nogil:
-    cdef const whole* second = pixels + stride
-    cdef const whole* third = second + stride
+    cdef const integer* second = pixels + stride
+    cdef const integer* third = second + stride
     cdef Py_ssize_t i
     if paired:
         for i in range(n):
@@ -75,10 +75,10 @@ cdef inline void slopes_along(
 
 
 cdef inline void slopes_of(
-    const whole* pixels, Py_ssize_t pitch, Py_ssize_t n, bint paired, void* across, void* down,
+    const integer* pixels, Py_ssize_t pitch, Py_ssize_t n, bint paired, void* across, void* down,
     float* steepness,
 ) noexcept nogil:
-    cdef const whole* below = pixels + pitch
+    cdef const integer* below = pixels + pitch
     cdef Py_ssize_t i
     slopes_along(pixels, 1, n + pitch, paired, across)
     slopes_along(pixels, pitch, n, paired, down)
@@ -88,14 +88,14 @@ cdef inline void slopes_of(
         )
 
 
-cdef void whole_slopes(
-    const void* wholes, int size, Py_ssize_t pitch, Py_ssize_t n, bint paired, void* across,
+cdef void integer_slopes(
+    const void* integers, int size, Py_ssize_t pitch, Py_ssize_t n, bint paired, void* across,
     void* down, float* steepness,
 ) noexcept nogil:
     if size == 1:
-        slopes_of(<const uint8_t*>wholes, pitch, n, paired, across, down, steepness)
+        slopes_of(<const uint8_t*>integers, pitch, n, paired, across, down, steepness)
     else:
-        slopes_of(<const uint16_t*>wholes, pitch, n, paired, across, down, steepness)
+        slopes_of(<const uint16_t*>integers, pitch, n, paired, across, down, steepness)
 
 
 cdef inline void largest_of(
@@ -128,13 +128,13 @@ cdef inline void weigh(const void* weights, const void* values, response* sums) 
                 )
 
 
-cdef inline Lanes whole_bound(const float* steepest, float error, bint from_below) noexcept nogil:
+cdef inline Lanes integer_bound(const float* steepest, float error, bint from_below) noexcept nogil:
     if from_below:
         return truncate_f(muladd_f(load_f(steepest), splat_f(-error), splat_f(1)))
     return truncate_f(mul_f(load_f(steepest), splat_f(error)))
 
 
-cdef inline Lanes judge_vector(
+cdef inline Lanes classify_vector(
     const response* sums, const float* steepest, float error, int first
 ) noexcept nogil:
     """For a group of filters: bits for those surely above 0 and, 8 places up, those surely not."""
@@ -147,8 +147,8 @@ cdef inline Lanes judge_vector(
                       select_f(greater_f(steep, splat_f(0)), splat_f(1e-30), splat_f(0)))
     for f in range(FILTER_GROUP):
         if response is Lanes:
-            above = greater32(sums[f * FILTERED], whole_bound(steepest, error, False))
-            not_above = greater32(whole_bound(steepest, error, True), sums[f * FILTERED])
+            above = greater32(sums[f * FILTERED], integer_bound(steepest, error, False))
+            not_above = greater32(integer_bound(steepest, error, True), sums[f * FILTERED])
         else:
             above = greater_f(sums[f * FILTERED], bound)
             not_above = at_least_f(sub_f(splat_f(0), bound), sums[f * FILTERED])
@@ -157,13 +157,13 @@ cdef inline Lanes judge_vector(
     return marks
 
 
-cdef inline Lanes judge_two_vectors(
+cdef inline Lanes classify_two_vectors(
     const Lanes* sums, const float* steepest, float error, int first
 ) noexcept nogil:
     """The same in half the instructions, where the bounds fit in 16 bits."""
     cdef Lanes packed, marks = splat8(0)
-    cdef Lanes bound = pack32(whole_bound(steepest, error, False),
-                              whole_bound(steepest + FLOATS, error, False))
+    cdef Lanes bound = pack32(integer_bound(steepest, error, False),
+                              integer_bound(steepest + FLOATS, error, False))
     cdef int f
     for f in range(FILTER_GROUP):
         packed = pack32(sums[f * FILTERED], sums[f * FILTERED + 1])
@@ -175,7 +175,7 @@ cdef inline Lanes judge_two_vectors(
 
 cdef inline void filter_group(
     const Bank* bank, int size, int group, const Slopes* slopes, const float* centres,
-    const float* steepest, const Run* run, response* sums, uint16_t* verdicts,
+    const float* steepest, const Run* run, response* sums, uint16_t* results,
 ) noexcept nogil:
     cdef Py_ssize_t i, k, x, y, n = run.length, pitch = run.pitch, halo = size // 2
     cdef int at_once = 2 if response is Lanes else 1, first = group * FILTER_GROUP & 7
@@ -183,7 +183,7 @@ cdef inline void filter_group(
     cdef bint bounds_are_short = slopes.span * error < 32767
     cdef const float* across = <const float*>slopes.across + run.first - halo * (pitch + 1)
     cdef const float* down = <const float*>slopes.down + run.first - halo * pitch
-    cdef const float* all_weights = <const float*>bank.paired if at_once == 2 else bank.coarse
+    cdef const float* all_weights = <const float*>bank.paired if at_once == 2 else bank.float_weights
     cdef const float* weights
     cdef Lanes marks
     for i in range(n // (FILTERED * FLOATS)):
@@ -204,23 +204,25 @@ cdef inline void filter_group(
                 weigh(weights, centres + x, sums)
         for k in range(FILTERED // 2):
             if at_once == 2 and bounds_are_short:
-                marks = judge_two_vectors(<Lanes*>sums + 2 * k, steepest + x, error, first)
+                marks = classify_two_vectors(<Lanes*>sums + 2 * k, steepest + x, error, first)
             else:
-                marks = pack32(judge_vector(sums + 2 * k, steepest + x, error, first),
-                               judge_vector(sums + 2 * k + 1, steepest + x + FLOATS, error, first))
+                marks = pack32(
+                    classify_vector(sums + 2 * k, steepest + x, error, first),
+                    classify_vector(sums + 2 * k + 1, steepest + x + FLOATS, error, first),
+                )
             marks = in_order(marks)
-            store(verdicts + x, or_(marks, load(verdicts + x)) if first else marks)
+            store(results + x, or_(marks, load(results + x)) if first else marks)
             x += SHORTS
 
 
 cdef inline void filter_run(
     const Bank* bank, int size, const Slopes* slopes, const double* pixels, const Run* run,
-    response* sums, uint8_t* bits, uint8_t* doubts,
+    response* sums, uint8_t* bits, uint8_t* near_ties,
 ) noexcept nogil:
     cdef float in_column[RUN + LARGEST_FILTER + BLOCK]
     cdef float steepest[RUN]
     cdef float centres[RUN]
-    cdef uint16_t verdicts[RUN]
+    cdef uint16_t results[RUN]
     cdef Py_ssize_t i, n = run.length
     cdef int octet, group, count
     cdef uint8_t used
@@ -235,33 +237,33 @@ cdef inline void filter_run(
         count = min(8, bank.bits - 8 * octet)
         for group in range(2 * octet, 2 * octet + ceil_div(count, FILTER_GROUP)):
             filter_group(bank, size, group, slopes, &centres[0] if pixels else <float*>NULL,
-                         steepest, run, sums, verdicts)
+                         steepest, run, sums, results)
         used = (1 << count) - 1
         for i in range(n):
-            bits[i] = <uint8_t>verdicts[i] & used
+            bits[i] = <uint8_t>results[i] & used
         for i in range(n):
-            doubts[i] = <uint8_t>~(verdicts[i] | verdicts[i] >> 8) & used
-        bits, doubts = bits + OCTET, doubts + OCTET
+            near_ties[i] = <uint8_t>~(results[i] | results[i] >> 8) & used
+        bits, near_ties = bits + OCTET, near_ties + OCTET
 
 
 cdef void filter_bank(
     const Bank* bank, const Slopes* slopes, const double* pixels, const Run* run, uint8_t* bits,
-    uint8_t* doubts,
+    uint8_t* near_ties,
 ) noexcept nogil:
-    """The octets of the responses above 0, and their doubts. Only a gain needs the `pixels`."""
-    cdef Lanes whole_sums[FILTER_GROUP * FILTERED]
-    cdef Floats rough_sums[FILTER_GROUP * FILTERED]
+    """The octets of the responses above 0, and their near ties. Only a gain needs the `pixels`."""
+    cdef Lanes integer_sums[FILTER_GROUP * FILTERED]
+    cdef Floats float_sums[FILTER_GROUP * FILTERED]
     if slopes.are_paired and bank.size == 3:  # a constant lets the compiler unroll short loops
-        filter_run(bank, 3, slopes, NULL, run, &whole_sums[0], bits, doubts)
+        filter_run(bank, 3, slopes, NULL, run, &integer_sums[0], bits, near_ties)
     elif slopes.are_paired:
-        filter_run(bank, bank.size, slopes, NULL, run, &whole_sums[0], bits, doubts)
+        filter_run(bank, bank.size, slopes, NULL, run, &integer_sums[0], bits, near_ties)
     elif bank.size == 3:
-        filter_run(bank, 3, slopes, pixels, run, &rough_sums[0], bits, doubts)
+        filter_run(bank, 3, slopes, pixels, run, &float_sums[0], bits, near_ties)
     else:
-        filter_run(bank, bank.size, slopes, pixels, run, &rough_sums[0], bits, doubts)
+        filter_run(bank, bank.size, slopes, pixels, run, &float_sums[0], bits, near_ties)
 
 
 table.prefers_pairs = prefers_pairs
 table.to_slopes = to_slopes
-table.whole_slopes = whole_slopes
+table.integer_slopes = integer_slopes
 table.filter_bank = filter_bank

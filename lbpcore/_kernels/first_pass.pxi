@@ -18,32 +18,32 @@ not to. A flat block has no error at all, which settles the ties in flat areas.
 
 from libc.stdint cimport int16_t, uint8_t, uint16_t
 
-from .table cimport BLEND, GROUP, GROUP_BYTES, OCTET, Fixed, Run, Side, Tap, ceil_div
+from .table cimport BLEND, GROUP, GROUP_BYTES, OCTET, FixedPixels, Run, Side, Tap, ceil_div
 
 cdef enum Reading:  # how a tap takes its sample from a row
     ON_PIXEL, ON_COLUMN, FROM_LEFT, FROM_RIGHT
 
 cdef enum Excess:
-    RISE, RISE_OVER, FALL, FALL_OVER, SIZE_OVER
+    RISE, RISE_OVER, FALL, FALL_OVER, MAGNITUDE_OVER
 
-cdef struct Reader:
+cdef struct TapReader:
     const int16_t* columns[3]  # at the block's left for even centres, then for the next two
     const uint8_t* uneven
-    int pull
+    int far_weight
     Reading reading
 
 
 cdef void to_fixed(
-    const void* wholes, int size, int shift, Py_ssize_t n, int16_t* even, int16_t* odd
+    const void* integers, int size, int shift, Py_ssize_t n, int16_t* even, int16_t* odd
 ) noexcept nogil:
     """(whole << shift) - 2^15, since vectors multiply and compare signed numbers best."""
-    cdef const uint16_t* shorts = <const uint16_t*>wholes
+    cdef const uint16_t* shorts = <const uint16_t*>integers
     cdef uint16_t gain = 1 << shift
     cdef Lanes pairs
     cdef Py_ssize_t i
     if size == 1:  # the shift is 8
         for i in range(ceil_div(n, BYTES)):
-            pairs = xor(load(<const uint8_t*>wholes + i * BYTES), splat8(-128))
+            pairs = xor(load(<const uint8_t*>integers + i * BYTES), splat8(-128))
             store(even + i * SHORTS, shift_left16(pairs, 8))
             store(odd + i * SHORTS, and_(pairs, splat16(-256)))
     else:
@@ -52,23 +52,23 @@ cdef void to_fixed(
             odd[i] = <int16_t>(<uint16_t>(shorts[2 * i + 1] * gain) ^ 0x8000)
 
 
-cdef inline Lanes unlike_corner(const char* corner, int size, Py_ssize_t below) noexcept nogil:
+cdef inline Lanes differs_in_block(const char* corner, int size, Py_ssize_t below) noexcept nogil:
     cdef Lanes first = load(corner)
     return or_(xor(first, load(corner + size)),
                or_(xor(first, load(corner + below)), xor(first, load(corner + below + size))))
 
 
 cdef void mark_uneven(
-    const void* wholes, int size, Py_ssize_t pitch, Py_ssize_t n, int slack, uint8_t* out
+    const void* integers, int size, Py_ssize_t pitch, Py_ssize_t n, int slack, uint8_t* out
 ) noexcept nogil:
-    cdef const uint16_t* upper = <const uint16_t*>wholes
+    cdef const uint16_t* upper = <const uint16_t*>integers
     cdef const uint16_t* lower = upper + pitch
     cdef uint8_t mark = -slack
     cdef Lanes unlike
     cdef Py_ssize_t i
     if size == 1:
         for i in range(ceil_div(n, BYTES)):
-            unlike = unlike_corner(<const char*>wholes + i * BYTES, 1, pitch)
+            unlike = differs_in_block(<const char*>integers + i * BYTES, 1, pitch)
             store(out + i * BYTES, where8(at_least8(unlike, splat8(1)), splat8(mark)))
     else:
         for i in range(n):
@@ -77,27 +77,28 @@ cdef void mark_uneven(
             ) else 0
 
 
-cdef inline const int16_t* fixed_at(const Fixed* fixed, Py_ssize_t position) noexcept nogil:
+cdef inline const int16_t* fixed_at(const FixedPixels* fixed, Py_ssize_t position) noexcept nogil:
     return fixed.halves[position & 1] + (position >> 1)
 
 
 cdef inline void blend_rows(
-    const Tap* tap, const Fixed* fixed, const Run* run, int16_t* out
+    const Tap* tap, const FixedPixels* fixed, const Run* run, int16_t* out
 ) noexcept nogil:
     cdef Py_ssize_t upper = run.first + tap.top * run.pitch + tap.blend_left
     cdef Py_ssize_t near = upper + tap.from_last[0] * run.pitch, far = 2 * upper + run.pitch - near
     cdef Py_ssize_t half, i, n = ceil_div(run.length + tap.blend_right - tap.blend_left, BYTES)
     cdef const int16_t* nears[2]
     cdef const int16_t* fars[2]
-    cdef Lanes start, pull = splat16(tap.pull[0])
+    cdef Lanes start, far_weight = splat16(tap.far_weight[0])
     for half in range(2):
         nears[half], fars[half] = fixed_at(fixed, near + half), fixed_at(fixed, far + half)
     for i in range(n):
         for half in range(2):
             start = load(nears[half] + i * SHORTS)
-            store(out + half * (BLEND // 2) + i * SHORTS, add16(
-                sub16(start, high16(start, pull)), high16(load(fars[half] + i * SHORTS), pull)
-            ))
+            store(
+                out + half * (BLEND // 2) + i * SHORTS,
+                add16(sub16(start, high16(start, far_weight)), high16(load(fars[half] + i * SHORTS), far_weight)),
+            )
 
 
 cdef inline Lanes beyond(Lanes sample, Lanes centre, Lanes target, Excess excess) noexcept nogil:
@@ -112,103 +113,107 @@ cdef inline Lanes beyond(Lanes sample, Lanes centre, Lanes target, Excess excess
     return sub16_clamped(xor(distance, splat16(-0x8000)), target)
 
 
-cdef struct Verdicts:
+cdef struct TapResults:
     # For a vector of pixels.
     Lanes even_centre, odd_centre
     Lanes unsure[2]  # the bits that are not surely 1
     Lanes possible[2]  # those that the error could make 1
 
-cdef struct Bars:
+cdef struct Limits:
     Lanes target
     Lanes surely_short[2]  # the highest margin at which a bit is surely 0
     Lanes bit  # the next tap's
 
 
-cdef inline void judge(
-    const Reader* reader, Reading reading, Py_ssize_t x, Excess excess, bint with_signs,
-    const Bars* bars, Verdicts* verdicts,
+cdef inline void compare_tap(
+    const TapReader* reader, Reading reading, Py_ssize_t x, Excess excess, bint with_signs,
+    const Limits* limits, TapResults* results,
 ) noexcept nogil:
     cdef Lanes even = load(reader.columns[0] + x), odd = load(reader.columns[1] + x)
-    cdef Lanes last, pull, pulled, margin
+    cdef Lanes last, far_weight, weighted_odd, margin
     cdef Excess kind
     cdef int k
     if reading == FROM_LEFT:
-        last, pull = load(reader.columns[2] + x), splat32(reader.pull)
-        pulled = high16(odd, pull)
-        even = add16(even, sub16(pulled, high16(even, pull)))
-        odd = add16(odd, sub16(high16(last, pull), pulled))
+        last, far_weight = load(reader.columns[2] + x), splat32(reader.far_weight)
+        weighted_odd = high16(odd, far_weight)
+        even = add16(even, sub16(weighted_odd, high16(even, far_weight)))
+        odd = add16(odd, sub16(high16(last, far_weight), weighted_odd))
     elif reading == FROM_RIGHT:
-        last, pull = load(reader.columns[2] + x), splat32(reader.pull)
-        pulled = high16(odd, pull)
-        even = add16(odd, sub16(high16(even, pull), pulled))
-        odd = add16(last, sub16(pulled, high16(last, pull)))
+        last, far_weight = load(reader.columns[2] + x), splat32(reader.far_weight)
+        weighted_odd = high16(odd, far_weight)
+        even = add16(odd, sub16(high16(even, far_weight), weighted_odd))
+        odd = add16(last, sub16(weighted_odd, high16(last, far_weight)))
     for k in range(1 + with_signs):
         kind = RISE if k else excess
         # In bytes: not negative where the bit is surely 1.
-        margin = weave16(beyond(even, verdicts.even_centre, bars.target, kind),
-                         beyond(odd, verdicts.odd_centre, bars.target, kind))
+        margin = weave16(beyond(even, results.even_centre, limits.target, kind),
+                         beyond(odd, results.odd_centre, limits.target, kind))
         if reading != ON_PIXEL:
             margin = add8_clamped(margin, load(reader.uneven + 2 * x))
-            verdicts.possible[k] = mark8(
-                verdicts.possible[k], greater8(margin, bars.surely_short[k]), bars.bit
+            results.possible[k] = mark8(
+                results.possible[k], greater8(margin, limits.surely_short[k]), limits.bit
             )
-        verdicts.unsure[k] = mark8(verdicts.unsure[k], greater8(splat8(0), margin), bars.bit)
+        results.unsure[k] = mark8(results.unsure[k], greater8(splat8(0), margin), limits.bit)
 
 
 cdef inline void compare_octet(
-    const Reader* readers, int count, const Fixed* fixed, const Run* run, int threshold,
-    Excess excess, bint with_signs, uint8_t* bits, uint8_t* doubts,
+    const TapReader* readers, int count, const FixedPixels* fixed, const Run* run, int threshold,
+    Excess excess, bint with_signs, uint8_t* bits, uint8_t* near_ties,
 ) noexcept nogil:
     """With signs, theirs are the octets a group further on."""
     cdef const int16_t* even = fixed_at(fixed, run.first)
     cdef const int16_t* odd = fixed_at(fixed, run.first + 1)
-    cdef const Reader* one
-    cdef Verdicts verdicts[2]
-    cdef Bars bars
+    cdef const TapReader* one
+    cdef TapResults results[2]
+    cdef Limits limits
     cdef Py_ssize_t i, j, k, x, p, place, n = run.length
     cdef int at_once = 1 if with_signs and REGISTERS < 32 else 2
-    bars.target = splat16(threshold - 0x8000)
-    bars.surely_short[1] = splat8(-2 * fixed.slack)
+    limits.target = splat16(threshold - 0x8000)
+    limits.surely_short[1] = splat8(-2 * fixed.slack)
     # The threshold was rounded up, which widens the doubt by one.
-    bars.surely_short[0] = splat8(-2 * fixed.slack - (threshold != 0))
+    limits.surely_short[0] = splat8(-2 * fixed.slack - (threshold != 0))
     for i in range(n // (at_once * BYTES)):
-        x, bars.bit = i * at_once * SHORTS, splat8(1)
+        x, limits.bit = i * at_once * SHORTS, splat8(1)
         for k in range(at_once):
-            verdicts[k].even_centre = load(even + x + k * SHORTS)
-            verdicts[k].odd_centre = load(odd + x + k * SHORTS)
+            results[k].even_centre = load(even + x + k * SHORTS)
+            results[k].odd_centre = load(odd + x + k * SHORTS)
             for j in range(2):
-                verdicts[k].unsure[j] = verdicts[k].possible[j] = splat8(0)
+                results[k].unsure[j] = results[k].possible[j] = splat8(0)
         for p in range(count):
             one = &readers[p]
             if one.reading == FROM_LEFT:
                 for k in range(at_once):
-                    judge(one, FROM_LEFT, x + k * SHORTS, excess, with_signs, &bars, &verdicts[k])
+                    compare_tap(one, FROM_LEFT, x + k * SHORTS, excess, with_signs, &limits,
+                                &results[k])
             elif one.reading == FROM_RIGHT:
                 for k in range(at_once):
-                    judge(one, FROM_RIGHT, x + k * SHORTS, excess, with_signs, &bars, &verdicts[k])
+                    compare_tap(one, FROM_RIGHT, x + k * SHORTS, excess, with_signs, &limits,
+                                &results[k])
             elif one.reading == ON_PIXEL:
                 for k in range(at_once):
-                    judge(one, ON_PIXEL, x + k * SHORTS, excess, with_signs, &bars, &verdicts[k])
+                    compare_tap(one, ON_PIXEL, x + k * SHORTS, excess, with_signs, &limits,
+                                &results[k])
             else:
                 for k in range(at_once):
-                    judge(one, ON_COLUMN, x + k * SHORTS, excess, with_signs, &bars, &verdicts[k])
-            bars.bit = add8(bars.bit, bars.bit)
+                    compare_tap(one, ON_COLUMN, x + k * SHORTS, excess, with_signs, &limits,
+                                &results[k])
+            limits.bit = add8(limits.bit, limits.bit)
         for k in range(at_once):
             for j in range(1 + with_signs):
                 place = j * GROUP_BYTES + 2 * x + k * BYTES
-                store(bits + place, xor(verdicts[k].unsure[j], splat8((1 << count) - 1)))
-                store(doubts + place, and_(verdicts[k].unsure[j], verdicts[k].possible[j]))
+                store(bits + place, xor(results[k].unsure[j], splat8((1 << count) - 1)))
+                store(near_ties + place, and_(results[k].unsure[j], results[k].possible[j]))
 
 
 cdef void compare_fixed(
-    const Tap* taps, int count, const Fixed* fixed, const Run* run, Side side, int threshold,
-    int16_t* blends, uint8_t* bits, uint8_t* doubts,
+    const Tap* taps, int count, const FixedPixels* fixed, const Run* run, Side side, int threshold,
+    int16_t* blends, uint8_t* bits, uint8_t* near_ties,
 ) noexcept nogil:
-    """The octets of a group of taps, and their doubts. The threshold is from 0 to 65535."""
-    cdef Reader readers[GROUP]
-    cdef Reader* reader
+    """The octets of a group of taps, and their near ties. The threshold is from 0 to 65535."""
+    cdef TapReader readers[GROUP]
+    cdef TapReader* reader
     cdef const Tap* tap
-    cdef Fixed row
+    cdef FixedPixels row
     cdef Py_ssize_t corner, position
     cdef int p, k, n
     for p in range(count):
@@ -223,27 +228,27 @@ cdef void compare_fixed(
                 blend_rows(tap, fixed, run, blends + p * BLEND)
         for k in range(3):
             reader.columns[k] = fixed_at(&row, position + k)
-        reader.uneven, reader.pull = fixed.uneven + corner, tap.pull[1] * 0x10001
+        reader.uneven, reader.far_weight = fixed.uneven + corner, tap.far_weight[1] * 0x10001
         if tap.right:
             reader.reading = FROM_RIGHT if tap.from_last[1] else FROM_LEFT
         else:
-            reader.reading = ON_PIXEL if fixed.faithful and not tap.down else ON_COLUMN
+            reader.reading = ON_PIXEL if fixed.keeps_distinct and not tap.down else ON_COLUMN
 
     for k in range(ceil_div(count, 8)):
         reader, n = readers + 8 * k, min(8, count - 8 * k)
-        if side == Side.SIZE_AND_SIGN:
-            compare_octet(reader, n, fixed, run, threshold, SIZE_OVER, True, bits, doubts)
+        if side == Side.MAGNITUDE_AND_SIGN:
+            compare_octet(reader, n, fixed, run, threshold, MAGNITUDE_OVER, True, bits, near_ties)
         elif side == Side.EITHER:
-            compare_octet(reader, n, fixed, run, threshold, SIZE_OVER, False, bits, doubts)
+            compare_octet(reader, n, fixed, run, threshold, MAGNITUDE_OVER, False, bits, near_ties)
         elif side == Side.ABOVE and threshold:
-            compare_octet(reader, n, fixed, run, threshold, RISE_OVER, False, bits, doubts)
+            compare_octet(reader, n, fixed, run, threshold, RISE_OVER, False, bits, near_ties)
         elif side == Side.ABOVE:
-            compare_octet(reader, n, fixed, run, 0, RISE, False, bits, doubts)
+            compare_octet(reader, n, fixed, run, 0, RISE, False, bits, near_ties)
         elif threshold:
-            compare_octet(reader, n, fixed, run, threshold, FALL_OVER, False, bits, doubts)
+            compare_octet(reader, n, fixed, run, threshold, FALL_OVER, False, bits, near_ties)
         else:
-            compare_octet(reader, n, fixed, run, 0, FALL, False, bits, doubts)
-        bits, doubts = bits + OCTET, doubts + OCTET
+            compare_octet(reader, n, fixed, run, 0, FALL, False, bits, near_ties)
+        bits, near_ties = bits + OCTET, near_ties + OCTET
 
 
 table.to_fixed = to_fixed

@@ -248,22 +248,25 @@ cdef void differentiate_row(
 
 
 cdef void structure_codes(
-    const float** sizes, const uint8_t** shapes, const double* means, Py_ssize_t n, uint8_t* codes
+    const float** magnitudes, const uint8_t** shapes, const double* means, Py_ssize_t n,
+    uint8_t* codes,
 ) noexcept nogil:
-    """`sizes` and their `means` are g, g', d and d'."""
+    """`magnitudes` and their `means` are g, g', d and d'."""
     cdef const uint8_t* fine = shapes[0]
     cdef const uint8_t* coarse = shapes[1]
     cdef int32_t strong[RUN]
-    cdef float bars[4]
+    cdef float thresholds[4]
     cdef Lanes bits
     cdef Py_ssize_t i, k
     for k in range(4):  # rounded down, it parts float32 values as the true bar does
-        bars[k] = <float>(2 * means[k])
-        bars[k] = nextafterf(bars[k], 0) if bars[k] > 2 * means[k] else bars[k]
+        thresholds[k] = <float>(2 * means[k])
+        thresholds[k] = nextafterf(thresholds[k],
+                                   0) if thresholds[k] > 2 * means[k] else thresholds[k]
     for i in range(n // FLOATS):
         bits = splat8(0)
         for k in range(4):
-            bits = mark32(bits, greater_f(load_f(sizes[k] + i * FLOATS), splat_f(bars[k])),
+            bits = mark32(bits,
+                          greater_f(load_f(magnitudes[k] + i * FLOATS), splat_f(thresholds[k])),
                           splat32(8 >> k))
         store(strong + i * FLOATS, bits)
     for i in range(n):

@@ -10,7 +10,7 @@ ctypedef fused other_code:
     uint16_t
     uint32_t
 
-ctypedef fused tally:
+ctypedef fused count_type:
     uint8_t
     uint16_t
 
@@ -85,7 +85,7 @@ cdef void smallest_rotation(int P, Py_ssize_t n, uint32_t* codes) noexcept nogil
         codes[i] = smallest[i] >> (32 - P)
 
 
-cdef inline void tally_group(
+cdef inline void count_group(
     const uint8_t* bits, int count, bint is_first, bint with_rise, Py_ssize_t n, Uniformity* state
 ) noexcept nogil:
     cdef Lanes octet, changed, rise, last, ones, changes, rises
@@ -115,8 +115,8 @@ cdef inline void tally_group(
 
 
 cdef inline void uniform_codes(
-    const tally* ones, const tally* changes, const tally* rises, code P, bint with_rotation,
-    Py_ssize_t n, code* codes,
+    const count_type* ones, const count_type* changes, const count_type* rises, code P,
+    bint with_rotation, Py_ssize_t n, code* codes,
 ) noexcept nogil:
     """The change from the last bit to the first is not counted: it takes no pattern past two."""
     cdef code mixed = P * (P - 1) + 2 if with_rotation else P + 1, first_of_kind, turn
@@ -132,8 +132,8 @@ cdef inline void uniform_codes(
 
 
 cdef inline void uniform_codes_as(
-    const tally* ones, const tally* changes, const tally* rises, int P, bint with_rotation,
-    Py_ssize_t n, void* codes, int size,
+    const count_type* ones, const count_type* changes, const count_type* rises, int P,
+    bint with_rotation, Py_ssize_t n, void* codes, int size,
 ) noexcept nogil:
     if size == 1:
         uniform_codes(ones, changes, rises, <uint8_t>P, with_rotation, n, <uint8_t*>codes)
@@ -151,11 +151,11 @@ cdef void map_uniform(
     cdef uint16_t so_far = 0xFFFF if first else 0, before = first
     cdef Py_ssize_t i
     if with_rotation:
-        tally_group(bits, min(GROUP, P - first), first == 0, True, n, state)
+        count_group(bits, min(GROUP, P - first), first == 0, True, n, state)
     elif P == 8:  # the commonest, where the loop over octets would be felt
-        tally_group(bits, 8, True, False, n, state)
+        count_group(bits, 8, True, False, n, state)
     else:
-        tally_group(bits, min(GROUP, P - first), first == 0, False, n, state)
+        count_group(bits, min(GROUP, P - first), first == 0, False, n, state)
     if P <= GROUP:
         uniform_codes_as(&state.ones[0], &state.changes[0], &state.rise[0], P, with_rotation, n,
                          codes, size)
@@ -177,26 +177,26 @@ cdef void quantise(
     const double* values, const double* cuts, int n_bins, Py_ssize_t n, void* codes, int size
 ) noexcept nogil:
     """Count the cuts at or below each value. NaN pads them to `n_bins`, a power of two."""
-    cdef double rough[RUN]
+    cdef double sixteenths[RUN]
     cdef uint32_t below[RUN]
-    cdef Doubles counts[SPAN]
+    cdef Doubles counts[UNROLL]
     cdef Py_ssize_t i, k, x, sixteenth, width = max(n_bins // 16, 1)
     cdef uint32_t half = width // 2
     # Vector comparisons find the sixteenth, and a binary search does the rest.
-    for i in range(n // (SPAN * DOUBLES)):
-        x = i * SPAN * DOUBLES
-        for k in range(SPAN):
+    for i in range(n // (UNROLL * DOUBLES)):
+        x = i * UNROLL * DOUBLES
+        for k in range(UNROLL):
             counts[k] = splat_d(0)
         for sixteenth in range(1, n_bins // width):
-            for k in range(SPAN):
+            for k in range(UNROLL):
                 counts[k] = add_d(counts[k], where_d(
                     at_least_d(load_d(values + x + k * DOUBLES),
                                splat_d(cuts[sixteenth * width - 1])), splat_d(width),
                 ))
-        for k in range(SPAN):
-            store_d(rough + x + k * DOUBLES, counts[k])
+        for k in range(UNROLL):
+            store_d(sixteenths + x + k * DOUBLES, counts[k])
     for i in range(n):
-        below[i] = <int32_t>rough[i]
+        below[i] = <int32_t>sixteenths[i]
     while half:
         for i in range(n):
             below[i] += half & -<uint32_t>(values[i] >= cuts[<int32_t>(below[i] + half - 1)])
@@ -219,10 +219,10 @@ cdef void bytes_reach(
     const uint8_t* pixels, int least, Py_ssize_t n, uint8_t* codes
 ) noexcept nogil:
     """1 where a byte is at least `least`, which may lie outside a byte's range."""
-    cdef Lanes bar = splat8(max(min(least, 255), 0)), one = splat8(least <= 255)
+    cdef Lanes threshold = splat8(max(min(least, 255), 0)), one = splat8(least <= 255)
     cdef Py_ssize_t i
     for i in range(n // BYTES):
-        store(codes + i * BYTES, where8(at_least8(load(pixels + i * BYTES), bar), one))
+        store(codes + i * BYTES, where8(at_least8(load(pixels + i * BYTES), threshold), one))
 
 
 cdef inline void join_to(

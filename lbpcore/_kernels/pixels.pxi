@@ -19,7 +19,7 @@ ctypedef fused number:
     double
 
 cdef enum Target:
-    TO_DOUBLES, TO_FLOATS, TO_WHOLES
+    TO_DOUBLES, TO_FLOATS, TO_INTEGERS
 
 
 cdef inline float from_half(uint16_t half) noexcept nogil:
@@ -31,7 +31,7 @@ cdef inline float from_half(uint16_t half) noexcept nogil:
     return -value if half & 0x8000 else value
 
 
-cdef inline int32_t whole_number(number pixel) noexcept nogil:
+cdef inline int32_t as_small_integer(number pixel) noexcept nogil:
     """The pixel, if it is a whole number of at most 17 bits; otherwise one with more."""
     cdef int32_t whole
     if number is float or number is double:
@@ -45,7 +45,9 @@ cdef inline int32_t whole_number(number pixel) noexcept nogil:
         return pixel
 
 
-cdef int wholes_of(const number* pixels, Py_ssize_t n, void* out, Extent* extent) noexcept nogil:
+cdef int convert_to_integers(
+    const number* pixels, Py_ssize_t n, void* out, Extent* extent
+) noexcept nogil:
     cdef int32_t low = 65535, high = -65535
     cdef number lowest = pixels[0], highest = pixels[0]
     cdef Py_ssize_t i
@@ -55,11 +57,11 @@ cdef int wholes_of(const number* pixels, Py_ssize_t n, void* out, Extent* extent
         low, high = <int32_t>lowest, <int32_t>highest
     else:
         for i in range(0, n, 61):  # most float images are turned down here
-            if whole_number(pixels[i]) >= 65536:
+            if as_small_integer(pixels[i]) >= 65536:
                 return 0
         for i in range(n):
-            low = min(low, whole_number(pixels[i]))
-            high = max(high, whole_number(pixels[i]))
+            low = min(low, as_small_integer(pixels[i]))
+            high = max(high, as_small_integer(pixels[i]))
         if low <= -65536 or high >= 65536 or high - low >= 65536:
             return 0
     extent.low, extent.span = low, high - low
@@ -76,17 +78,17 @@ cdef int convert_numbers(
     const number* pixels, Py_ssize_t n, Target target, void* out, Extent* extent
 ) noexcept nogil:
     cdef double low = extent.low
-    cdef int32_t whole_low
+    cdef int32_t integer_low
     cdef Py_ssize_t i
-    if target == TO_WHOLES:
-        return wholes_of(pixels, n, out, extent)
+    if target == TO_INTEGERS:
+        return convert_to_integers(pixels, n, out, extent)
     if target == TO_DOUBLES:
         for i in range(n):
             (<double*>out)[i] = <double>pixels[i]
     elif sizeof(number) <= 2:
-        whole_low = <int32_t>low
+        integer_low = <int32_t>low
         for i in range(n):
-            (<float*>out)[i] = <float>(<int32_t>pixels[i] - whole_low)
+            (<float*>out)[i] = <float>(<int32_t>pixels[i] - integer_low)
     else:
         for i in range(n):
             (<float*>out)[i] = <float>(<double>pixels[i] - low)
@@ -140,36 +142,36 @@ cdef void to_floats(
     convert(pixels, kind, n, TO_FLOATS, out, &extent)
 
 
-cdef int to_wholes(
+cdef int to_integers(
     const void* pixels, PixelType kind, Py_ssize_t n, void* out, Extent* extent
 ) noexcept nogil:
     """Each pixel less the lowest, in 1 or 2 bytes. Returns which, or 0 if neither holds them."""
-    return convert(pixels, kind, n, TO_WHOLES, out, extent)
+    return convert(pixels, kind, n, TO_INTEGERS, out, extent)
 
 
 cdef Extent find_extent(const double* pixels, Py_ssize_t n) noexcept nogil:
     """There are at least DOUBLES pixels."""
     cdef Doubles lows[2]
     cdef Doubles highs[2]
-    cdef Doubles some, spoilt = splat_d(0)  # a NaN or an infinity times 0 is NaN
+    cdef Doubles values, nans = splat_d(0)  # a NaN or an infinity times 0 is NaN
     cdef double found[3][DOUBLES]
     cdef double low = INFINITY, high = -INFINITY, zero = 0
     cdef Py_ssize_t i, k
     lows[0] = lows[1] = highs[0] = highs[1] = load_d(pixels)
     for i in range(ceil_div(n, 2 * DOUBLES)):
         for k in range(2):
-            some = load_d(pixels + min((2 * i + k) * DOUBLES, n - DOUBLES))
-            lows[k], highs[k] = min_d(lows[k], some), max_d(highs[k], some)
-            spoilt = add_d(spoilt, sub_d(some, some))
+            values = load_d(pixels + min((2 * i + k) * DOUBLES, n - DOUBLES))
+            lows[k], highs[k] = min_d(lows[k], values), max_d(highs[k], values)
+            nans = add_d(nans, sub_d(values, values))
     store_d(found[0], min_d(lows[0], lows[1]))
     store_d(found[1], max_d(highs[0], highs[1]))
-    store_d(found[2], spoilt)
+    store_d(found[2], nans)
     for i in range(DOUBLES):
         low, high, zero = min(low, found[0][i]), max(high, found[1][i]), zero + found[2][i]
     return Extent(low, high - low + zero)
 
 
-cdef void round_to_wholes(
+cdef void round_to_integers(
     const double* pixels, double low, double gain, Py_ssize_t n, uint16_t* out
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -177,8 +179,8 @@ cdef void round_to_wholes(
         out[i] = <uint16_t><int32_t>((pixels[i] - low) * gain + 0.5)
 
 
-cdef bint is_faithful(
-    const double* pixels, const uint16_t* wholes, Py_ssize_t n, uint64_t* seen
+cdef bint keeps_distinct(
+    const double* pixels, const uint16_t* integers, Py_ssize_t n, uint64_t* seen
 ) noexcept nogil:
     """Whether rounding made no two pixels equal, as with 8-bit values that were scaled to 0 to 1.
 
@@ -192,14 +194,14 @@ cdef bint is_faithful(
         while i + 4 <= n:
             unlike = 0
             for k in range(4):
-                unlike |= ~seen[wholes[i + k]] ^ bits[i + k]
+                unlike |= ~seen[integers[i + k]] ^ bits[i + k]
             if unlike:
                 break
             i += 4
-        if i < n and ~seen[wholes[i]] != bits[i]:
-            if seen[wholes[i]] or n_used == 512:
+        if i < n and ~seen[integers[i]] != bits[i]:
+            if seen[integers[i]] or n_used == 512:
                 break
-            seen[wholes[i]], used[n_used], n_used = ~bits[i], wholes[i], n_used + 1
+            seen[integers[i]], used[n_used], n_used = ~bits[i], integers[i], n_used + 1
         i += 1
     for k in range(n_used):
         seen[used[k]] = 0
@@ -208,7 +210,7 @@ cdef bint is_faithful(
 
 table.to_doubles = to_doubles
 table.to_floats = to_floats
-table.to_wholes = to_wholes
+table.to_integers = to_integers
 table.find_extent = find_extent
-table.round_to_wholes = round_to_wholes
-table.is_faithful = is_faithful
+table.round_to_integers = round_to_integers
+table.keeps_distinct = keeps_distinct

@@ -20,13 +20,13 @@ cdef inline unsigned above_zero(
 
 
 cdef inline void refilter(
-    const Bank* bank, int index, const source* centres, Py_ssize_t pitch, int n_vectors,
+    const Bank* bank, int index, const pixel_type* centres, Py_ssize_t pitch, int n_vectors,
     uint8_t* octet,
 ) noexcept nogil:
     cdef const double* weights = bank.weights + index * bank.size * bank.row_length
-    cdef const source* corners = centres - bank.size // 2 * (pitch + 1)
-    cdef Doubles middles[SPAN]
-    cdef Doubles sums[SPAN]
+    cdef const pixel_type* corners = centres - bank.size // 2 * (pitch + 1)
+    cdef Doubles middles[UNROLL]
+    cdef Doubles sums[UNROLL]
     cdef Py_ssize_t y, x, k
     cdef unsigned truths = 0
     for k in range(n_vectors):
@@ -44,7 +44,7 @@ cdef inline void refilter(
 
 
 cdef inline void refilter_squares(
-    const Bank* bank, int first, unsigned chosen, const source* centres, Py_ssize_t pitch,
+    const Bank* bank, int first, unsigned chosen, const pixel_type* centres, Py_ssize_t pitch,
     uint8_t* octet,
 ) noexcept nogil:
     """The same for 3x3 filters, which tie often and can share their differences in registers."""
@@ -65,14 +65,15 @@ cdef inline void refilter_squares(
 
 
 cdef inline bint settle_one(
-    const Bank* bank, int index, const source* centre, Py_ssize_t pitch, double span, uint8_t* octet
+    const Bank* bank, int index, const pixel_type* centre, Py_ssize_t pitch, double span,
+    uint8_t* octet,
 ) noexcept nogil:
-    """Try one pixel's sum in the order that suits vectors. Any order is within 2^-53 x the number
+    """Try one pixel's sum in the order that is_loaded vectors. Any order is within 2^-53 x the number
     of terms x the sum of their sizes of the truth, and no filter has 10^5 terms.
     """
     cdef int size = bank.size
     cdef const double* weights = bank.weights + index * size * bank.row_length
-    cdef const source* corner = centre - size // 2 * (pitch + 1)
+    cdef const pixel_type* corner = centre - size // 2 * (pitch + 1)
     cdef Doubles in_row, total = splat_d(0), middle = splat_d(centre[0])
     cdef Py_ssize_t y, x
     for y in range(size):
@@ -83,50 +84,51 @@ cdef inline bint settle_one(
         total = add_d(total, in_row)
     cdef double found = sum_of_lanes(total)
     octet[0] = octet[0] & ~(1 << (index & 7)) | (found > 0) << (index & 7)
-    return fabs(found) > 3e-11 * span * bank.sizes[index] + 1e-300
+    return fabs(found) > 3e-11 * span * bank.l1_norms[index] + 1e-300
 
 
-cdef inline void refilter_doubts(
-    const Bank* bank, int first, const source* pixels, double span, const Run* run, uint8_t* octet,
-    uint8_t* bits,
+cdef inline void refilter_near_ties(
+    const Bank* bank, int first, const pixel_type* pixels, double span, const Run* run,
+    uint8_t* octet, uint8_t* bits,
 ) noexcept nogil:
     cdef Bank here = bank[0]  # writing bytes could otherwise change it, for all the compiler knows
-    cdef Doubts doubts
-    cdef Doubt doubt
+    cdef NearTieQueue near_ties
+    cdef NearTie near_tie
     cdef Py_ssize_t i, x, n = run.length, pitch = run.pitch
-    list_doubts(&doubts, octet, n)
-    cdef unsigned crowded = take_crowded(&doubts, n, 3 if here.size == 3 else 2)
+    list_near_ties(&near_ties, octet, n)
+    cdef unsigned dense = take_dense_bits(&near_ties, n, 3 if here.size == 3 else 2)
     if here.size == 3:
-        for i in range(n // DOUBLES if crowded else 0):
-            refilter_squares(&here, first, crowded, pixels + i * DOUBLES, pitch, bits + i * DOUBLES)
-        while doubts.head < doubts.tail:
-            doubt = take_doubt(&doubts, DOUBLES)
-            refilter_squares(&here, first, 1 << doubt.bit, pixels + doubt.x, pitch, bits + doubt.x)
+        for i in range(n // DOUBLES if dense else 0):
+            refilter_squares(&here, first, dense, pixels + i * DOUBLES, pitch, bits + i * DOUBLES)
+        while near_ties.head < near_ties.tail:
+            near_tie = take_near_tie(&near_ties, DOUBLES)
+            refilter_squares(&here, first, 1 << near_tie.bit, pixels + near_tie.x, pitch,
+                             bits + near_tie.x)
         return
-    while crowded:
-        for i in range(n // (SPAN * DOUBLES)):
-            x = i * SPAN * DOUBLES
-            refilter(&here, first + lowest_bit(crowded), pixels + x, pitch, SPAN, bits + x)
-        crowded &= crowded - 1
-    while doubts.head < doubts.tail:
-        doubt = next_doubt(&doubts)
-        if span and settle_one(&here, first + doubt.bit, pixels + doubt.x, pitch, span,
-                               bits + doubt.x):
-            take_doubt(&doubts, 1)
+    while dense:
+        for i in range(n // (UNROLL * DOUBLES)):
+            x = i * UNROLL * DOUBLES
+            refilter(&here, first + lowest_bit(dense), pixels + x, pitch, UNROLL, bits + x)
+        dense &= dense - 1
+    while near_ties.head < near_ties.tail:
+        near_tie = next_near_tie(&near_ties)
+        if span and settle_one(&here, first + near_tie.bit, pixels + near_tie.x, pitch, span,
+                               bits + near_tie.x):
+            take_near_tie(&near_ties, 1)
         else:
-            doubt = take_doubt(&doubts, DOUBLES)
-            refilter(&here, first + doubt.bit, pixels + doubt.x, pitch, 1, bits + doubt.x)
+            near_tie = take_near_tie(&near_ties, DOUBLES)
+            refilter(&here, first + near_tie.bit, pixels + near_tie.x, pitch, 1, bits + near_tie.x)
 
 
-cdef void filter_again(
-    const Bank* bank, int first, Pixels pixels, double span, const Run* run, uint8_t* doubts,
+cdef void settle_responses(
+    const Bank* bank, int first, Pixels pixels, double span, const Run* run, uint8_t* near_ties,
     uint8_t* bits,
 ) noexcept nogil:
     """Settle the octet from bit `first`. The pixels' `span` is 0 unless they are paired."""
     if pixels.bytes:
-        refilter_doubts(bank, first, pixels.bytes, span, run, doubts, bits)
+        refilter_near_ties(bank, first, pixels.bytes, span, run, near_ties, bits)
     else:
-        refilter_doubts(bank, first, pixels.doubles, span, run, doubts, bits)
+        refilter_near_ties(bank, first, pixels.doubles, span, run, near_ties, bits)
 
 
-table.filter_again = filter_again
+table.settle_responses = settle_responses

@@ -21,7 +21,7 @@ from .table cimport OCTET, RUN, Medians, Rule, Run, Tap, ceil_div, on_cache_line
 
 cdef enum:
     RING_UNIT = 1 << 14
-    RING_SPAN = 8  # vectors of float64 at a time, to repay fetching each tap
+    RING_UNROLL = 8  # vectors of float64 at a time, to repay fetching each tap
 
 cdef struct Diagonal:
     # A diagonal tap of a ring, as the first pass reads it.
@@ -32,17 +32,17 @@ cdef struct FirstPass:
     # What the first pass keeps of a run between its loops.
     int32_t samples[4][RUN]  # of each diagonal tap; each vector of pixels is in its four quarters
     uint8_t widest[RUN]  # the largest slack of those taps
-    uint8_t doubts[RUN]  # nonzero where a bit is in doubt
+    uint8_t near_ties[RUN]  # nonzero where a bit is in doubt
 
 
 cdef inline Doubles diagonal_sample(
-    const Tap* tap, const source* pixels, Py_ssize_t pitch, const Centre* origin, Rule rule
+    const Tap* tap, const pixel_type* pixels, Py_ssize_t pitch, const Centres* origin, Rule rule
 ) noexcept nogil:
     """Sample between pixels, so that every flat block of one value gives the same result."""
-    if rule == Rule.WHOLE:
+    if rule == Rule.INTEGER:
         return between_pixels(tap, pixels, pitch, origin, rule)
-    cdef const source* upper = pixels + tap.top * pitch + tap.left
-    cdef const source* lower = upper + tap.down * pitch
+    cdef const pixel_type* upper = pixels + tap.top * pitch + tap.left
+    cdef const pixel_type* lower = upper + tap.down * pitch
     cdef Doubles a = load_pixels(upper)
     cdef Doubles total = weighted(1e10, a, origin)
     total = add_d(total, mul_d(splat_d(tap.weights[1]), sub_d(load_pixels(upper + tap.right), a)))
@@ -51,11 +51,11 @@ cdef inline Doubles diagonal_sample(
 
 
 cdef inline void sample_ring(
-    const Tap* taps, const source* pixels, const source* origins, Py_ssize_t pitch, int n_vectors,
-    Rule rule, Doubles* out,
+    const Tap* taps, const pixel_type* pixels, const pixel_type* origins, Py_ssize_t pitch,
+    int n_vectors, Rule rule, Doubles* out,
 ) noexcept nogil:
     """Find 1e10 x each sample into `out[vector, tap]`. EXACT measures them from the `origins`."""
-    cdef Centre origin
+    cdef Centres origin
     cdef Tap tap
     cdef int k, p
     origin.start = splat_d(0)
@@ -80,7 +80,7 @@ cdef inline Doubles mean_of_ring(const Doubles* samples, Rule rule) noexcept nog
     """Average eight samples. Where their sum overflows, they are divided first."""
     cdef Doubles mean = mul_d(sum_of_ring(samples), splat_d(0.125))
     cdef Mask64 is_finite = at_least_d(splat_d(DBL_MAX), abs_d(mean))
-    if rule == Rule.WHOLE or bits64(is_finite) == (1 << DOUBLES) - 1:
+    if rule == Rule.INTEGER or bits64(is_finite) == (1 << DOUBLES) - 1:
         return mean
     cdef Mask64 overflows = at_least_d(splat_d(0), where_d(is_finite, splat_d(1)))
     cdef Doubles eighths[8]
@@ -91,12 +91,12 @@ cdef inline Doubles mean_of_ring(const Doubles* samples, Rule rule) noexcept nog
 
 
 cdef inline void compare_rings_at(
-    const Tap* outer_taps, const source* outer, const Tap* inner_taps, const source* inner,
+    const Tap* outer_taps, const pixel_type* outer, const Tap* inner_taps, const pixel_type* inner,
     Py_ssize_t pitch, int n_vectors, Rule rule, uint8_t* bits,
 ) noexcept nogil:
-    """Set both octets by the definition, for up to RING_SPAN vectors of float64."""
-    cdef Doubles samples[RING_SPAN][8]
-    cdef Doubles inner_samples[RING_SPAN][8]
+    """Set both octets by the definition, for up to RING_UNROLL vectors of float64."""
+    cdef Doubles samples[RING_UNROLL][8]
+    cdef Doubles inner_samples[RING_UNROLL][8]
     cdef Doubles mean
     cdef Mask64 passes[8]
     cdef int k, p
@@ -113,14 +113,14 @@ cdef inline void compare_rings_at(
 
 
 cdef inline void compare_rings_by(
-    const Tap* outer_taps, const source* outer, const Tap* inner_taps, const source* inner,
+    const Tap* outer_taps, const pixel_type* outer, const Tap* inner_taps, const pixel_type* inner,
     const Run* run, Rule rule, uint8_t* bits,
 ) noexcept nogil:
     """Set both octets by the definition, for a whole run."""
     cdef Py_ssize_t i, x
-    for i in range(run.length // (RING_SPAN * DOUBLES)):
-        x = i * RING_SPAN * DOUBLES
-        compare_rings_at(outer_taps, outer + x, inner_taps, inner + x, run.pitch, RING_SPAN, rule,
+    for i in range(run.length // (RING_UNROLL * DOUBLES)):
+        x = i * RING_UNROLL * DOUBLES
+        compare_rings_at(outer_taps, outer + x, inner_taps, inner + x, run.pitch, RING_UNROLL, rule,
                          bits + x)
 
 
@@ -174,7 +174,7 @@ cdef inline Lanes margins_of(const Lanes* quarters) noexcept nogil:
                    high16(pack32(quarters[1], quarters[3]), eighth))
 
 
-cdef inline Lanes in_doubt(Lanes margin, Lanes slack) noexcept nogil:
+cdef inline Lanes flag_near_ties(Lanes margin, Lanes slack) noexcept nogil:
     """Return nonzero where -slack <= margin < slack, which one unsigned comparison finds."""
     cdef Lanes shifted = add8(margin, slack)
     return xor(max8(shifted, add8(slack, slack)), shifted)
@@ -194,7 +194,7 @@ cdef inline void compare_with_inner(
     cdef Lanes axis_bit = splat8(<uint8_t>(1 << 2 * k))
     cdef Lanes diagonal_bit = add8(axis_bit, axis_bit)
     cdef Lanes differences[4]
-    cdef Lanes sample, margin, slack, widest, doubts, octet
+    cdef Lanes sample, margin, slack, widest, near_ties, octet
     cdef Py_ssize_t i, x, quarter, start
     for i in range(run.length // BYTES):
         x = i * BYTES
@@ -207,15 +207,15 @@ cdef inline void compare_with_inner(
         widest = load(outer.slacks + tap.offset + x)
         slack = add8_clamped(widest,
                              and_(load(inner.slacks + inner_tap.offset + x), inner_is_blended))
-        doubts = in_doubt(margin, slack)
+        near_ties = flag_near_ties(margin, slack)
         octet = where8(greater8(margin, splat8(-1)), diagonal_bit)
         octet = mark8(octet, at_least8(load(on_axis + x), load(inner_on_axis + x)), axis_bit)
         if k:
             widest = max8(widest, load(&state.widest[x]))
-            doubts = or_(doubts, load(&state.doubts[x]))
+            near_ties = or_(near_ties, load(&state.near_ties[x]))
             octet = or_(octet, load(bits + x))
         store(&state.widest[x], widest)
-        store(&state.doubts[x], doubts)
+        store(&state.near_ties[x], near_ties)
         store(bits + x, octet)
 
 
@@ -266,8 +266,9 @@ cdef inline void compare_with_mean(
                 bit = add8(bit, bit)
         store(bits + x, in_order(octet))
         slack = add8_clamped(load(&state.widest[x]), load(&state.widest[x]))
-        total = or_(in_doubt(in_order(lowest), slack), in_doubt(in_order(highest), slack))
-        store(&state.doubts[x], min8(or_(total, load(&state.doubts[x])), splat8(1)))
+        total = or_(flag_near_ties(in_order(lowest), slack),
+                    flag_near_ties(in_order(highest), slack))
+        store(&state.near_ties[x], min8(or_(total, load(&state.near_ties[x])), splat8(1)))
 
 
 cdef void compare_byte_rings(
@@ -277,7 +278,7 @@ cdef void compare_byte_rings(
     cdef Run here = run[0]  # writing bytes could otherwise change it, for all the compiler knows
     cdef FirstPass room[2]
     cdef FirstPass* state = <FirstPass*>on_cache_line(room)
-    cdef Doubts doubts
+    cdef NearTieQueue near_ties
     cdef Py_ssize_t x
     cdef int k
     compare_with_inner(outer_taps, outer[0], inner_taps, inner[0], 0, &here, state, bits + OCTET)
@@ -285,14 +286,14 @@ cdef void compare_byte_rings(
         compare_with_inner(outer_taps, outer[0], inner_taps, inner[0], k, &here, state,
                            bits + OCTET)
     compare_with_mean(outer_taps, outer.shorts, &here, state, bits)
-    list_doubts(&doubts, state.doubts, here.length)
-    if take_crowded(&doubts, here.length, 2):
+    list_near_ties(&near_ties, state.near_ties, here.length)
+    if take_dense_bits(&near_ties, here.length, 2):
         compare_rings_by(outer_taps, outer.pixels.bytes, inner_taps, inner.pixels.bytes, &here,
-                         Rule.WHOLE, bits)
-    while doubts.head < doubts.tail:
-        x = take_doubt(&doubts, DOUBLES).x
+                         Rule.INTEGER, bits)
+    while near_ties.head < near_ties.tail:
+        x = take_near_tie(&near_ties, DOUBLES).x
         compare_rings_at(outer_taps, outer.pixels.bytes + x, inner_taps, inner.pixels.bytes + x,
-                         here.pitch, 1, Rule.WHOLE, bits + x)
+                         here.pitch, 1, Rule.INTEGER, bits + x)
 
 
 cdef void compare_rings(
@@ -302,9 +303,9 @@ cdef void compare_rings(
     """Set two octets: the outer samples that reach their mean, and those that reach the inner."""
     if outer.pixels.bytes:
         compare_byte_rings(outer_taps, outer, inner_taps, inner, run, bits)
-    elif rule == Rule.WHOLE:
+    elif rule == Rule.INTEGER:
         compare_rings_by(outer_taps, outer.pixels.doubles, inner_taps, inner.pixels.doubles, run,
-                         Rule.WHOLE, bits)
+                         Rule.INTEGER, bits)
     else:
         compare_rings_by(outer_taps, outer.pixels.doubles, inner_taps, inner.pixels.doubles, run,
                          Rule.EXACT, bits)

@@ -6,23 +6,23 @@ from .compiler cimport lowest_bit
 from .table cimport OCTET, Comparison, Pixels, Rule, Run, Side, Tap
 
 cdef enum:
-    SPAN = 4  # vectors that are sampled at a time, to repay fetching a tap's weights
+    UNROLL = 4  # vectors that are sampled at a time, to repay fetching a tap's weights
 
-ctypedef fused source:
+ctypedef fused pixel_type:
     uint8_t
     double
 
-cdef struct Centre:
+cdef struct Centres:
     # For a vector of pixels.
     Doubles value
-    Doubles start  # under WHOLE, what a sum starts from
+    Doubles start  # under INTEGER, what a sum starts from
     Doubles row, col  # under SKIMAGE, their places in the image
 
 cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 
 
-cdef inline Doubles load_pixels(const source* place) noexcept nogil:
-    if source is double:
+cdef inline Doubles load_pixels(const pixel_type* place) noexcept nogil:
+    if pixel_type is double:
         return load_d(place)
     else:
         return load_bytes_d(place)
@@ -32,14 +32,14 @@ cdef inline Py_ssize_t row_of(const Run* run, Py_ssize_t x) noexcept nogil:
     return <Py_ssize_t>((run.start + x + 0.5) * (1.0 / run.pitch))
 
 
-cdef inline bint span_is_level(const Run* run, Py_ssize_t x) noexcept nogil:
-    return row_of(run, x) == row_of(run, x + SPAN * DOUBLES - 1)
+cdef inline bint is_in_one_row(const Run* run, Py_ssize_t x) noexcept nogil:
+    return row_of(run, x) == row_of(run, x + UNROLL * DOUBLES - 1)
 
 
-cdef inline Centre centre_at(
-    const source* pixels, const Run* run, Py_ssize_t x, Rule rule
+cdef inline Centres centre_at(
+    const pixel_type* pixels, const Run* run, Py_ssize_t x, Rule rule
 ) noexcept nogil:
-    cdef Centre centre
+    cdef Centres centre
     cdef Py_ssize_t row
     cdef Mask64 in_next_row
     centre.value = centre.row = centre.col = load_pixels(pixels + x)
@@ -55,14 +55,14 @@ cdef inline Centre centre_at(
 
 
 cdef inline void centres_at(
-    const source* pixels, const Run* run, Py_ssize_t x, int n_vectors, Rule rule, bint is_level,
-    Centre* out,
+    const pixel_type* pixels, const Run* run, Py_ssize_t x, int n_vectors, Rule rule,
+    bint in_one_row, Centres* out,
 ) noexcept nogil:
     """Where they are level, in one row, scikit-image's weights for that axis are shared."""
     cdef int k
     for k in range(n_vectors):
         out[k] = centre_at(pixels, run, x + k * DOUBLES, rule)
-        if is_level and k:
+        if in_one_row and k:
             out[k].row, out[k].col = out[0].row, add_d(out[k - 1].col, splat_d(DOUBLES))
 
 
@@ -75,23 +75,23 @@ cdef inline Doubles blend(Doubles first, Doubles second, Doubles share) noexcept
     return add_d(mul_d(sub_d(splat_d(1), share), first), mul_d(share, second))
 
 
-cdef inline Doubles weighted(double weight, Doubles pixel, const Centre* centre) noexcept nogil:
+cdef inline Doubles weighted(double weight, Doubles pixel, const Centres* centre) noexcept nogil:
     return mul_d(splat_d(weight), sub_d(pixel, centre.value))
 
 
 cdef inline Doubles between_pixels(
-    const Tap* tap, const source* pixels, Py_ssize_t pitch, const Centre* centre, Rule rule
+    const Tap* tap, const pixel_type* pixels, Py_ssize_t pitch, const Centres* centre, Rule rule
 ) noexcept nogil:
     """1e10 x (sample - centre) or, under SKIMAGE, the sample."""
-    cdef const source* upper = pixels + tap.top * pitch + tap.left
-    cdef const source* lower = upper + tap.down * pitch
+    cdef const pixel_type* upper = pixels + tap.top * pitch + tap.left
+    cdef const pixel_type* lower = upper + tap.down * pitch
     cdef Doubles a = load_pixels(upper), b = load_pixels(upper + tap.right)
     cdef Doubles c = load_pixels(lower), d = load_pixels(lower + tap.right), right, total
     cdef const double* w = &tap.weights[0]
     if rule == Rule.SKIMAGE:
         right = fraction(centre.col, tap.col, tap.left)
         return blend(blend(a, b, right), blend(c, d, right), fraction(centre.row, tap.row, tap.top))
-    if rule == Rule.WHOLE:
+    if rule == Rule.INTEGER:
         total = muladd_d(splat_d(w[0]), a, muladd_d(splat_d(w[1]), b, centre.start))
         return muladd_d(splat_d(w[2]), c, muladd_d(splat_d(w[3]), d, total))
     total = add_d(weighted(w[0], a, centre), weighted(w[1], b, centre))
@@ -99,20 +99,20 @@ cdef inline Doubles between_pixels(
 
 
 cdef inline Doubles on_pixel(
-    const Tap* tap, const source* pixels, Py_ssize_t pitch, const Centre* centre, Rule rule
+    const Tap* tap, const pixel_type* pixels, Py_ssize_t pitch, const Centres* centre, Rule rule
 ) noexcept nogil:
     """The same, and quicker, for a tap with a whole offset."""
     cdef Doubles a = load_pixels(pixels + tap.top * pitch + tap.left)
     if rule == Rule.SKIMAGE:
         return splat_d(0) if tap.outside else blend(a, a, splat_d(0))  # an infinity becomes NaN
-    if rule == Rule.WHOLE:
+    if rule == Rule.INTEGER:
         return muladd_d(splat_d(1e10), a, centre.start)
     return weighted(1e10, a, centre)
 
 
 cdef inline void sample(
-    const Tap* tap, const source* pixels, Py_ssize_t pitch, const Centre* centres, int n_vectors,
-    Rule rule, Doubles* out,
+    const Tap* tap, const pixel_type* pixels, Py_ssize_t pitch, const Centres* centres,
+    int n_vectors, Rule rule, Doubles* out,
 ) noexcept nogil:
     cdef int k
     if tap.down | tap.right:
@@ -124,7 +124,7 @@ cdef inline void sample(
 
 
 cdef inline unsigned passing(
-    Doubles value, const Centre* centre, Rule rule, Side side, double threshold
+    Doubles value, const Centres* centre, Rule rule, Side side, double threshold
 ) noexcept nogil:
     """A bit for each lane whose sample passes the comparison."""
     if rule == Rule.SKIMAGE:
@@ -134,21 +134,21 @@ cdef inline unsigned passing(
     return bits64(at_least_d(value if side == Side.ABOVE else abs_d(value), splat_d(threshold)))
 
 
-cdef inline void compare_span(
+cdef inline void compare_vectors(
     const Tap* taps, unsigned left, const double* pixels, const Run* run, Py_ssize_t x, Rule rule,
-    bint is_level, Side side, double threshold, uint8_t* bits,
+    bint in_one_row, Side side, double threshold, uint8_t* bits,
 ) noexcept nogil:
-    cdef Centre centres[SPAN]
-    cdef Doubles values[SPAN]
+    cdef Centres centres[UNROLL]
+    cdef Doubles values[UNROLL]
     cdef unsigned truths
     cdef int k, p
-    centres_at(pixels, run, x, SPAN, rule, is_level, centres)
+    centres_at(pixels, run, x, UNROLL, rule, in_one_row, centres)
     while left:
         p, left, truths = lowest_bit(left), left & (left - 1), 0
-        sample(&taps[p], pixels + x, run.pitch, centres, SPAN, rule, values)
-        for k in range(SPAN):
+        sample(&taps[p], pixels + x, run.pitch, centres, UNROLL, rule, values)
+        for k in range(UNROLL):
             truths |= passing(values[k], &centres[k], rule, side, threshold) << k * DOUBLES
-        for k in range(SPAN * DOUBLES // 8):
+        for k in range(UNROLL * DOUBLES // 8):
             set_bits(bits + (p >> 3) * OCTET + x + 8 * k, p & 7, truths >> 8 * k & 255, 8)
 
 
@@ -158,12 +158,12 @@ cdef inline void compare_by(
 ) noexcept nogil:
     cdef Run here = run[0]  # writing bytes could otherwise change it, for all the compiler knows
     cdef Py_ssize_t i, x
-    for i in range(here.length // (SPAN * DOUBLES)):
-        x = i * SPAN * DOUBLES
-        if rule == Rule.SKIMAGE and span_is_level(&here, x):
-            compare_span(taps, chosen, pixels, &here, x, rule, True, side, threshold, bits)
+    for i in range(here.length // (UNROLL * DOUBLES)):
+        x = i * UNROLL * DOUBLES
+        if rule == Rule.SKIMAGE and is_in_one_row(&here, x):
+            compare_vectors(taps, chosen, pixels, &here, x, rule, True, side, threshold, bits)
         else:
-            compare_span(taps, chosen, pixels, &here, x, rule, False, side, threshold, bits)
+            compare_vectors(taps, chosen, pixels, &here, x, rule, False, side, threshold, bits)
 
 
 cdef void compare(
@@ -174,78 +174,79 @@ cdef void compare(
     cdef double threshold = comparison.threshold
     if rule == Rule.SKIMAGE:
         compare_by(taps, chosen, pixels, run, Rule.SKIMAGE, Side.ABOVE, 0, bits)
-    elif rule == Rule.WHOLE:
-        compare_by(taps, chosen, pixels, run, Rule.WHOLE, comparison.side, threshold, bits)
+    elif rule == Rule.INTEGER:
+        compare_by(taps, chosen, pixels, run, Rule.INTEGER, comparison.side, threshold, bits)
     else:
         compare_by(taps, chosen, pixels, run, Rule.EXACT, comparison.side, threshold, bits)
 
 
-cdef inline void look_by(
-    const Tap* taps, const source* pixels, const Run* run, Rule rule, const Comparison* comparison,
-    Doubts* doubts, uint8_t* bits,
+cdef inline void settle_by(
+    const Tap* taps, const pixel_type* pixels, const Run* run, Rule rule,
+    const Comparison* comparison, NearTieQueue* near_ties, uint8_t* bits,
 ) noexcept nogil:
     cdef Run here = run[0]
     cdef Side side = comparison.side
     cdef double threshold = comparison.threshold
-    cdef Centre centre
+    cdef Centres centre
     cdef Doubles value
-    cdef Doubt doubt
-    while doubts.head < doubts.tail:
-        doubt = take_doubt(doubts, DOUBLES)
-        centre = centre_at(pixels, &here, doubt.x, rule)
-        value = between_pixels(&taps[doubt.bit], pixels + doubt.x, here.pitch, &centre, rule)
-        set_bits(bits + doubt.x, doubt.bit, passing(value, &centre, rule, side, threshold), DOUBLES)
+    cdef NearTie near_tie
+    while near_ties.head < near_ties.tail:
+        near_tie = take_near_tie(near_ties, DOUBLES)
+        centre = centre_at(pixels, &here, near_tie.x, rule)
+        value = between_pixels(&taps[near_tie.bit], pixels + near_tie.x, here.pitch, &centre, rule)
+        set_bits(bits + near_tie.x, near_tie.bit, passing(value, &centre, rule, side, threshold),
+                 DOUBLES)
 
 
 cdef unsigned second_look(
     const Tap* taps, Pixels pixels, const Run* run, const Comparison* comparison, uint8_t* octet,
     uint8_t* bits,
 ) noexcept nogil:
-    """Settle an octet of doubts, but for the taps that it returns: `compare` is quicker there."""
-    cdef Doubts doubts
-    list_doubts(&doubts, octet, run.length)
-    cdef unsigned crowded = take_crowded(&doubts, run.length, 4)
+    """Settle an octet of near ties, but for the taps that it returns: `compare` is quicker there."""
+    cdef NearTieQueue near_ties
+    list_near_ties(&near_ties, octet, run.length)
+    cdef unsigned dense = take_dense_bits(&near_ties, run.length, 4)
     if comparison.rule == Rule.SKIMAGE and pixels.bytes:
-        look_by(taps, pixels.bytes, run, Rule.SKIMAGE, comparison, &doubts, bits)
+        settle_by(taps, pixels.bytes, run, Rule.SKIMAGE, comparison, &near_ties, bits)
     elif comparison.rule == Rule.SKIMAGE:
-        look_by(taps, pixels.doubles, run, Rule.SKIMAGE, comparison, &doubts, bits)
+        settle_by(taps, pixels.doubles, run, Rule.SKIMAGE, comparison, &near_ties, bits)
     elif pixels.bytes:
-        look_by(taps, pixels.bytes, run, Rule.WHOLE, comparison, &doubts, bits)
+        settle_by(taps, pixels.bytes, run, Rule.INTEGER, comparison, &near_ties, bits)
     else:
-        look_by(taps, pixels.doubles, run, Rule.EXACT, comparison, &doubts, bits)
-    return crowded
+        settle_by(taps, pixels.doubles, run, Rule.EXACT, comparison, &near_ties, bits)
+    return dense
 
 
-cdef inline void sum_sizes_by(
+cdef inline void sum_magnitudes_by(
     const Tap* taps, int count, const double* pixels, const Run* run, Rule rule, double* out
 ) noexcept nogil:
-    cdef Centre centres[SPAN]
-    cdef Doubles values[SPAN]
-    cdef Doubles sums[SPAN]
+    cdef Centres centres[UNROLL]
+    cdef Doubles values[UNROLL]
+    cdef Doubles sums[UNROLL]
     cdef Py_ssize_t i, x
     cdef int k, p
-    for i in range(run.length // (SPAN * DOUBLES)):
-        x = i * SPAN * DOUBLES
-        for k in range(SPAN):
+    for i in range(run.length // (UNROLL * DOUBLES)):
+        x = i * UNROLL * DOUBLES
+        for k in range(UNROLL):
             centres[k], sums[k] = centre_at(pixels, run, x + k * DOUBLES, rule), splat_d(0)
         for p in range(count):
-            sample(&taps[p], pixels + x, run.pitch, centres, SPAN, rule, values)
-            for k in range(SPAN):
+            sample(&taps[p], pixels + x, run.pitch, centres, UNROLL, rule, values)
+            for k in range(UNROLL):
                 sums[k] = add_d(sums[k], abs_d(values[k]))
-        for k in range(SPAN):
+        for k in range(UNROLL):
             store_d(out + x + k * DOUBLES, sums[k])
 
 
-cdef void sum_sizes(
+cdef void sum_magnitudes(
     const Tap* taps, int count, const double* pixels, const Run* run, Rule rule, double* out
 ) noexcept nogil:
     """The sum over the taps of 1e10 x |sample - centre|."""
-    if rule == Rule.WHOLE:
-        sum_sizes_by(taps, count, pixels, run, Rule.WHOLE, out)
+    if rule == Rule.INTEGER:
+        sum_magnitudes_by(taps, count, pixels, run, Rule.INTEGER, out)
     else:
-        sum_sizes_by(taps, count, pixels, run, Rule.EXACT, out)
+        sum_magnitudes_by(taps, count, pixels, run, Rule.EXACT, out)
 
 
 table.compare = compare
 table.second_look = second_look
-table.sum_sizes = sum_sizes
+table.sum_magnitudes = sum_magnitudes

@@ -97,8 +97,8 @@ cdef inline Lanes uneven_tie(
 
 
 cdef inline void compare_squares(
-    const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits, uint8_t* doubts,
-    bint doubt_ties,
+    const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits, uint8_t* near_ties,
+    bint flags_ties,
 ) noexcept nogil:
     cdef Square s
     cdef Lanes octet
@@ -111,8 +111,8 @@ cdef inline void compare_squares(
         octet = mark_low_corners(octet, widened(s, False), 1)
         octet = mark_low_corners(octet, widened(s, True), 256)
         store(bits + x, xor(octet, splat8(-0x56)))  # 0b10101010: a corner that is not low
-        if doubt_ties:
-            store(doubts + x, or_(
+        if flags_ties:
+            store(near_ties + x, or_(
                 or_(uneven_tie(s.centre, s.east, s.north_east, s.north, 2),
                     uneven_tie(s.centre, s.west, s.north_west, s.north, 8)),
                 or_(uneven_tie(s.centre, s.west, s.south_west, s.south, 32),
@@ -121,11 +121,11 @@ cdef inline void compare_squares(
 
 
 cdef void compare_unit_circle(
-    const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits, uint8_t* doubts
+    const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits, uint8_t* near_ties
 ) noexcept nogil:
-    """Any n of at least BYTES will do. Only scikit-image's rule needs `doubts`."""
-    if doubts:
-        compare_squares(centres, pitch, n, bits, doubts, True)
+    """Any n of at least BYTES will do. Only scikit-image's rule needs `near_ties`."""
+    if near_ties:
+        compare_squares(centres, pitch, n, bits, near_ties, True)
     else:
         compare_squares(centres, pitch, n, bits, NULL, False)
 
@@ -136,13 +136,13 @@ cdef inline Mask8 side_exceeds(Lanes side, Lanes centre, Lanes least, Side where
                           centre if where == Side.ABOVE else min8(side, centre)), least)
 
 
-cdef struct Reached:
+cdef struct ThresholdBits:
     Lanes sure, maybe
     Lanes sure_above, maybe_above
 
 
 cdef inline void mark_corner(
-    Reached* reached, Lanes d, Lanes u, int bit, Side where
+    ThresholdBits* reached, Lanes d, Lanes u, int bit, Side where
 ) noexcept nogil:
     """In 64ths, d + u 29289 / 70711 is at most 0.27 below this sum, and under 1.27 above it."""
     cdef Lanes total = add16(d, high16(u, splat16(27146)))
@@ -154,7 +154,9 @@ cdef inline void mark_corner(
     reached.maybe = mark16(reached.maybe, greater16(total, reached.maybe_above), splat16(bit))
 
 
-cdef inline void mark_corners(Reached* reached, Square s, int unit, Side where) noexcept nogil:
+cdef inline void mark_corners(
+    ThresholdBits* reached, Square s, int unit, Side where
+) noexcept nogil:
     cdef Lanes centre = shift_left16(s.centre, 6), twice = add16(centre, centre)
     cdef Lanes east = sub16(shift_left16(s.east, 6), twice), north = shift_left16(s.north, 6)
     cdef Lanes west = sub16(shift_left16(s.west, 6), twice), south = shift_left16(s.south, 6)
@@ -170,12 +172,12 @@ cdef inline void mark_corners(Reached* reached, Square s, int unit, Side where) 
 
 cdef inline void exceed_squares(
     const uint8_t* centres, const Run* run, double threshold, Side where, uint8_t* bits,
-    uint8_t* doubts,
+    uint8_t* near_ties,
 ) noexcept nogil:
     # 27146 / 2^16 is 0.53 / 2^16 too high, which u of up to 510 x 64 makes 0.27 either way.
     cdef double needed = min(threshold * 64 / (70711.0 * 70711), 32765)
     cdef Lanes least = splat8(<int>ceil(ceil(threshold) / 1e10))
-    cdef Reached reached
+    cdef ThresholdBits reached
     cdef Square s
     cdef Py_ssize_t i
     reached.sure_above = splat16(<int>ceil(needed + 0.27) - 1)
@@ -191,20 +193,20 @@ cdef inline void exceed_squares(
         mark_corners(&reached, widened(s, False), 1, where)
         mark_corners(&reached, widened(s, True), 256, where)
         store(bits + i * BYTES, reached.sure)
-        store(doubts + i * BYTES, xor(reached.sure, reached.maybe))
+        store(near_ties + i * BYTES, xor(reached.sure, reached.maybe))
 
 
 cdef void exceed_unit_circle(
     const uint8_t* centres, const Run* run, const Comparison* comparison, uint8_t* bits,
-    uint8_t* doubts,
+    uint8_t* near_ties,
 ) noexcept nogil:
     """A first pass for a threshold above 0, and of at most 255 grey values."""
     if comparison.side == Side.ABOVE:
-        exceed_squares(centres, run, comparison.threshold, Side.ABOVE, bits, doubts)
+        exceed_squares(centres, run, comparison.threshold, Side.ABOVE, bits, near_ties)
     elif comparison.side == Side.BELOW:
-        exceed_squares(centres, run, comparison.threshold, Side.BELOW, bits, doubts)
+        exceed_squares(centres, run, comparison.threshold, Side.BELOW, bits, near_ties)
     else:
-        exceed_squares(centres, run, comparison.threshold, Side.EITHER, bits, doubts)
+        exceed_squares(centres, run, comparison.threshold, Side.EITHER, bits, near_ties)
 
 
 table.compare_bytes = compare_bytes

@@ -39,12 +39,12 @@ cdef enum PixelType:  # planes.pyx names the dtype of each
 
 cdef enum Rule:
     EXACT  # the sum of whole-number weight x (pixel - centre)
-    WHOLE  # EXACT on small integers, where nothing rounds and so fewer operations give the same sum
+    INTEGER  # EXACT on small integers, where nothing rounds and so fewer operations give the same sum
     SKIMAGE  # scikit-image's blend, whose rounding varies with the position
 
 cdef enum Side:  # where a sample must lie, by at least a threshold, to set its bit
     ABOVE, BELOW, EITHER
-    SIZE_AND_SIGN  # two patterns from one sampling: EITHER, then ABOVE without the threshold
+    MAGNITUDE_AND_SIGN  # two patterns from one sampling: EITHER, then ABOVE without the threshold
 
 cdef enum Norm:
     COUNTS, L1, L2, HELLINGER
@@ -74,18 +74,18 @@ cdef struct Tap:
     Py_ssize_t down, right  # 1, or 0 along an axis where the offset is whole
     double weights[4]  # whole numbers that add up to 1e10, in row order
     float shares[4]  # the weights, scaled to add up to 1
-    int16_t pull[2]  # along each axis: from the nearer pixel towards the other, in 65536ths
+    int16_t far_weight[2]  # along each axis: from the nearer pixel towards the other, in 65536ths
     bint from_last[2]  # whether the nearer pixel is the second
     int blend  # the tap of its group that makes the blend of its two rows
     Py_ssize_t blend_left, blend_right  # in that tap: the columns that its users read
     bint outside  # never inside the image, so always 0
 
-cdef struct Fixed:
+cdef struct FixedPixels:
     # A tile in 16-bit fixed point. Position i is item i // 2 of half i % 2.
     const int16_t* halves[2]
     const uint8_t* uneven  # -slack where the 2x2 block at a position is not flat, otherwise 0
     int slack
-    bint faithful  # pixels are equal where their fixed-point values are
+    bint keeps_distinct  # pixels are equal where their fixed-point values are
 
 cdef struct Comparison:
     Side side
@@ -107,10 +107,10 @@ cdef struct Bank:
     int size, bits
     int row_length  # the size, rounded up to whole vectors
     const double* weights  # (bits, size, row_length)
-    const double* sizes  # the sum of each filter's |weights|
+    const double* l1_norms  # the sum of each filter's |weights|
     const double* gains  # each filter's sum, or 0 if it is zero-sum
     bint has_gain
-    const float* coarse  # (group, size * size, FILTER_GROUP): the slopes' weights, then the gain
+    const float* float_weights  # (group, size * size, FILTER_GROUP): the slopes' weights, then the gain
     const int32_t* paired  # (group, size * size // 2, FILTER_GROUP): the same as pairs of int16
     float paired_error  # of a response from `paired`, for each unit of steepness
 
@@ -183,16 +183,16 @@ cdef struct Kernels:
     # pixels.pxi
     void (*to_doubles)(const void*, PixelType, Py_ssize_t, double*) noexcept nogil
     void (*to_floats)(const void*, PixelType, double, Py_ssize_t, float*) noexcept nogil
-    int (*to_wholes)(const void*, PixelType, Py_ssize_t, void*, Extent*) noexcept nogil
+    int (*to_integers)(const void*, PixelType, Py_ssize_t, void*, Extent*) noexcept nogil
     Extent (*find_extent)(const double*, Py_ssize_t) noexcept nogil
-    void (*round_to_wholes)(const double*, double, double, Py_ssize_t, uint16_t*) noexcept nogil
-    bint (*is_faithful)(const double*, const uint16_t*, Py_ssize_t, uint64_t*) noexcept nogil
+    void (*round_to_integers)(const double*, double, double, Py_ssize_t, uint16_t*) noexcept nogil
+    bint (*keeps_distinct)(const double*, const uint16_t*, Py_ssize_t, uint64_t*) noexcept nogil
 
     # first_pass.pxi
     void (*to_fixed)(const void*, int, int, Py_ssize_t, int16_t*, int16_t*) noexcept nogil
     void (*mark_uneven)(const void*, int, Py_ssize_t, Py_ssize_t, int, uint8_t*) noexcept nogil
-    void (*compare_fixed)(const Tap*, int, const Fixed*, const Run*, Side, int, int16_t*, uint8_t*,
-                          uint8_t*) noexcept nogil
+    void (*compare_fixed)(const Tap*, int, const FixedPixels*, const Run*, Side, int, int16_t*,
+                          uint8_t*, uint8_t*) noexcept nogil
 
     # square.pxi
     void (*compare_bytes)(const Tap*, int, const uint8_t*, Py_ssize_t, Py_ssize_t,
@@ -207,12 +207,12 @@ cdef struct Kernels:
                     uint8_t*) noexcept nogil
     unsigned (*second_look)(const Tap*, Pixels, const Run*, const Comparison*, uint8_t*,
                             uint8_t*) noexcept nogil
-    void (*sum_sizes)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
+    void (*sum_magnitudes)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
 
     # wide_square.pxi
     void (*compare_unit_circle_doubles)(const double*, Py_ssize_t, Py_ssize_t,
                                         uint8_t*) noexcept nogil
-    void (*compare_unit_circle_wholes)(const float*, Py_ssize_t, Py_ssize_t,
+    void (*compare_unit_circle_integers)(const float*, Py_ssize_t, Py_ssize_t,
                                        uint8_t*) noexcept nogil
     void (*compare_unit_circle_skimage)(const Tap*, const double*, const Run*,
                                         uint8_t*) noexcept nogil
@@ -236,13 +236,13 @@ cdef struct Kernels:
     # filters.pxi
     bint (*prefers_pairs)() noexcept nogil
     void (*to_slopes)(const double*, Py_ssize_t, Py_ssize_t, float*, float*, float*) noexcept nogil
-    void (*whole_slopes)(const void*, int, Py_ssize_t, Py_ssize_t, bint, void*, void*,
+    void (*integer_slopes)(const void*, int, Py_ssize_t, Py_ssize_t, bint, void*, void*,
                          float*) noexcept nogil
     void (*filter_bank)(const Bank*, const Slopes*, const double*, const Run*, uint8_t*,
                         uint8_t*) noexcept nogil
 
     # responses.pxi
-    void (*filter_again)(const Bank*, int, Pixels, double, const Run*, uint8_t*,
+    void (*settle_responses)(const Bank*, int, Pixels, double, const Run*, uint8_t*,
                          uint8_t*) noexcept nogil
 
     # medians.pxi
@@ -325,7 +325,7 @@ cdef inline int item_size(PixelType kind) noexcept nogil:
 
 
 cdef inline bint is_small_integer(PixelType kind) noexcept nogil:
-    """Tell whether a type has only whole numbers of up to 16 bits, which `Rule.WHOLE` needs."""
+    """Tell whether a type has only whole numbers of up to 16 bits, which `Rule.INTEGER` needs."""
     return item_size(kind) <= 2 and kind != FLOAT16
 
 

@@ -29,18 +29,18 @@ cdef inline void add_sample(
 
 
 cdef inline void variances(
-    const Tap* taps, int count, const source* pixels, const Run* run, Py_ssize_t x, int n_vectors,
-    Rule rule, bint is_level, double scale, double* out,
+    const Tap* taps, int count, const pixel_type* pixels, const Run* run, Py_ssize_t x,
+    int n_vectors, Rule rule, bint in_one_row, double scale, double* out,
 ) noexcept nogil:
     """Find the variances from position x on. Under EXACT, the samples are multiplied by `scale`."""
-    cdef Centre centres[SPAN]
-    cdef Doubles origins[SPAN]
-    cdef Doubles sums[SPAN]
-    cdef Doubles squares[SPAN]
+    cdef Centres centres[UNROLL]
+    cdef Doubles origins[UNROLL]
+    cdef Doubles sums[UNROLL]
+    cdef Doubles squares[UNROLL]
     cdef Doubles value, P = splat_d(count)
-    cdef const source* first = pixels + x
+    cdef const pixel_type* first = pixels + x
     cdef int k, p
-    centres_at(pixels, run, x, n_vectors, rule, is_level, centres)
+    centres_at(pixels, run, x, n_vectors, rule, in_one_row, centres)
     for k in range(n_vectors):
         sums[k] = squares[k] = origins[k] = splat_d(0)
     if rule != Rule.SKIMAGE:
@@ -63,7 +63,7 @@ cdef inline void variances(
             value = div_d(sub_d(squares[k], div_d(value, P)), P)
         else:
             value = div_d(sub_d(mul_d(squares[k], P), value), splat_d(1e20 * count * count))
-        store_d(out + k * DOUBLES, max_d(value, splat_d(0)) if rule == Rule.WHOLE else value)
+        store_d(out + k * DOUBLES, max_d(value, splat_d(0)) if rule == Rule.INTEGER else value)
 
 
 cdef void redo_overflows(
@@ -96,16 +96,16 @@ cdef void variance(
     cdef Py_ssize_t i, x, n = run.length
     cdef Py_ssize_t n_overflows = 0
     cdef Run here = run[0]
-    for i in range(n // (SPAN * DOUBLES)):
-        x = i * SPAN * DOUBLES
-        if rule == Rule.SKIMAGE and span_is_level(&here, x):
-            variances(taps, count, pixels, &here, x, SPAN, Rule.SKIMAGE, True, 1, out + x)
+    for i in range(n // (UNROLL * DOUBLES)):
+        x = i * UNROLL * DOUBLES
+        if rule == Rule.SKIMAGE and is_in_one_row(&here, x):
+            variances(taps, count, pixels, &here, x, UNROLL, Rule.SKIMAGE, True, 1, out + x)
         elif rule == Rule.SKIMAGE:
-            variances(taps, count, pixels, &here, x, SPAN, Rule.SKIMAGE, False, 1, out + x)
-        elif rule == Rule.WHOLE:
-            variances(taps, count, pixels, &here, x, SPAN, Rule.WHOLE, False, 1, out + x)
+            variances(taps, count, pixels, &here, x, UNROLL, Rule.SKIMAGE, False, 1, out + x)
+        elif rule == Rule.INTEGER:
+            variances(taps, count, pixels, &here, x, UNROLL, Rule.INTEGER, False, 1, out + x)
         else:
-            variances(taps, count, pixels, &here, x, SPAN, Rule.EXACT, False, 1, out + x)
+            variances(taps, count, pixels, &here, x, UNROLL, Rule.EXACT, False, 1, out + x)
     if rule == Rule.SKIMAGE:
         for i in range(n):
             out[i] = out[i] if out[i] != 0 else NAN
@@ -117,7 +117,7 @@ cdef void variance(
             redo_overflows(taps, count, pixels, run, out)
 
 
-cdef inline void rough_samples(
+cdef inline void float_samples(
     const Tap* tap, const float* pixels, Py_ssize_t pitch, const Floats* starts, Floats* out
 ) noexcept nogil:
     cdef const float* upper = pixels + tap.top * pitch + tap.left
@@ -125,10 +125,10 @@ cdef inline void rough_samples(
     cdef const float* w = &tap.shares[0]
     cdef int k, x
     if not (tap.down | tap.right):
-        for k in range(SPAN):
+        for k in range(UNROLL):
             out[k] = add_f(load_f(upper + k * FLOATS), starts[k])
         return
-    for k in range(SPAN):
+    for k in range(UNROLL):
         x = k * FLOATS
         out[k] = muladd_f(splat_f(w[0]), load_f(upper + x), starts[k])
         out[k] = muladd_f(splat_f(w[1]), load_f(upper + tap.right + x), out[k])
@@ -136,24 +136,24 @@ cdef inline void rough_samples(
         out[k] = muladd_f(splat_f(w[3]), load_f(lower + tap.right + x), out[k])
 
 
-cdef inline void rough_variances(
+cdef inline void float_variances(
     const Tap* taps, int count, const float* pixels, Py_ssize_t pitch, Floats* out
 ) noexcept nogil:
     """P^2 times the variance."""
-    cdef Floats starts[SPAN]
-    cdef Floats values[SPAN]
-    cdef Floats sums[SPAN]
+    cdef Floats starts[UNROLL]
+    cdef Floats values[UNROLL]
+    cdef Floats sums[UNROLL]
     cdef int k, p
-    for k in range(SPAN):
+    for k in range(UNROLL):
         starts[k] = sums[k] = out[k] = splat_f(0)
-    rough_samples(&taps[0], pixels, pitch, starts, values)
-    for k in range(SPAN):
+    float_samples(&taps[0], pixels, pitch, starts, values)
+    for k in range(UNROLL):
         starts[k] = sub_f(starts[k], values[k])
     for p in range(1, count):
-        rough_samples(&taps[p], pixels, pitch, starts, values)
-        for k in range(SPAN):
+        float_samples(&taps[p], pixels, pitch, starts, values)
+        for k in range(UNROLL):
             sums[k], out[k] = add_f(sums[k], values[k]), muladd_f(values[k], values[k], out[k])
-    for k in range(SPAN):
+    for k in range(UNROLL):
         out[k] = sub_f(mul_f(out[k], splat_f(count)), mul_f(sums[k], sums[k]))
 
 
@@ -170,53 +170,53 @@ cdef void bin_variance(
     cdef uint8_t octet[RUN]
     cdef double exact[DOUBLES]
     cdef double drift = 8.1 * span / 2**24, spread = (3.1 * (count + 3) * count + 4) / 2**24
-    cdef Floats values[SPAN]
-    cdef Floats reached[SPAN]
-    cdef float none_reached = with_number(-1, 0)
-    cdef Doubts doubts
+    cdef Floats values[UNROLL]
+    cdef Floats reached[UNROLL]
+    cdef float none_reached = tag_with_number(-1, 0)
+    cdef NearTieQueue near_ties
     cdef Py_ssize_t i, x, n = run.length
     cdef int32_t bits
     cdef int k, cut
     for cut in range(n_cuts):
-        lower[cut], upper[cut] = -INFINITY, with_number(-1, cut + 1)
+        lower[cut], upper[cut] = -INFINITY, tag_with_number(-1, cut + 1)
         if cuts[cut] > 0:
             if sqrt(cuts[cut]) > drift:
                 lower[cut] = min(((sqrt(cuts[cut]) - drift) * count) ** 2 * (1 - spread), 1e38)
-            upper[cut] = with_number(
+            upper[cut] = tag_with_number(
                 min(((sqrt(cuts[cut]) + drift) * count) ** 2 * (1 + spread), 1e38), cut + 1
             )
 
-    for i in range(n // (SPAN * FLOATS)):
-        x = i * SPAN * FLOATS
-        rough_variances(taps, count, floats + x, run.pitch, values)
-        for k in range(SPAN):
+    for i in range(n // (UNROLL * FLOATS)):
+        x = i * UNROLL * FLOATS
+        float_variances(taps, count, floats + x, run.pitch, values)
+        for k in range(UNROLL):
             values[k], reached[k] = max_f(values[k], splat_f(0)), splat_f(none_reached)
         for cut in range(n_cuts):
-            for k in range(SPAN):
+            for k in range(UNROLL):
                 reached[k] = select_f(
                     at_least_f(values[k], splat_f(lower[cut])), splat_f(upper[cut]), reached[k]
                 )
-        for k in range(SPAN):
+        for k in range(UNROLL):
             store_f(found + x + k * FLOATS,
                     select_f(greater_f(values[k], reached[k]), reached[k],
-                             splat_f(with_number(-1, 63))))
+                             splat_f(tag_with_number(-1, 63))))
     for i in range(n):
         memcpy(&bits, &found[i], 4)
         codes[i] = bits & 63
     for i in range(n // BYTES):
         store(octet + i * BYTES, where8(equal8(load(codes + i * BYTES), splat8(63)), splat8(1)))
 
-    list_doubts(&doubts, octet, n)
-    while doubts.head < doubts.tail:
-        x = take_doubt(&doubts, DOUBLES).x
+    list_near_ties(&near_ties, octet, n)
+    while near_ties.head < near_ties.tail:
+        x = take_near_tie(&near_ties, DOUBLES).x
         if pixels.bytes:
-            variances(taps, count, pixels.bytes, run, x, 1, Rule.WHOLE, False, 1, exact)
+            variances(taps, count, pixels.bytes, run, x, 1, Rule.INTEGER, False, 1, exact)
         else:
             variances(taps, count, pixels.doubles, run, x, 1, Rule.EXACT, False, 1, exact)
         count_cuts(exact, cuts, n_cuts, codes + x)
 
 
-cdef inline float with_number(float value, int number) noexcept nogil:
+cdef inline float tag_with_number(float value, int number) noexcept nogil:
     """A float of slightly more magnitude, whose lowest six bits are the number."""
     cdef int32_t bits
     memcpy(&bits, &value, 4)

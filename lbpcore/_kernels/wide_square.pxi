@@ -48,7 +48,7 @@ cdef void compare_unit_circle_doubles(
         store_octets(bits + x, passes)
 
 
-cdef void compare_unit_circle_wholes(
+cdef void compare_unit_circle_integers(
     const float* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits
 ) noexcept nogil:
     """Set the octet for whole numbers within a 16-bit range, exactly, in float32.
@@ -79,7 +79,8 @@ cdef void compare_unit_circle_wholes(
                 octets[half] = mark32(octets[half], at_least_f(rises[p], splat_f(0)),
                                       splat32(1 << p))
                 octets[half] = mark32(
-                    octets[half], at_least_f(muladd_f(u, high, d), muladd_f(u, low, splat_f(-7e-6))),
+                    octets[half],
+                    at_least_f(muladd_f(u, high, d), muladd_f(u, low, splat_f(-7e-6))),
                     splat32(2 << p),
                 )
         store(wide_octets + i * SHORTS, in_order(pack32(octets[0], octets[1])))
@@ -164,5 +165,5 @@ cdef void compare_unit_circle_skimage(
 
 
 table.compare_unit_circle_doubles = compare_unit_circle_doubles
-table.compare_unit_circle_wholes = compare_unit_circle_wholes
+table.compare_unit_circle_integers = compare_unit_circle_integers
 table.compare_unit_circle_skimage = compare_unit_circle_skimage

@@ -9,7 +9,7 @@ from .table cimport RUN, Bins, Norm, ceil_div
 
 cdef inline double divisor_of(const int64_t* counts, Py_ssize_t n, Norm norm) noexcept nogil:
     cdef int64_t total = 0, squares = 0
-    cdef double rough = 0
+    cdef double float_squares = 0
     cdef Py_ssize_t i
     for i in range(n):
         total += counts[i]
@@ -20,8 +20,8 @@ cdef inline double divisor_of(const int64_t* counts, Py_ssize_t n, Norm norm) no
             squares += <int64_t><int32_t>counts[i] * <int32_t>counts[i]
         return sqrt(<double>squares)
     for i in range(n):
-        rough += <double>counts[i] * counts[i]
-    return sqrt(rough)
+        float_squares += <double>counts[i] * counts[i]
+    return sqrt(float_squares)
 
 
 cdef inline double as_double(int64_t count) noexcept nogil:

@@ -1,0 +1,109 @@
+"""Going through the bits that a first pass left in near_tie.
+
+Bits come in *octets*: a byte for each pixel of a run, which holds eight taps' or filters' bits.
+NearTieQueue have the same layout. A second look settles one tap for a whole vector of pixels, which takes
+no longer than for one. Few branches depend on the near_ties, since those would be mispredicted.
+"""
+
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
+from libc.string cimport memcpy
+
+from .compiler cimport lowest_bit
+from .table cimport RUN
+
+cdef enum:
+    QUEUE = RUN >> 2  # twice the words in an octet
+
+cdef struct NearTieQueue:
+    # The words of 8 pixels that hold a near_tie, in a ring.
+    uint8_t* octet
+    uint16_t words[QUEUE]
+    Py_ssize_t head, tail
+
+cdef struct NearTie:
+    Py_ssize_t x
+    int bit
+
+cdef uint64_t SPREAD[256]  # the bits of a byte, each in a byte of its own
+cdef Py_ssize_t _byte
+for _byte in range(1, 256):
+    SPREAD[_byte] = SPREAD[_byte >> 1] << 8 | _byte & 1
+
+
+cdef inline uint64_t word_at(const uint8_t* place) noexcept nogil:
+    cdef uint64_t word
+    memcpy(&word, place, 8)
+    return word
+
+
+cdef inline uint64_t in_each_byte(int bit, int n_bytes) noexcept nogil:
+    return 0x0101010101010101ULL >> 8 * (8 - n_bytes) << bit
+
+
+cdef inline void set_bits(uint8_t* octet, int bit, unsigned truths, int n) noexcept nogil:
+    """Set one bit of n pixels, up to 8, from the bits of `truths`."""
+    cdef uint64_t word = 0
+    memcpy(&word, octet, n)
+    word = word & ~in_each_byte(bit, n) | SPREAD[truths] << bit
+    memcpy(octet, &word, n)
+
+
+cdef inline void list_near_ties(
+    NearTieQueue* near_ties, uint8_t* octet, Py_ssize_t n
+) noexcept nogil:
+    cdef uint16_t vectors[RUN >> 4]
+    cdef Py_ssize_t i, k, n_vectors = 0, tail = 0
+    for i in range(n // BYTES):
+        vectors[n_vectors] = i * BYTES
+        n_vectors += any8(load(octet + i * BYTES)) != 0
+    for i in range(n_vectors):
+        for k in range(BYTES // 8):
+            near_ties.words[tail] = vectors[i] + 8 * k
+            tail += word_at(octet + vectors[i] + 8 * k) != 0
+    near_ties.octet, near_ties.head, near_ties.tail = octet, 0, tail
+
+
+cdef inline NearTie next_near_tie(const NearTieQueue* near_ties) noexcept nogil:
+    cdef Py_ssize_t x = near_ties.words[<size_t>near_ties.head % QUEUE]
+    cdef int place = lowest_bit(word_at(near_ties.octet + x))
+    return NearTie(x + (place >> 3), place & 7)
+
+
+cdef inline NearTie take_near_tie(NearTieQueue* near_ties, int n_pixels) noexcept nogil:
+    """The next, and those of its tap in the same n pixels. The rest of its word queues again."""
+    cdef NearTie near_tie = next_near_tie(near_ties)
+    cdef Py_ssize_t x = near_tie.x & -8
+    near_tie.x &= -n_pixels
+    cdef uint64_t word = word_at(near_ties.octet + x)
+    word &= ~(in_each_byte(near_tie.bit, n_pixels) << 8 * (near_tie.x - x))
+    memcpy(near_ties.octet + x, &word, 8)
+    near_ties.words[<size_t>near_ties.tail % QUEUE] = x
+    near_ties.head, near_ties.tail = near_ties.head + 1, near_ties.tail + (word != 0)
+    return near_tie
+
+
+cdef inline unsigned take_dense_bits(
+    NearTieQueue* near_ties, Py_ssize_t n, int one_in
+) noexcept nogil:
+    """Remove and return the bits that are in near_tie in one word in so many.
+
+    They are quicker to settle for the whole run.
+    """
+    cdef uint64_t word, counts = 0
+    cdef unsigned dense = 0
+    cdef Py_ssize_t i, least = n // 8 // one_in
+    if near_ties.tail < least:
+        return 0
+    for i in range(near_ties.tail):
+        word = word_at(near_ties.octet + near_ties.words[i])
+        word |= word >> 32
+        word |= word >> 16
+        counts += SPREAD[(word | word >> 8) & 255]
+    for i in range(8):
+        dense |= <unsigned>(<Py_ssize_t>(counts >> 8 * i & 255) >= least) << i
+    if dense:
+        for i in range(n // BYTES):
+            store(near_ties.octet + i * BYTES,
+                  and_(load(near_ties.octet + i * BYTES), splat8(~dense)))
+        list_near_ties(near_ties, near_ties.octet, n)
+    return dense
