@@ -45,10 +45,12 @@ def _slope_weights(filters):
     The axes are the filter; the place along a line; and the line: each row, then the centre's
     column.
     """
-    halo, weights = filters.shape[1] // 2, filters.copy()
+    halo = filters.shape[1] // 2
+    weights = filters.copy()
     weights[:, halo, halo] = 0
     lines = np.concatenate([weights, weights.sum(axis=2)[:, None]], axis=1)
-    before, after = lines[..., :halo], lines[..., halo + 1:]
+    before = lines[..., :halo]
+    after = lines[..., halo + 1:]
     slopes = [-before.cumsum(axis=2), np.flip(np.flip(after, 2).cumsum(axis=2), 2)]
     return np.concatenate(slopes, axis=2).swapaxes(1, 2)
 
@@ -78,15 +80,16 @@ cdef class FilterBank(Operator):
         super().__init__(((size // 2, size // 2), border), 1 << bits, 0.3 + 0.005 * filters.size)
         self.forms |= {SLOPES_FORM: partial(SlopesForm, False), PAIRED_SLOPES_FORM: partial(SlopesForm, True)}
         weights = np.ascontiguousarray(filters[::-1].reshape(bits, -1), np.float64)
-        sums, sizes = weights.sum(axis=1), np.abs(weights).sum(axis=1)
+        sums = weights.sum(axis=1)
+        sizes = np.abs(weights).sum(axis=1)
         gains = np.where(np.abs(sums) > 1e-6 * sizes, sums, 0)
         slopes = _slope_weights(weights.reshape(filters.shape))
 
         terms = np.column_stack([slopes.reshape(bits, size * size - 1), gains])
         terms = _each_over(terms, np.abs(terms).sum(axis=1, keepdims=True))
-        self.l1_norms, self.gains, self.float_weights = sizes, gains, _in_groups(
-            terms.astype(np.float32)
-        )
+        self.l1_norms = sizes
+        self.gains = gains
+        self.float_weights = _in_groups(terms.astype(np.float32))
         self.weights = np.pad(weights.reshape(filters.shape), ((0, 0), (0, 0), (0, -size % 8)))
         self.bank = Bank(size, bits, self.weights.shape[2], &self.weights[0, 0, 0],
                          &self.l1_norms[0], &self.gains[0], gains.any(),

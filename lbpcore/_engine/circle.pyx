@@ -54,7 +54,8 @@ cdef class Circle(Operator):
 
     def __init__(self, offsets, window, Py_ssize_t n_bins, double cost_each, bint skimage):
         super().__init__(window, n_bins, cost_each * len(offsets))
-        self.taps, self.rule = Taps(offsets, window[0]), Rule.SKIMAGE if skimage else Rule.EXACT
+        self.taps = Taps(offsets, window[0])
+        self.rule = Rule.SKIMAGE if skimage else Rule.EXACT
         self.near_centre = skimage and ((offsets > 0) & (offsets < 0.5)).any()
         if self.taps.are_unit_circle:
             self.forms |= AS_FLOATS
@@ -287,7 +288,9 @@ cdef class Pattern(Circle):
         self, offsets, window, Mapper mapper, *, threshold=0.0, side="above", bint skimage=False
     ):
         super().__init__(offsets, window, mapper.n_bins, 0.05, skimage)
-        self.mapper, self.side, self.threshold = mapper, SIDES[side], 1e10 * threshold
+        self.mapper = mapper
+        self.side = SIDES[side]
+        self.threshold = 1e10 * threshold
         self.forms |= AS_FIXED_POINT
         if self.taps.are_unit_circle or self.taps.on_pixels:
             self.cost /= 3
@@ -325,7 +328,8 @@ cdef class SignAndMagnitude(Circle):
 
     def __init__(self, offsets, window, Mapper mapper):
         super().__init__(offsets, window, mapper.n_bins**2, 0.1, False)
-        self.mapper, self.reductions = mapper, [Magnitude(offsets, window)]
+        self.mapper = mapper
+        self.reductions = [Magnitude(offsets, window)]
         self.forms |= AS_FIXED_POINT
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:

@@ -122,7 +122,9 @@ cdef class FixedPointForm(Form):
         cdef Extent extent = extent_of(tile)
         cdef int shift = 0
         self.source = integers_of(tile)[0]
-        self.point.lossless, self.slacks[0], self.slacks[1] = self.source.size != 0, 0, 0
+        self.point.lossless = self.source.size != 0
+        self.slacks[0] = 0
+        self.slacks[1] = 0
         self.keeps_distinct = YES if self.point.lossless else UNKNOWN
         if self.point.lossless:
             while shift < 8 and extent.span * (2 << shift) < 65536:
@@ -134,7 +136,8 @@ cdef class FixedPointForm(Form):
             kernels.round_to_integers(
                 doubles_of(tile), extent.low, self.point.gain, tile.size, self.rounded
             )
-            self.source.data, self.source.size = <const char*>self.rounded, 2
+            self.source.data = <const char*>self.rounded
+            self.source.size = 2
         else:
             self.point.gain = 0
             return
@@ -156,7 +159,8 @@ cdef class FixedPointForm(Form):
         elif slack > self.slacks[k]:
             memset(self.uneven[k], -slack, whole_blocks(tile.size))
         self.point.fixed.slack = self.slacks[k] = max(slack, self.slacks[k])
-        self.point.fixed.uneven, self.point.fixed.keeps_distinct = self.uneven[k], ties != Ties.NOWHERE
+        self.point.fixed.uneven = self.uneven[k]
+        self.point.fixed.keeps_distinct = ties != Ties.NOWHERE
 
 
 cdef const FixedPoint* fixed_point_of(Tile tile, double error, Ties ties) noexcept nogil:

@@ -21,7 +21,8 @@ cdef struct Segment:
 @cython.final
 cdef class Loader(Buffers):
     def __init__(self, Py_ssize_t capacity):
-        self.capacity, self.pixels = capacity, <char*>self.allocate(8 * capacity)
+        self.capacity = capacity
+        self.pixels = <char*>self.allocate(8 * capacity)
         self.flags[0] = <uint8_t*>self.allocate(capacity)
         self.flags[1] = <uint8_t*>self.allocate(capacity)
         self.missing = <uint8_t*>self.allocate(capacity)
@@ -43,9 +44,11 @@ cdef class Loader(Buffers):
         """`reach` is the furthest that the plan reads. Unless `is_strict`, any value is a pixel."""
         if self.is_loaded(tile, job, source):
             return Outcome.DONE
-        self.loaded, self.has_missing = source, False
+        self.loaded = source
+        self.has_missing = False
         self.reached = grown(tile.area, reach[0], reach[1])
-        tile.pixels, tile.kind = self.pixels, kind_after(source, source.depth, job.image.kind)
+        tile.pixels = self.pixels
+        tile.kind = kind_after(source, source.depth, job.image.kind)
         tile.loading += 1
         cdef const char* own = job.image.data + tile.padded.top * job.image.row_stride
         if (not source.depth and not job.nodata.data and can_read_in_place(&job.image, tile)
@@ -79,7 +82,8 @@ cdef class Loader(Buffers):
         self, const Job* job, Rect area, const Border* border, char* out
     ) noexcept nogil:
         """The image's own pixels. No-data becomes 0, which keeps every kernel on its quick path."""
-        cdef Py_ssize_t pitch = area.right - area.left, n = (area.bottom - area.top) * pitch
+        cdef Py_ssize_t pitch = area.right - area.left
+        cdef Py_ssize_t n = (area.bottom - area.top) * pitch
         cdef uint8_t* flags = self.flags[0]
         gather(&job.image, area, border, out, pitch)
         if job.nodata.data:
@@ -100,13 +104,14 @@ cdef class Loader(Buffers):
             self.read(job, area, border, out)
             return True
         cdef void* prefilter = source.prefilters[depth - 1]
-        cdef Py_ssize_t halo = (<PrefilterStage>prefilter).halo, pitch = area.right - area.left
+        cdef Py_ssize_t halo = (<PrefilterStage>prefilter).halo
+        cdef Py_ssize_t pitch = area.right - area.left
         cdef Segment rows[3]
         cdef Segment cols[3]
         cdef int n_rows = cut_into_segments(area.top, area.bottom, job.image.height, border[0],
                                             rows)
-        cdef int i, j, n_cols = cut_into_segments(area.left, area.right, job.image.width, border[1],
-                                                  cols)
+        cdef int n_cols = cut_into_segments(area.left, area.right, job.image.width, border[1], cols)
+        cdef int i, j
         cdef PixelBuffer buffer = PixelBuffer(self.inputs[depth - 1], self.spare,
                                  kind_after(source, depth - 1, job.image.kind), 0, 0, 0)
         cdef Plane filtered = job.image  # only the part that was made may be read
@@ -114,13 +119,15 @@ cdef class Loader(Buffers):
         # Where no border has to be added, the result needs no second copy.
         cdef bint is_direct = ((<PrefilterStage>prefilter).writes_any_pitch and pitch >= BLOCK
                                and contains(whole_of(&job.image), area))
-        filtered.kind, filtered.swapped = kind_after(source, depth, job.image.kind), False
+        filtered.kind = kind_after(source, depth, job.image.kind)
+        filtered.swapped = False
         filtered.col_stride = item_size(filtered.kind)
         for i in range(n_rows):
             for j in range(n_cols):
                 needed = grown(Rect(rows[i].low, rows[i].high, cols[j].low, cols[j].high), halo,
                                halo)
-                buffer.height, buffer.pitch = needed.bottom - needed.top, needed.right - needed.left
+                buffer.height = needed.bottom - needed.top
+                buffer.pitch = needed.right - needed.left
                 if not self.fill(job, source, depth - 1, needed, REFLECTED, scratch, buffer.pixels):
                     return False
                 if is_direct:
@@ -142,7 +149,8 @@ cdef class Loader(Buffers):
     cdef bint find_missing(self, const Job* job, const Border* border) noexcept nogil:
         """Flag the no-data. False means that an unusable pixel is not no-data."""
         cdef Rect strip = self.reached
-        cdef Py_ssize_t i, n, pitch = strip.right - strip.left
+        cdef Py_ssize_t pitch = strip.right - strip.left
+        cdef Py_ssize_t i, n
         cdef uint8_t* missing = self.missing
         cdef uint8_t* unusable = self.flags[0]
         cdef uint8_t* chosen = self.flags[1]
@@ -164,7 +172,8 @@ cdef class Loader(Buffers):
                 for i in range(n):
                     stray |= unusable[i] & chosen[i] & ~missing[i]
                 kernels.merge_flags(missing, unusable, n, missing)
-            strip.top, missing = strip.bottom, missing + n
+            strip.top = strip.bottom
+            missing += n
         return not stray
 
     cdef void drop_near_missing(
@@ -175,19 +184,24 @@ cdef class Loader(Buffers):
         cdef Py_ssize_t n = (self.reached.bottom - self.reached.top) * pitch
         cdef Py_ssize_t covered, more, unit, _y
         cdef const uint8_t* near = self.missing
-        cdef int axis, turn = 0
+        cdef int turn = 0
+        cdef int axis
         for axis in range(2):
-            covered, unit = 1, 1 if axis else pitch
+            covered = 1
+            unit = 1 if axis else pitch
             while covered <= 2 * reach[axis]:  # each merge doubles the window
                 more = min(covered, 2 * reach[axis] + 1 - covered)
-                covered, n = covered + more, n - more * unit
+                covered += more
+                n -= more * unit
                 kernels.merge_flags(near, near + more * unit, n, self.flags[turn])
-                near, turn = self.flags[turn], 1 - turn
+                near = self.flags[turn]
+                turn = 1 - turn
         near += ((tile.area.top - self.reached.top - reach[0]) * pitch
                  + tile.area.left - self.reached.left - reach[1])
         for _y in range(tile.area.top, tile.area.bottom):
             kernels.clear_flagged(keep, 1, near, tile.area.right - tile.area.left)
-            keep, near = keep + tile.pitch, near + pitch
+            keep += tile.pitch
+            near += pitch
 
 
 cdef inline bint may_be_unusable(PixelType kind) noexcept nogil:
@@ -215,15 +229,19 @@ cdef int cut_into_segments(
     Py_ssize_t start, Py_ssize_t stop, Py_ssize_t size, Border border, Segment* segments
 ) noexcept nogil:
     """Cut a range that overlaps an axis into segments, each of which comes from one short range."""
-    cdef Py_ssize_t index, source, low = max(start, 0), high = min(stop, size)
+    cdef Py_ssize_t low = max(start, 0)
+    cdef Py_ssize_t high = min(stop, size)
+    cdef Py_ssize_t index, source
     cdef int n = 1
     segments[0] = Segment(start, stop, low, high)
     if border == Border.WRAP and stop - start < size:
         segments[0] = Segment(low, high, low, high)
         if start < 0:
-            segments[n], n = Segment(start, 0, size + start, size), n + 1
+            segments[n] = Segment(start, 0, size + start, size)
+            n += 1
         if stop > size:
-            segments[n], n = Segment(size, stop, 0, stop - size), n + 1
+            segments[n] = Segment(size, stop, 0, stop - size)
+            n += 1
         return n
     for index in range(start - low, stop - high):
         source = source_index(index if index < 0 else size + index, size, border)

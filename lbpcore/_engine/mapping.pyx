@@ -15,8 +15,11 @@ cdef class Mapper:
     """A formula on P bits and then, if given, a table that its result indexes."""
 
     def __init__(self, int P, Py_ssize_t n_bins, formula, table=None):
-        self.P, self.n_bins, self.formula = P, n_bins, FORMULAS[formula]
-        self.table, self.has_table = table, table is not None
+        self.P = P
+        self.n_bins = n_bins
+        self.formula = FORMULAS[formula]
+        self.table = table
+        self.has_table = table is not None
         self.formula_size = self.size = size_for(n_bins)
         if self.has_table:
             self.formula_size = size_for(len(table))
@@ -34,7 +37,8 @@ cdef class Mapper:
         """
         cdef bint is_final = not self.has_table and self.formula_size == self.size
         cdef void* result = codes if is_final else <void*>scratch.patterns
-        cdef int n_octets = ceil_div(self.P, 8), size = size_for(1LL << min(self.P, GROUP))
+        cdef int n_octets = ceil_div(self.P, 8)
+        cdef int size = size_for(1LL << min(self.P, GROUP))
         if self.formula == U2 or self.formula == RIU2:
             kernels.map_uniform(bits, first, self.P, self.formula == U2, n,
                                 &scratch.uniformity[pattern], result, self.formula_size)

@@ -141,7 +141,8 @@ cdef class Rings(Operator):
 
     def __init__(self, int radius, window):
         super().__init__(window, 100, radius)
-        self.outer_size, self.inner_size = radius + 1, max(radius - 1, 3)
+        self.outer_size = radius + 1
+        self.inner_size = max(radius - 1, 3)
         self.outer = Taps(circle_offsets(8, (radius, radius)), window[0])
         self.inner = Taps(circle_offsets(8, (radius - 2, radius - 2)), window[0])
         self.mapper = Mapper(8, 10, "riu2")

@@ -23,8 +23,11 @@ cdef int describe(array, Py_buffer* view, bint writable, Plane* plane) except -1
     plane.kind, plane.swapped = kinds[array.dtype]
     PyObject_GetBuffer(array, view, PyBUF_STRIDED if writable else PyBUF_STRIDED_RO)
     cdef int rows = view.ndim - 2
-    plane.data, plane.height, plane.width = <char*>view.buf, view.shape[rows], view.shape[rows + 1]
-    plane.row_stride, plane.col_stride = view.strides[rows], view.strides[rows + 1]
+    plane.data = <char*>view.buf
+    plane.height = view.shape[rows]
+    plane.width = view.shape[rows + 1]
+    plane.row_stride = view.strides[rows]
+    plane.col_stride = view.strides[rows + 1]
     return 0
 
 
@@ -54,7 +57,8 @@ cdef class Stack:
 def contiguous(array):
     """A native, row-major copy of a stack. NumPy transposes small items several times slower."""
     copy = np.empty(array.shape, array.dtype.newbyteorder("="))
-    cdef Stack source = Stack(array), target = Stack(copy, True)
+    cdef Stack source = Stack(array)
+    cdef Stack target = Stack(copy, True)
     cdef Border[2] border = [VALID, VALID]
     cdef Plane plane
     cdef Py_ssize_t index
@@ -116,8 +120,10 @@ cdef void gather(
     cdef Rect inside = overlap(area, whole_of(plane))
     if inside.left > inside.right:  # the area lies to one side
         inside.left = inside.right = area.right if area.left < 0 else area.left
-    cdef Py_ssize_t y, source, n = (area.bottom - area.top - 1) * pitch + area.right - area.left
-    cdef Py_ssize_t height = inside.bottom - inside.top, width = inside.right - inside.left
+    cdef Py_ssize_t n = (area.bottom - area.top - 1) * pitch + area.right - area.left
+    cdef Py_ssize_t y, source
+    cdef Py_ssize_t height = inside.bottom - inside.top
+    cdef Py_ssize_t width = inside.right - inside.left
     cdef int size = item_size(plane.kind)
     cdef Py_ssize_t indent = (inside.left - area.left) * size
     cdef bint by_columns = plane.row_stride == size and height >= 16 and width >= 16

@@ -7,7 +7,9 @@ cdef class PrefilterStage:
     """`cost` is a rough guess at its nanoseconds a pixel. Those with one `key` do the same."""
 
     def __init__(self, Py_ssize_t halo, double cost):
-        self.halo, self.cost, self.key = halo, cost, (type(self), halo)
+        self.halo = halo
+        self.cost = cost
+        self.key = (type(self), halo)
 
     def result_dtype(self, dtype):
         return DTYPES[self.result_kind(<PixelType><int>DTYPES.index(dtype.newbyteorder("=")))]

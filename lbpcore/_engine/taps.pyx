@@ -15,12 +15,15 @@ cdef int64_t UNIT = 100_000  # offsets have five decimals
 def circle_offsets(P, radii, skimage=False):
     """(row, column) offsets, east first and anticlockwise."""
     angles = 2 * np.pi * np.arange(P, dtype=np.float64) / P
-    sines, cosines = np.sin(angles), np.cos(angles)
+    sines = np.sin(angles)
+    cosines = np.cos(angles)
     if P % 4 == 0 and not skimage:
         # Turn the first quarter. Where an offset ends in a 5 at its sixth decimal, the last bit of
         # a sine decides the rounding, and scikit-image's quarters can differ.
-        s, c = sines[:P // 4], cosines[:P // 4]
-        sines, cosines = np.concatenate([s, c, -s, -c]), np.concatenate([c, -s, -c, s])
+        s = sines[:P // 4]
+        c = cosines[:P // 4]
+        sines = np.concatenate([s, c, -s, -c])
+        cosines = np.concatenate([c, -s, -c, s])
     return np.round(np.column_stack([-radii[0] * sines, radii[1] * cosines]), 5)
 
 
@@ -49,14 +52,19 @@ cdef class Taps(Buffers):
 cdef double set_tap(Tap* tap, double row, double col) noexcept:
     """Returns the bound on its error in fixed point."""
     cdef int64_t shares[2]
-    cdef double far_weight, error = 2.04  # with what scikit-image's weights lose, 2^31 from the origin
+    cdef double error = 2.04  # with what scikit-image's weights lose, 2^31 from the origin
+    cdef double far_weight
     cdef int k
     tap.outside = not (isfinite(row) and isfinite(col))
     if tap.outside:
         return 0
-    tap.row, tap.col, tap.top, tap.left = row, col, <Py_ssize_t>floor(row), <Py_ssize_t>floor(col)
+    tap.row = row
+    tap.col = col
+    tap.top = <Py_ssize_t>floor(row)
+    tap.left = <Py_ssize_t>floor(col)
     shares[:] = [llrint(row * UNIT) - tap.top * UNIT, llrint(col * UNIT) - tap.left * UNIT]
-    tap.down, tap.right = shares[0] != 0, shares[1] != 0
+    tap.down = shares[0] != 0
+    tap.right = shares[1] != 0
     for k in range(4):
         tap.weights[k] = ((shares[0] if k & 2 else UNIT - shares[0])
                           * (shares[1] if k & 1 else UNIT - shares[1]))
@@ -75,10 +83,15 @@ cdef void share_blend(Tap* group, int p) noexcept:
     cdef Tap* other
     cdef Py_ssize_t left, right
     cdef int k
-    tap.blend, tap.blend_left, tap.blend_right = p, tap.left, tap.left + 1
+    tap.blend = p
+    tap.blend_left = tap.left
+    tap.blend_right = tap.left + 1
     for k in range(p):
         other = &group[k]
-        left, right = min(other.blend_left, tap.left), max(other.blend_right, tap.left + 1)
+        left = min(other.blend_left, tap.left)
+        right = max(other.blend_right, tap.left + 1)
         if other.blend == k and other.row == tap.row and right - left <= SHARED_REACH:
-            tap.blend, other.blend_left, other.blend_right = k, left, right
+            tap.blend = k
+            other.blend_left = left
+            other.blend_right = right
             return

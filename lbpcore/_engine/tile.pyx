@@ -32,7 +32,8 @@ cdef class Form(Buffers):
 @cython.final
 cdef class Tile(Buffers):
     def __init__(self, Py_ssize_t capacity):
-        self.capacity, self.scratch = capacity, <Scratch*>self.allocate(sizeof(Scratch))
+        self.capacity = capacity
+        self.scratch = <Scratch*>self.allocate(sizeof(Scratch))
 
     cdef int provide(self, int name, maker) except -1:
         if not self.forms[name]:
@@ -42,7 +43,8 @@ cdef class Tile(Buffers):
         return 0
 
     cdef void place(self, Rect area, const Py_ssize_t* halo) noexcept nogil:
-        self.area, self.padded = area, grown(area, halo[0], halo[1])
+        self.area = area
+        self.padded = grown(area, halo[0], halo[1])
         self.padded.right = max(self.padded.right, self.padded.left + NARROWEST)
         self.pitch = self.padded.right - self.padded.left
         self.size = (self.padded.bottom - self.padded.top) * self.pitch

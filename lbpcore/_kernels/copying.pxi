@@ -82,7 +82,8 @@ cdef void transpose_items(
     cdef Py_ssize_t i, j, k, x, y
     for j in range((width + 15) // 16):
         for i in range((height + 15) // 16):
-            y, x = min(16 * i, height - 16), min(16 * j, width - 16)
+            y = min(16 * i, height - 16)
+            x = min(16 * j, width - 16)
             corner = source + x * stride + y * sizeof(item)
             for k in range(16):
                 prefetch(corner + (k + 32) * stride)  # the CPU does not foresee long strides
@@ -113,7 +114,8 @@ cdef void transpose(
 
 cdef inline void swap_items(item* items, Py_ssize_t n) noexcept nogil:
     cdef uint8_t* place = <uint8_t*>items
-    cdef Py_ssize_t i, k, size = sizeof(item)
+    cdef Py_ssize_t size = sizeof(item)
+    cdef Py_ssize_t i, k
     for i in range(n):
         for k in range(size // 2):
             place[i * size + k], place[i * size + size - 1 - k] = (
@@ -181,7 +183,8 @@ cdef void store_codes(
         else:
             for x in range(patch.width):
                 memcpy(out + x * stride, row + 8 * x, 8)
-        row, out = row + patch.pitch * patch.size, out + row_stride
+        row = row + patch.pitch * patch.size
+        out += row_stride
 
 
 cdef inline void luma_every(

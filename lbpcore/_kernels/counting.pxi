@@ -20,12 +20,14 @@ cdef struct Slice:
 
 cdef inline void exchange(Lanes* a, Lanes* b, int distance, int places) noexcept nogil:
     cdef Lanes unlike = and_(xor(shift_right16(a[0], distance), b[0]), splat8(places))
-    a[0], b[0] = xor(a[0], shift_left16(unlike, distance)), xor(b[0], unlike)
+    a[0] = xor(a[0], shift_left16(unlike, distance))
+    b[0] = xor(b[0], unlike)
 
 
 cdef inline void with_each_value(const Lanes* bits, int count, Lanes* out) noexcept nogil:
     cdef int k, value
-    out[0], out[1] = xor(bits[0], splat8(-1)), bits[0]
+    out[0] = xor(bits[0], splat8(-1))
+    out[1] = bits[0]
     for k in range(1, count):
         for value in range(1 << k):
             out[value + (1 << k)] = and_(out[value], bits[k])
@@ -89,7 +91,8 @@ cdef void count_batch(
 ) noexcept nogil:
     """For each bin, count the ones in a vector that has a bit for each code."""
     cdef Slice slices[BATCH]
-    cdef Py_ssize_t i, first, n_slices = ceil_div(n, SLICE)
+    cdef Py_ssize_t n_slices = ceil_div(n, SLICE)
+    cdef Py_ssize_t i, first
     for i in range(8):
         store(codes + n + i * BYTES, splat8(0))
     counts[0] -= n_slices * SLICE - n
@@ -107,12 +110,17 @@ cdef void count_in_slices(const Patch* patch, Py_ssize_t n_bins, int64_t* counts
     cdef uint8_t batch[(BATCH + 2) * SLICE]
     cdef const char* codes = patch.codes
     cdef const uint8_t* keep = patch.keep
-    cdef Py_ssize_t i, x, y, start, length, n = 0, width = patch.width, pitch = patch.pitch
-    cdef Lanes kept, n_kept = splat8(0)
+    cdef Py_ssize_t n = 0
+    cdef Py_ssize_t width = patch.width
+    cdef Py_ssize_t pitch = patch.pitch
+    cdef Py_ssize_t i, x, y, start, length
+    cdef Lanes n_kept = splat8(0)
+    cdef Lanes kept
     for y in range(patch.height):
         x = 0
         while x < width:
-            start, length = y * pitch + x, min(width - x, BATCH * SLICE - n)
+            start = y * pitch + x
+            length = min(width - x, BATCH * SLICE - n)
             for i in range(ceil_div(length, BYTES)):
                 if keep:
                     kept = and_(load(keep + start + i * BYTES), first_lanes(length - i * BYTES))
@@ -121,7 +129,8 @@ cdef void count_in_slices(const Patch* patch, Py_ssize_t n_bins, int64_t* counts
                           and_(load(codes + start + i * BYTES), sub8(splat8(0), kept)))
                 else:
                     store(batch + n + i * BYTES, load(codes + start + i * BYTES))
-            x, n = x + length, n + length
+            x += length
+            n += length
             if n == BATCH * SLICE:
                 count_batch(batch, n, n_bins, counts)
                 n = 0
@@ -158,7 +167,9 @@ cdef void count_one_by_one(
     # Equal codes come in streaks, and each increment of a bin waits for the one before.
     # Separate copies of the histogram break the chain, if the patch repays clearing them.
     cdef uint32_t copies[COPIES][COPIED_BINS + 16]
-    cdef Py_ssize_t i, _y, width = patch.width, pitch = patch.pitch
+    cdef Py_ssize_t width = patch.width
+    cdef Py_ssize_t pitch = patch.pitch
+    cdef Py_ssize_t i, _y
     cdef bint in_copies = n_bins <= COPIED_BINS and patch.height * width >= 4 * n_bins + 64
     cdef const uint8_t* keep = patch.keep
     if in_copies:
@@ -213,7 +224,9 @@ cdef void count_by(
     uint64_t n_labels, Py_ssize_t stride, int64_t* counts,
 ) noexcept nogil:
     """Rows that are far apart take turns, since they seldom wait for the same bin."""
-    cdef Py_ssize_t y, pitch = patch.pitch, apart = 0 if patch.keep else patch.height // 4
+    cdef Py_ssize_t pitch = patch.pitch
+    cdef Py_ssize_t apart = 0 if patch.keep else patch.height // 4
+    cdef Py_ssize_t y
     cdef const uint8_t* keep = NULL
     for y in range(apart):
         count_rows(codes + y * pitch, NULL, labels + y * label_pitch, 4, patch.width,

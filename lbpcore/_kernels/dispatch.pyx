@@ -88,7 +88,8 @@ def use(name):
     for slot in range(sizeof(Kernels) // sizeof(void*)):
         if not table[slot]:
             raise SystemError(f"the {build} build leaves slot {slot} of its kernel table empty")
-    isa, kernels = name, <const Kernels*>table
+    isa = name
+    kernels = <const Kernels*>table
 
 
 use(os.environ.get("LBPCORE_ISA") or supported[len(supported) - 1])

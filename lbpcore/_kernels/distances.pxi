@@ -62,7 +62,8 @@ cdef inline void load_reals(const void* row, Py_ssize_t x, real_vector* out) noe
 cdef double row_total(const double* row, Py_ssize_t n) noexcept nogil:
     """Of a padded row. NaN if an entry is, and otherwise negative if an entry is."""
     cdef Doubles sums[PARTIAL_SUMS >> 1]
-    cdef Doubles first, second, lowest = splat_d(0)
+    cdef Doubles lowest = splat_d(0)
+    cdef Doubles first, second
     cdef double lanes[PARTIAL_SUMS]
     cdef Py_ssize_t i, k
     for k in range(PARTIAL_SUMS // DOUBLES):
@@ -75,14 +76,16 @@ cdef double row_total(const double* row, Py_ssize_t n) noexcept nogil:
             lowest = min_d(lowest, min_d(first, second))
     for k in range(PARTIAL_SUMS // DOUBLES):
         store_d(lanes + k * DOUBLES, sums[k])
-    cdef double total = sum_of_partials(lanes), negatives = sum_of_lanes(lowest)
+    cdef double total = sum_of_partials(lanes)
+    cdef double negatives = sum_of_lanes(lowest)
     return NAN if total - total != 0 else negatives if negatives else total
 
 
 cdef inline void shares_of(
     const floating* row, floating total, floating epsilon, Py_ssize_t n, floating* out
 ) noexcept nogil:
-    cdef Py_ssize_t piece, i, x, width = 1024 // sizeof(floating)
+    cdef Py_ssize_t width = 1024 // sizeof(floating)
+    cdef Py_ssize_t piece, i, x
     for piece in range(ceil_div(n, width)):
         x = piece * width
         for i in range(16):  # the next row, which would otherwise arrive only when it is needed
@@ -220,7 +223,8 @@ cdef inline floating logarithm(floating value) noexcept nogil:
 cdef inline double dot_of(const floating* a, const floating* b, Py_ssize_t n) noexcept nogil:
     cdef floating sums[PARTIAL_SUMS]
     cdef double total = 0
-    cdef Py_ssize_t piece, i, k, x, whole = n - n % PARTIAL_SUMS
+    cdef Py_ssize_t whole = n - n % PARTIAL_SUMS
+    cdef Py_ssize_t piece, i, k, x
     for piece in range(ceil_div(whole, FLOAT_BINS)):
         for k in range(PARTIAL_SUMS):
             sums[k] = 0

@@ -36,7 +36,8 @@ cdef bint prefers_pairs() noexcept nogil:
 
 cdef inline float slope(double start, double end) noexcept nogil:
     """Only flat is 0."""
-    cdef float tiny = 1e-37, rounded = <float>(end - start)
+    cdef float tiny = 1e-37
+    cdef float rounded = <float>(end - start)
     return tiny if (rounded == <float>0) & (end != start) else rounded
 
 
@@ -139,7 +140,8 @@ cdef inline Lanes classify_vector(
 ) noexcept nogil:
     """For a group of filters: bits for those surely above 0 and, 8 places up, those surely not."""
     cdef Lanes marks = splat8(0)
-    cdef Floats bound, steep = load_f(steepest)
+    cdef Floats steep = load_f(steepest)
+    cdef Floats bound
     cdef Mask32 above, not_above
     cdef int f
     if response is Floats:  # underflow can lose 1e-30, and an infinite slope makes the bound NaN
@@ -161,7 +163,8 @@ cdef inline Lanes classify_two_vectors(
     const Lanes* sums, const float* steepest, float error, int first
 ) noexcept nogil:
     """The same in half the instructions, where the bounds fit in 16 bits."""
-    cdef Lanes packed, marks = splat8(0)
+    cdef Lanes marks = splat8(0)
+    cdef Lanes packed
     cdef Lanes bound = pack32(integer_bound(steepest, error, False),
                               integer_bound(steepest + FLOATS, error, False))
     cdef int f
@@ -177,8 +180,12 @@ cdef inline void filter_group(
     const Bank* bank, int size, int group, const Slopes* slopes, const float* centres,
     const float* steepest, const Run* run, response* sums, uint16_t* results,
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, x, y, n = run.length, pitch = run.pitch, halo = size // 2
-    cdef int at_once = 2 if response is Lanes else 1, first = group * FILTER_GROUP & 7
+    cdef Py_ssize_t n = run.length
+    cdef Py_ssize_t pitch = run.pitch
+    cdef Py_ssize_t halo = size // 2
+    cdef Py_ssize_t i, k, x, y
+    cdef int at_once = 2 if response is Lanes else 1
+    cdef int first = group * FILTER_GROUP & 7
     cdef float error = bank.paired_error if response is Lanes else (size * size + 3) * 1.1 / 2**24
     cdef bint bounds_are_short = slopes.span * error < 32767
     cdef const float* across = <const float*>slopes.across + run.first - halo * (pitch + 1)
@@ -223,7 +230,8 @@ cdef inline void filter_run(
     cdef float steepest[RUN]
     cdef float centres[RUN]
     cdef uint16_t results[RUN]
-    cdef Py_ssize_t i, n = run.length
+    cdef Py_ssize_t n = run.length
+    cdef Py_ssize_t i
     cdef int octet, group, count
     cdef uint8_t used
     largest_of(slopes.steepness + run.first - size // 2 * (run.pitch + 1), run.pitch, size - 1,
@@ -243,7 +251,8 @@ cdef inline void filter_run(
             bits[i] = <uint8_t>results[i] & used
         for i in range(n):
             near_ties[i] = <uint8_t>~(results[i] | results[i] >> 8) & used
-        bits, near_ties = bits + OCTET, near_ties + OCTET
+        bits += OCTET
+        near_ties += OCTET
 
 
 cdef void filter_bank(

@@ -85,13 +85,17 @@ cdef inline void blend_rows(
     const Tap* tap, const FixedPixels* fixed, const Run* run, int16_t* out
 ) noexcept nogil:
     cdef Py_ssize_t upper = run.first + tap.top * run.pitch + tap.blend_left
-    cdef Py_ssize_t near = upper + tap.from_last[0] * run.pitch, far = 2 * upper + run.pitch - near
-    cdef Py_ssize_t half, i, n = ceil_div(run.length + tap.blend_right - tap.blend_left, BYTES)
+    cdef Py_ssize_t near = upper + tap.from_last[0] * run.pitch
+    cdef Py_ssize_t far = 2 * upper + run.pitch - near
+    cdef Py_ssize_t n = ceil_div(run.length + tap.blend_right - tap.blend_left, BYTES)
+    cdef Py_ssize_t half, i
     cdef const int16_t* nears[2]
     cdef const int16_t* fars[2]
-    cdef Lanes start, far_weight = splat16(tap.far_weight[0])
+    cdef Lanes far_weight = splat16(tap.far_weight[0])
+    cdef Lanes start
     for half in range(2):
-        nears[half], fars[half] = fixed_at(fixed, near + half), fixed_at(fixed, far + half)
+        nears[half] = fixed_at(fixed, near + half)
+        fars[half] = fixed_at(fixed, far + half)
     for i in range(n):
         for half in range(2):
             start = load(nears[half] + i * SHORTS)
@@ -129,17 +133,20 @@ cdef inline void compare_tap(
     const TapReader* reader, Reading reading, Py_ssize_t x, Excess excess, bint with_signs,
     const Limits* limits, TapResults* results,
 ) noexcept nogil:
-    cdef Lanes even = load(reader.columns[0] + x), odd = load(reader.columns[1] + x)
+    cdef Lanes even = load(reader.columns[0] + x)
+    cdef Lanes odd = load(reader.columns[1] + x)
     cdef Lanes last, far_weight, weighted_odd, margin
     cdef Excess kind
     cdef int k
     if reading == FROM_LEFT:
-        last, far_weight = load(reader.columns[2] + x), splat32(reader.far_weight)
+        last = load(reader.columns[2] + x)
+        far_weight = splat32(reader.far_weight)
         weighted_odd = high16(odd, far_weight)
         even = add16(even, sub16(weighted_odd, high16(even, far_weight)))
         odd = add16(odd, sub16(high16(last, far_weight), weighted_odd))
     elif reading == FROM_RIGHT:
-        last, far_weight = load(reader.columns[2] + x), splat32(reader.far_weight)
+        last = load(reader.columns[2] + x)
+        far_weight = splat32(reader.far_weight)
         weighted_odd = high16(odd, far_weight)
         even = add16(odd, sub16(high16(even, far_weight), weighted_odd))
         odd = add16(last, sub16(weighted_odd, high16(last, far_weight)))
@@ -166,14 +173,16 @@ cdef inline void compare_octet(
     cdef const TapReader* one
     cdef TapResults results[2]
     cdef Limits limits
-    cdef Py_ssize_t i, j, k, x, p, place, n = run.length
+    cdef Py_ssize_t n = run.length
+    cdef Py_ssize_t i, j, k, x, p, place
     cdef int at_once = 1 if with_signs and REGISTERS < 32 else 2
     limits.target = splat16(threshold - 0x8000)
     limits.surely_short[1] = splat8(-2 * fixed.slack)
     # The threshold was rounded up, which widens the doubt by one.
     limits.surely_short[0] = splat8(-2 * fixed.slack - (threshold != 0))
     for i in range(n // (at_once * BYTES)):
-        x, limits.bit = i * at_once * SHORTS, splat8(1)
+        x = i * at_once * SHORTS
+        limits.bit = splat8(1)
         for k in range(at_once):
             results[k].even_centre = load(even + x + k * SHORTS)
             results[k].odd_centre = load(odd + x + k * SHORTS)
@@ -217,7 +226,8 @@ cdef void compare_fixed(
     cdef Py_ssize_t corner, position
     cdef int p, k, n
     for p in range(count):
-        tap, reader = &taps[p], &readers[p]
+        tap = &taps[p]
+        reader = &readers[p]
         corner = position = run.first + tap.top * run.pitch + tap.left
         row = fixed[0]
         if tap.down:
@@ -228,14 +238,16 @@ cdef void compare_fixed(
                 blend_rows(tap, fixed, run, blends + p * BLEND)
         for k in range(3):
             reader.columns[k] = fixed_at(&row, position + k)
-        reader.uneven, reader.far_weight = fixed.uneven + corner, tap.far_weight[1] * 0x10001
+        reader.uneven = fixed.uneven + corner
+        reader.far_weight = tap.far_weight[1] * 0x10001
         if tap.right:
             reader.reading = FROM_RIGHT if tap.from_last[1] else FROM_LEFT
         else:
             reader.reading = ON_PIXEL if fixed.keeps_distinct and not tap.down else ON_COLUMN
 
     for k in range(ceil_div(count, 8)):
-        reader, n = readers + 8 * k, min(8, count - 8 * k)
+        reader = readers + 8 * k
+        n = min(8, count - 8 * k)
         if side == Side.MAGNITUDE_AND_SIGN:
             compare_octet(reader, n, fixed, run, threshold, MAGNITUDE_OVER, True, bits, near_ties)
         elif side == Side.EITHER:
@@ -248,7 +260,8 @@ cdef void compare_fixed(
             compare_octet(reader, n, fixed, run, threshold, FALL_OVER, False, bits, near_ties)
         else:
             compare_octet(reader, n, fixed, run, 0, FALL, False, bits, near_ties)
-        bits, near_ties = bits + OCTET, near_ties + OCTET
+        bits += OCTET
+        near_ties += OCTET
 
 
 table.to_fixed = to_fixed

@@ -32,7 +32,8 @@ cdef inline bint flag_above(
     const item* pixels, item offset, item kept_bits, item highest, Py_ssize_t n, uint8_t* flags
 ) noexcept nogil:
     """`highest` lacks the top bit. Gathering that is quicker than a maximum of wide numbers."""
-    cdef item value, gathered = 0
+    cdef item gathered = 0
+    cdef item value
     cdef Py_ssize_t i
     for i in range(n):
         value = <item>(pixels[i] + offset) & kept_bits
@@ -48,7 +49,8 @@ cdef bint find_unusable(
     const void* pixels, PixelType kind, Py_ssize_t n, uint8_t* flags
 ) noexcept nogil:
     """Whether a pixel is NaN, infinite, or an integer that float64 may round. If so, flag them."""
-    cdef uint64_t every_bit = <uint64_t><int64_t>-1, exact = 1ULL << 53
+    cdef uint64_t every_bit = <uint64_t><int64_t>-1
+    cdef uint64_t exact = 1ULL << 53
     cdef const uint64_t* wide = <const uint64_t*>pixels
     if kind == PixelType.FLOAT16:
         return flag_above[uint16_t](<const uint16_t*>pixels, 0, 0x7FFF, 0x7BFF, n, flags)

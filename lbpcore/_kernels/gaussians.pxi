@@ -78,7 +78,8 @@ cdef inline void correlate(
 ) noexcept nogil:
     """Correlate two adjacent vectors along the axis with this stride. They share each weight."""
     cdef Floats centres[2]
-    cdef Py_ssize_t j, k = gaussian.tail
+    cdef Py_ssize_t k = gaussian.tail
+    cdef Py_ssize_t j
     for j in range(2):
         centres[j] = load_centres(place + j * FLOATS)
         sums[j] = weigh_neighbours(gaussian, k,

@@ -76,7 +76,8 @@ cdef inline Lanes count_unlike(
     cdef Lanes parity = unlike_at(a, b, plane_size)
     cdef Lanes carries = splat8(0)
     cdef Lanes before, between
-    cdef Py_ssize_t k, plane = 1
+    cdef Py_ssize_t plane = 1
+    cdef Py_ssize_t k
     if bits % 2 == 0:
         plane = 2
         between = parity

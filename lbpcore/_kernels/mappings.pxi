@@ -27,7 +27,8 @@ cdef void merge_octets(const uint8_t* bits, int count, Py_ssize_t n, void* codes
             (<uint16_t*>codes)[i] = bits[i] | second[i] << 8
         return
     for i in range(n):
-        (<uint8_t*>codes)[4 * i], (<uint8_t*>codes)[4 * i + 1] = bits[i], second[i]
+        (<uint8_t*>codes)[4 * i] = bits[i]
+        (<uint8_t*>codes)[4 * i + 1] = second[i]
         (<uint8_t*>codes)[4 * i + 2] = third[i]
         (<uint8_t*>codes)[4 * i + 3] = fourth[i] & has_fourth
 
@@ -72,7 +73,10 @@ cdef void smallest_rotation(int P, Py_ssize_t n, uint32_t* codes) noexcept nogil
     cdef uint32_t smallest[RUN]
     cdef uint32_t turned
     cdef Py_ssize_t i
-    cdef int spare = min(32 - P, P, 3), one = min(1, spare), two = min(2, spare), turn = 1
+    cdef int spare = min(32 - P, P, 3)
+    cdef int one = min(1, spare)
+    cdef int two = min(2, spare)
+    cdef int turn = 1
     for i in range(n):
         codes[i] <<= 32 - P
         smallest[i] = codes[i] = codes[i] | codes[i] >> 1 >> (P - 1)
@@ -91,16 +95,21 @@ cdef inline void count_group(
     cdef Lanes octet, changed, rise, last, ones, changes, rises
     cdef Lanes last_used = splat8((2 << (count - 1) % 8) - 1)
     cdef Py_ssize_t i, x
-    cdef int k, n_octets = ceil_div(count, 8)
+    cdef int n_octets = ceil_div(count, 8)
+    cdef int k
     for i in range(n // BYTES):
-        x, ones, changes, rises = i * BYTES, splat8(0), splat8(0), splat8(0)
+        x = i * BYTES
+        ones = splat8(0)
+        changes = splat8(0)
+        rises = splat8(0)
         last = and_(load(bits + x), splat8(1)) if is_first else load(state.last + x)
         for k in range(n_octets):
             octet = load(bits + k * OCTET + x)
             changed = xor(octet, or_(add8(octet, octet), last))
             if k == n_octets - 1:
                 changed = and_(changed, last_used)
-            ones, changes = add8(ones, ones8(octet)), add8(changes, ones8(changed))
+            ones = add8(ones, ones8(octet))
+            changes = add8(changes, ones8(changed))
             last = and_(shift_right16(octet, 7), splat8(1))
             if with_rise:  # a uniform pattern rises at most once, and no other's rise is used
                 rise = and_(changed, octet)
@@ -119,7 +128,8 @@ cdef inline void uniform_codes(
     bint with_rotation, Py_ssize_t n, code* codes,
 ) noexcept nogil:
     """The change from the last bit to the first is not counted: it takes no pattern past two."""
-    cdef code mixed = P * (P - 1) + 2 if with_rotation else P + 1, first_of_kind, turn
+    cdef code mixed = P * (P - 1) + 2 if with_rotation else P + 1
+    cdef code first_of_kind, turn
     cdef Py_ssize_t i
     if not with_rotation:
         for i in range(n):
@@ -148,7 +158,8 @@ cdef void map_uniform(
     void* codes, int size,
 ) noexcept nogil:
     """Take the group that starts at bit `first`. The last one gives "u2" or "riu2" codes."""
-    cdef uint16_t so_far = 0xFFFF if first else 0, before = first
+    cdef uint16_t so_far = 0xFFFF if first else 0
+    cdef uint16_t before = first
     cdef Py_ssize_t i
     if with_rotation:
         count_group(bits, min(GROUP, P - first), first == 0, True, n, state)
@@ -180,7 +191,8 @@ cdef void quantise(
     cdef double sixteenths[RUN]
     cdef uint32_t below[RUN]
     cdef Doubles counts[UNROLL]
-    cdef Py_ssize_t i, k, x, sixteenth, width = max(n_bins // 16, 1)
+    cdef Py_ssize_t width = max(n_bins // 16, 1)
+    cdef Py_ssize_t i, k, x, sixteenth
     cdef uint32_t half = width // 2
     # Vector comparisons find the sixteenth, and a binary search does the rest.
     for i in range(n // (UNROLL * DOUBLES)):
@@ -219,7 +231,8 @@ cdef void bytes_reach(
     const uint8_t* pixels, int least, Py_ssize_t n, uint8_t* codes
 ) noexcept nogil:
     """1 where a byte is at least `least`, which may lie outside a byte's range."""
-    cdef Lanes threshold = splat8(max(min(least, 255), 0)), one = splat8(least <= 255)
+    cdef Lanes threshold = splat8(max(min(least, 255), 0))
+    cdef Lanes one = splat8(least <= 255)
     cdef Py_ssize_t i
     for i in range(n // BYTES):
         store(codes + i * BYTES, where8(at_least8(load(pixels + i * BYTES), threshold), one))

@@ -52,7 +52,9 @@ cdef inline void list_near_ties(
     NearTieQueue* near_ties, uint8_t* octet, Py_ssize_t n
 ) noexcept nogil:
     cdef uint16_t vectors[RUN >> 4]
-    cdef Py_ssize_t i, k, n_vectors = 0, tail = 0
+    cdef Py_ssize_t n_vectors = 0
+    cdef Py_ssize_t tail = 0
+    cdef Py_ssize_t i, k
     for i in range(n // BYTES):
         vectors[n_vectors] = i * BYTES
         n_vectors += any8(load(octet + i * BYTES)) != 0
@@ -60,7 +62,9 @@ cdef inline void list_near_ties(
         for k in range(BYTES // 8):
             near_ties.words[tail] = vectors[i] + 8 * k
             tail += word_at(octet + vectors[i] + 8 * k) != 0
-    near_ties.octet, near_ties.head, near_ties.tail = octet, 0, tail
+    near_ties.octet = octet
+    near_ties.head = 0
+    near_ties.tail = tail
 
 
 cdef inline NearTie next_near_tie(const NearTieQueue* near_ties) noexcept nogil:
@@ -78,7 +82,8 @@ cdef inline NearTie take_near_tie(NearTieQueue* near_ties, int n_pixels) noexcep
     word &= ~(in_each_byte(near_tie.bit, n_pixels) << 8 * (near_tie.x - x))
     memcpy(near_ties.octet + x, &word, 8)
     near_ties.words[<size_t>near_ties.tail % QUEUE] = x
-    near_ties.head, near_ties.tail = near_ties.head + 1, near_ties.tail + (word != 0)
+    near_ties.head += 1
+    near_ties.tail += (word != 0)
     return near_tie
 
 
@@ -89,9 +94,11 @@ cdef inline unsigned take_dense_bits(
 
     They are quicker to settle for the whole run.
     """
-    cdef uint64_t word, counts = 0
+    cdef uint64_t counts = 0
+    cdef uint64_t word
     cdef unsigned dense = 0
-    cdef Py_ssize_t i, least = n // 8 // one_in
+    cdef Py_ssize_t least = n // 8 // one_in
+    cdef Py_ssize_t i
     if near_ties.tail < least:
         return 0
     for i in range(near_ties.tail):

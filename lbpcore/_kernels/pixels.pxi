@@ -48,13 +48,17 @@ cdef inline int32_t as_small_integer(number pixel) noexcept nogil:
 cdef int convert_to_integers(
     const number* pixels, Py_ssize_t n, void* out, Extent* extent
 ) noexcept nogil:
-    cdef int32_t low = 65535, high = -65535
-    cdef number lowest = pixels[0], highest = pixels[0]
+    cdef int32_t low = 65535
+    cdef int32_t high = -65535
+    cdef number lowest = pixels[0]
+    cdef number highest = pixels[0]
     cdef Py_ssize_t i
     if sizeof(number) <= 2:
         for i in range(n):
-            lowest, highest = min(lowest, pixels[i]), max(highest, pixels[i])
-        low, high = <int32_t>lowest, <int32_t>highest
+            lowest = min(lowest, pixels[i])
+            highest = max(highest, pixels[i])
+        low = <int32_t>lowest
+        high = <int32_t>highest
     else:
         for i in range(0, n, 61):  # most float images are turned down here
             if as_small_integer(pixels[i]) >= 65536:
@@ -64,7 +68,8 @@ cdef int convert_to_integers(
             high = max(high, as_small_integer(pixels[i]))
         if low <= -65536 or high >= 65536 or high - low >= 65536:
             return 0
-    extent.low, extent.span = low, high - low
+    extent.low = low
+    extent.span = high - low
     if high - low < 256:
         for i in range(n):
             (<uint8_t*>out)[i] = <uint8_t>(<int32_t>pixels[i] - low)
@@ -153,21 +158,27 @@ cdef Extent find_extent(const double* pixels, Py_ssize_t n) noexcept nogil:
     """There are at least DOUBLES pixels."""
     cdef Doubles lows[2]
     cdef Doubles highs[2]
-    cdef Doubles values, nans = splat_d(0)  # a NaN or an infinity times 0 is NaN
+    cdef Doubles nans = splat_d(0)  # a NaN or an infinity times 0 is NaN
+    cdef Doubles values
     cdef double found[3][DOUBLES]
-    cdef double low = INFINITY, high = -INFINITY, zero = 0
+    cdef double low = INFINITY
+    cdef double high = -INFINITY
+    cdef double zero = 0
     cdef Py_ssize_t i, k
     lows[0] = lows[1] = highs[0] = highs[1] = load_d(pixels)
     for i in range(ceil_div(n, 2 * DOUBLES)):
         for k in range(2):
             values = load_d(pixels + min((2 * i + k) * DOUBLES, n - DOUBLES))
-            lows[k], highs[k] = min_d(lows[k], values), max_d(highs[k], values)
+            lows[k] = min_d(lows[k], values)
+            highs[k] = max_d(highs[k], values)
             nans = add_d(nans, sub_d(values, values))
     store_d(found[0], min_d(lows[0], lows[1]))
     store_d(found[1], max_d(highs[0], highs[1]))
     store_d(found[2], nans)
     for i in range(DOUBLES):
-        low, high, zero = min(low, found[0][i]), max(high, found[1][i]), zero + found[2][i]
+        low = min(low, found[0][i])
+        high = max(high, found[1][i])
+        zero = zero + found[2][i]
     return Extent(low, high - low + zero)
 
 
@@ -189,7 +200,9 @@ cdef bint keeps_distinct(
     cdef const uint64_t* bits = <const uint64_t*>pixels
     cdef uint16_t used[512]
     cdef uint64_t unlike
-    cdef Py_ssize_t i = 0, k, n_used = 0
+    cdef Py_ssize_t i = 0
+    cdef Py_ssize_t n_used = 0
+    cdef Py_ssize_t k
     while i < n:
         while i + 4 <= n:
             unlike = 0
@@ -201,7 +214,9 @@ cdef bint keeps_distinct(
         if i < n and ~seen[integers[i]] != bits[i]:
             if seen[integers[i]] or n_used == 512:
                 break
-            seen[integers[i]], used[n_used], n_used = ~bits[i], integers[i], n_used + 1
+            seen[integers[i]] = ~bits[i]
+            used[n_used] = integers[i]
+            n_used += 1
         i += 1
     for k in range(n_used):
         seen[used[k]] = 0

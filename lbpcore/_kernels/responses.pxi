@@ -30,7 +30,8 @@ cdef inline void refilter(
     cdef Py_ssize_t y, x, k
     cdef unsigned truths = 0
     for k in range(n_vectors):
-        middles[k], sums[k] = load_pixels(centres + k * DOUBLES), splat_d(0)
+        middles[k] = load_pixels(centres + k * DOUBLES)
+        sums[k] = splat_d(0)
     for y in range(bank.size):
         for x in range(bank.size):
             for k in range(n_vectors):
@@ -48,14 +49,16 @@ cdef inline void refilter_squares(
     uint8_t* octet,
 ) noexcept nogil:
     """The same for 3x3 filters, which tie often and can share their differences in registers."""
-    cdef Doubles total, middle = load_pixels(centres)
+    cdef Doubles middle = load_pixels(centres)
+    cdef Doubles total
     cdef Doubles differences[9]
     cdef const double* weights
     cdef int k, bit
     for k in range(9):
         differences[k] = sub_d(load_pixels(centres + (k // 3 - 1) * pitch + k % 3 - 1), middle)
     while chosen:
-        bit, chosen = lowest_bit(chosen), chosen & (chosen - 1)
+        bit = lowest_bit(chosen)
+        chosen = chosen & (chosen - 1)
         weights = bank.weights + (first + bit) * 3 * 8
         total = mul_d(splat_d(weights[0]), differences[0])
         for k in range(1, 9):
@@ -74,7 +77,9 @@ cdef inline bint settle_one(
     cdef int size = bank.size
     cdef const double* weights = bank.weights + index * size * bank.row_length
     cdef const pixel_type* corner = centre - size // 2 * (pitch + 1)
-    cdef Doubles in_row, total = splat_d(0), middle = splat_d(centre[0])
+    cdef Doubles total = splat_d(0)
+    cdef Doubles middle = splat_d(centre[0])
+    cdef Doubles in_row
     cdef Py_ssize_t y, x
     for y in range(size):
         in_row = splat_d(0)
@@ -94,7 +99,9 @@ cdef inline void refilter_near_ties(
     cdef Bank here = bank[0]  # writing bytes could otherwise change it, for all the compiler knows
     cdef NearTieQueue near_ties
     cdef NearTie near_tie
-    cdef Py_ssize_t i, x, n = run.length, pitch = run.pitch
+    cdef Py_ssize_t n = run.length
+    cdef Py_ssize_t pitch = run.pitch
+    cdef Py_ssize_t i, x
     list_near_ties(&near_ties, octet, n)
     cdef unsigned dense = take_dense_bits(&near_ties, n, 3 if here.size == 3 else 2)
     if here.size == 3:

@@ -85,8 +85,11 @@ cdef inline Doubles between_pixels(
     """1e10 x (sample - centre) or, under SKIMAGE, the sample."""
     cdef const pixel_type* upper = pixels + tap.top * pitch + tap.left
     cdef const pixel_type* lower = upper + tap.down * pitch
-    cdef Doubles a = load_pixels(upper), b = load_pixels(upper + tap.right)
-    cdef Doubles c = load_pixels(lower), d = load_pixels(lower + tap.right), right, total
+    cdef Doubles a = load_pixels(upper)
+    cdef Doubles b = load_pixels(upper + tap.right)
+    cdef Doubles c = load_pixels(lower)
+    cdef Doubles d = load_pixels(lower + tap.right)
+    cdef Doubles right, total
     cdef const double* w = &tap.weights[0]
     if rule == Rule.SKIMAGE:
         right = fraction(centre.col, tap.col, tap.left)
@@ -144,7 +147,9 @@ cdef inline void compare_vectors(
     cdef int k, p
     centres_at(pixels, run, x, UNROLL, rule, in_one_row, centres)
     while left:
-        p, left, truths = lowest_bit(left), left & (left - 1), 0
+        p = lowest_bit(left)
+        left = left & (left - 1)
+        truths = 0
         sample(&taps[p], pixels + x, run.pitch, centres, UNROLL, rule, values)
         for k in range(UNROLL):
             truths |= passing(values[k], &centres[k], rule, side, threshold) << k * DOUBLES
@@ -228,7 +233,8 @@ cdef inline void sum_magnitudes_by(
     for i in range(run.length // (UNROLL * DOUBLES)):
         x = i * UNROLL * DOUBLES
         for k in range(UNROLL):
-            centres[k], sums[k] = centre_at(pixels, run, x + k * DOUBLES, rule), splat_d(0)
+            centres[k] = centre_at(pixels, run, x + k * DOUBLES, rule)
+            sums[k] = splat_d(0)
         for p in range(count):
             sample(&taps[p], pixels + x, run.pitch, centres, UNROLL, rule, values)
             for k in range(UNROLL):

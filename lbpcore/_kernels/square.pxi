@@ -75,7 +75,8 @@ cdef inline Lanes mark_low_corner(
 
 cdef inline Lanes mark_low_corners(Lanes low, Square s, int unit) noexcept nogil:
     cdef Lanes twice = add16(s.centre, s.centre)
-    cdef Lanes east = sub16(s.east, twice), west = sub16(s.west, twice)
+    cdef Lanes east = sub16(s.east, twice)
+    cdef Lanes west = sub16(s.west, twice)
     low = mark_low_corner(low, s.centre, s.north_east, add16(east, s.north), 2 * unit)
     low = mark_low_corner(low, s.centre, s.north_west, add16(west, s.north), 8 * unit)
     low = mark_low_corner(low, s.centre, s.south_west, add16(west, s.south), 32 * unit)
@@ -157,9 +158,12 @@ cdef inline void mark_corner(
 cdef inline void mark_corners(
     ThresholdBits* reached, Square s, int unit, Side where
 ) noexcept nogil:
-    cdef Lanes centre = shift_left16(s.centre, 6), twice = add16(centre, centre)
-    cdef Lanes east = sub16(shift_left16(s.east, 6), twice), north = shift_left16(s.north, 6)
-    cdef Lanes west = sub16(shift_left16(s.west, 6), twice), south = shift_left16(s.south, 6)
+    cdef Lanes centre = shift_left16(s.centre, 6)
+    cdef Lanes twice = add16(centre, centre)
+    cdef Lanes east = sub16(shift_left16(s.east, 6), twice)
+    cdef Lanes north = shift_left16(s.north, 6)
+    cdef Lanes west = sub16(shift_left16(s.west, 6), twice)
+    cdef Lanes south = shift_left16(s.south, 6)
     mark_corner(reached, sub16(shift_left16(s.north_east, 6), centre), add16(east, north),
                 2 * unit, where)
     mark_corner(reached, sub16(shift_left16(s.north_west, 6), centre), add16(west, north),

@@ -37,7 +37,8 @@ cdef inline void variances(
     cdef Doubles origins[UNROLL]
     cdef Doubles sums[UNROLL]
     cdef Doubles squares[UNROLL]
-    cdef Doubles value, P = splat_d(count)
+    cdef Doubles P = splat_d(count)
+    cdef Doubles value
     cdef const pixel_type* first = pixels + x
     cdef int k, p
     centres_at(pixels, run, x, n_vectors, rule, in_one_row, centres)
@@ -93,7 +94,8 @@ cdef inline double clip_variance(double value) noexcept nogil:
 cdef void variance(
     const Tap* taps, int count, const double* pixels, const Run* run, Rule rule, double* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, x, n = run.length
+    cdef Py_ssize_t n = run.length
+    cdef Py_ssize_t i, x
     cdef Py_ssize_t n_overflows = 0
     cdef Run here = run[0]
     for i in range(n // (UNROLL * DOUBLES)):
@@ -152,7 +154,8 @@ cdef inline void float_variances(
     for p in range(1, count):
         float_samples(&taps[p], pixels, pitch, starts, values)
         for k in range(UNROLL):
-            sums[k], out[k] = add_f(sums[k], values[k]), muladd_f(values[k], values[k], out[k])
+            sums[k] = add_f(sums[k], values[k])
+            out[k] = muladd_f(values[k], values[k], out[k])
     for k in range(UNROLL):
         out[k] = sub_f(mul_f(out[k], splat_f(count)), mul_f(sums[k], sums[k]))
 
@@ -169,16 +172,19 @@ cdef void bin_variance(
     cdef float found[RUN]
     cdef uint8_t octet[RUN]
     cdef double exact[DOUBLES]
-    cdef double drift = 8.1 * span / 2**24, spread = (3.1 * (count + 3) * count + 4) / 2**24
+    cdef double drift = 8.1 * span / 2**24
+    cdef double spread = (3.1 * (count + 3) * count + 4) / 2**24
     cdef Floats values[UNROLL]
     cdef Floats reached[UNROLL]
     cdef float none_reached = tag_with_number(-1, 0)
     cdef NearTieQueue near_ties
-    cdef Py_ssize_t i, x, n = run.length
+    cdef Py_ssize_t n = run.length
+    cdef Py_ssize_t i, x
     cdef int32_t bits
     cdef int k, cut
     for cut in range(n_cuts):
-        lower[cut], upper[cut] = -INFINITY, tag_with_number(-1, cut + 1)
+        lower[cut] = -INFINITY
+        upper[cut] = tag_with_number(-1, cut + 1)
         if cuts[cut] > 0:
             if sqrt(cuts[cut]) > drift:
                 lower[cut] = min(((sqrt(cuts[cut]) - drift) * count) ** 2 * (1 - spread), 1e38)
@@ -190,7 +196,8 @@ cdef void bin_variance(
         x = i * UNROLL * FLOATS
         float_variances(taps, count, floats + x, run.pitch, values)
         for k in range(UNROLL):
-            values[k], reached[k] = max_f(values[k], splat_f(0)), splat_f(none_reached)
+            values[k] = max_f(values[k], splat_f(0))
+            reached[k] = splat_f(none_reached)
         for cut in range(n_cuts):
             for k in range(UNROLL):
                 reached[k] = select_f(
@@ -228,7 +235,8 @@ cdef inline float tag_with_number(float value, int number) noexcept nogil:
 cdef inline void count_cuts(
     double* values, const double* cuts, int n_cuts, uint8_t* codes
 ) noexcept nogil:
-    cdef Doubles below = splat_d(0), value = max_d(load_d(values), splat_d(0))
+    cdef Doubles below = splat_d(0)
+    cdef Doubles value = max_d(load_d(values), splat_d(0))
     cdef int i
     for i in range(n_cuts):
         below = add_d(below, where_d(at_least_d(value, splat_d(cuts[i])), splat_d(1)))

@@ -8,7 +8,8 @@ from .table cimport RUN, Bins, Norm, ceil_div
 
 
 cdef inline double divisor_of(const int64_t* counts, Py_ssize_t n, Norm norm) noexcept nogil:
-    cdef int64_t total = 0, squares = 0
+    cdef int64_t total = 0
+    cdef int64_t squares = 0
     cdef double float_squares = 0
     cdef Py_ssize_t i
     for i in range(n):
@@ -37,7 +38,9 @@ cdef void normalise(
 ) noexcept nogil:
     """Short histograms would waste most of a vector, so each bin gets a copy of its scale."""
     cdef double scales[RUN + 2 * DOUBLES]
-    cdef Py_ssize_t i, k, n, _row, histogram, done = 0, waiting = 0
+    cdef Py_ssize_t done = 0
+    cdef Py_ssize_t waiting = 0
+    cdef Py_ssize_t i, k, n, _row, histogram
     cdef double scale
     for _row in range(n_rows):
         for histogram in range(bins.n_histograms):
@@ -49,10 +52,12 @@ cdef void normalise(
                 for i in range(ceil_div(k, 2 * DOUBLES)):
                     store_d(scales + waiting + 2 * i * DOUBLES, splat_d(scale))
                     store_d(scales + waiting + (2 * i + 1) * DOUBLES, splat_d(scale))
-                waiting, n = waiting + k, n - k
+                waiting += k
+                n -= k
                 if waiting == RUN:
                     scale_counts(counts + done, scales, RUN, bins.norm, out + done)
-                    done, waiting = done + RUN, 0
+                    done += RUN
+                    waiting = 0
     scale_counts(counts + done, scales, waiting, bins.norm, out + done)
 
 
@@ -86,15 +91,18 @@ cdef void slide(
     Where windows move on by one cell, each is the one before plus a change. The changes of a whole
     stretch are taken in one long loop.
     """
-    cdef Py_ssize_t i, cell, entering, leaving, k = 0, stop
+    cdef Py_ssize_t k = 0
+    cdef Py_ssize_t i, cell, entering, leaving, stop
     cdef int64_t* window
     while k < count:
-        window, stop = out + k * n_bins, k
+        window = out + k * n_bins
+        stop = k
         while (k and stop < count and starts[stop] == starts[stop - 1] + 1
                and stops[stop] == stops[stop - 1] + 1):
             stop += 1
         if stop > k:
-            entering, leaving = stops[k - 1] * n_bins, starts[k - 1] * n_bins
+            entering = stops[k - 1] * n_bins
+            leaving = starts[k - 1] * n_bins
             for i in range((stop - k) * n_bins):
                 window[i] = (newer[entering + i] - older[entering + i]
                              - newer[leaving + i] + older[leaving + i])

@@ -141,7 +141,8 @@ cdef inline bint any8(Lanes a) noexcept nogil:
 
 cdef inline Lanes ones8(Lanes a) noexcept nogil:
     cdef Lanes in_nibble = in_each_block(0x0302020102010100, 0x0403030203020201)
-    cdef Lanes low = and_(a, splat8(15)), high = and_(shift_right16(a, 4), splat8(15))
+    cdef Lanes low = and_(a, splat8(15))
+    cdef Lanes high = and_(shift_right16(a, 4), splat8(15))
     return add8(_mm256_shuffle_epi8(in_nibble, low), _mm256_shuffle_epi8(in_nibble, high))
 
 

@@ -11,7 +11,8 @@ cdef enum:
 
 cdef inline Lanes ones8(Lanes a) noexcept nogil:
     cdef Lanes in_nibble = in_each_block(0x0302020102010100, 0x0403030203020201)
-    cdef Lanes low = and_(a, splat8(15)), high = and_(shift_right16(a, 4), splat8(15))
+    cdef Lanes low = and_(a, splat8(15))
+    cdef Lanes high = and_(shift_right16(a, 4), splat8(15))
     return add8(_mm512_shuffle_epi8(in_nibble, low), _mm512_shuffle_epi8(in_nibble, high))
 
 

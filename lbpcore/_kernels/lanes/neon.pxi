@@ -154,7 +154,8 @@ cdef inline Lanes mark16(Lanes bits, Mask16 mask, Lanes bit) noexcept nogil:
 
 
 cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
-    cdef Half evens = vqmovn_s16(even), odds = vqmovn_s16(odd)
+    cdef Half evens = vqmovn_s16(even)
+    cdef Half odds = vqmovn_s16(odd)
     return vzip1q_u8(vcombine_u8(evens, evens), vcombine_u8(odds, odds))
 
 

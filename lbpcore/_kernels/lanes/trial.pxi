@@ -167,5 +167,8 @@ def try_operation(str name, bytes a, bytes b, bytes c):
             ))
         else:
             store(out, try_integers(name, load(first), load(second), load(third)))
-        first, second, third, out = first + BYTES, second + BYTES, third + BYTES, out + BYTES
+        first += BYTES
+        second += BYTES
+        third += BYTES
+        out += BYTES
     return bytes(result)
