@@ -9,7 +9,9 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
@@ -51,19 +53,28 @@ MINGW_FLAGS = ["-Wa,-muse-unaligned-vector-move"]  # it does not align its stack
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
 VNNI = [*AVX512, "-mavx512vbmi", "-mavx512vnni", "-mavx512bitalg", "-mtune=icelake-server"]
-# Each build of the kernels: its architecture, its flags, and those for MSVC.
+
+
+class InstructionSet(NamedTuple):
+    """What one build of the kernels needs."""
+
+    architecture: str | None  # None for any
+    gnu_flags: Sequence[str] = ()
+    msvc_flags: Sequence[str] = ()
+
+
 BUILDS = {
-    "avx512vnni": ("x86_64", VNNI, ["/arch:AVX512"]),
-    "avx512": ("x86_64", AVX512, ["/arch:AVX512"]),
-    "avx2": ("x86_64", AVX2, ["/arch:AVX2"]),
-    "sse2": ("x86_64", [], []),
-    "neon": ("arm64", [], []),
-    "plain": (None, [], []),
+    "avx512vnni": InstructionSet("x86_64", VNNI, ["/arch:AVX512"]),
+    "avx512": InstructionSet("x86_64", AVX512, ["/arch:AVX512"]),
+    "avx2": InstructionSet("x86_64", AVX2, ["/arch:AVX2"]),
+    "sse2": InstructionSet("x86_64"),
+    "neon": InstructionSet("arm64"),
+    "plain": InstructionSet(None),
 }
 
 
 def architectures() -> set[str]:
-    """The target's, when cross-compiling. A Mac build can have two."""
+    """Return the architectures to compile for. A Mac build can have two."""
     platform = sysconfig.get_platform()
     if platform.startswith("macosx"):
         flags = os.environ.get("ARCHFLAGS") or sysconfig.get_config_var("CFLAGS")
@@ -75,9 +86,11 @@ def architectures() -> set[str]:
 
 
 def extensions() -> list[Extension]:
+    """Translate the Cython modules to C, with the builds of the kernels that the target needs."""
     if sys.byteorder != "little":
         sys.exit("lbpcore's kernels need a little-endian CPU")
-    builds = [name for name, build in BUILDS.items() if build[0] in (None, *architectures())]
+    wanted = {None, *architectures()}
+    builds = [name for name, build in BUILDS.items() if build.architecture in wanted]
     sources = [Path(f"lbpcore/_kernels/{name}.pyx") for name in (*builds, "dispatch")]
     sources += sorted(
         path for path in Path("lbpcore").rglob("*.pyx") if "_kernels" not in path.parts
@@ -103,7 +116,7 @@ def extensions() -> list[Extension]:
 
 
 def for_one_architecture(source: str, architecture: str) -> str:
-    """A C file that is empty in a universal build's other half."""
+    """Wrap a C file in one that is empty in a universal build's other half, and return its path."""
     macro = {"x86_64": "__x86_64__", "arm64": "__aarch64__"}[architecture]
     guarded = Path(source).with_suffix(".guarded.c")
     guarded.write_text(f'#ifdef {macro}\n#include "{Path(source).name}"\n#endif\n')
@@ -122,6 +135,8 @@ def forbid_fusing(folder: str) -> str:
 
 
 class Build(build_ext):
+    """Compiles in parallel, with the flags of the compiler in use."""
+
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
@@ -133,11 +148,12 @@ class Build(build_ext):
             is_mingw = b"mingw" in subprocess.check_output([*command, "-dumpmachine"])
             shared = shared + GCC_FLAGS + MINGW_FLAGS * is_mingw
         for module in self.extensions:
-            architecture, gnu, msvc = BUILDS.get(module.name.rpartition(".")[2], (None, [], []))
-            if architecture and len(architectures()) > 1:
-                module.sources = [for_one_architecture(module.sources[0], architecture)]
-                gnu = [word for flag in gnu for word in (f"-Xarch_{architecture}", flag)]
-            module.extra_compile_args = shared + (gnu if command else msvc)
+            build = BUILDS.get(module.name.rpartition(".")[2], BUILDS["plain"])
+            flags = build.gnu_flags if command else build.msvc_flags
+            if build.architecture and len(architectures()) > 1:
+                module.sources = [for_one_architecture(module.sources[0], build.architecture)]
+                flags = [word for flag in flags for word in (f"-Xarch_{build.architecture}", flag)]
+            module.extra_compile_args = [*shared, *flags]
         super().build_extensions()
 
 

@@ -30,19 +30,20 @@ def describe_machine() -> None:
 
 
 def megapixel() -> np.ndarray:
-    """A photograph and three textures, 1024x1024."""
+    """Return a photograph and three textures, as one image of 1024x1024."""
     return np.block([[data.camera(), data.brick()], [data.grass(), data.gravel()]])
 
 
 def four_photographs() -> np.ndarray:
-    """In colour, and 1021x1003, which suits no vector."""
+    """Return four colour photographs, as one image of 1021x1003, which suits no vector."""
     lower = [[data.retina()[400:912, 400:912]], [data.hubble_deep_field()[:512, :512]]]
     return np.block([[[data.astronaut()], [data.immunohistochemistry()]], lower])[:1021, :1003]
 
 
 def cut(image: np.ndarray, size: int) -> np.ndarray:
-    """An image's disjoint squares, row by row."""
-    rows, cols = image.shape[0] // size, image.shape[1] // size
+    """Cut an image into disjoint squares, row by row."""
+    rows = image.shape[0] // size
+    cols = image.shape[1] // size
     squares = image[: rows * size, : cols * size].reshape(rows, size, cols, size)
     return squares.swapaxes(1, 2).reshape(-1, size, size)
 
@@ -55,7 +56,7 @@ def data_folder(name: str) -> Path:
 
 
 def best_times(*calls: Callable[[], object], rounds: int = 3, least: float = 0.08) -> list[float]:
-    """Each call's best time. They take turns, so that a noisy spell touches them all."""
+    """Find each call's best time. They take turns, so that a noisy spell touches them all."""
     best = [np.inf] * len(calls)
     for _ in range(rounds):
         for i, call in enumerate(calls):
@@ -67,14 +68,17 @@ def best_times(*calls: Callable[[], object], rounds: int = 3, least: float = 0.0
 
 
 def duration(seconds: float) -> str:
-    scale, unit = next(
-        ((s, u) for s, u in ((1e9, "ns"), (1e6, "µs")) if seconds * s < 999), (1e3, "ms")
-    )
-    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+    """Format a time with three digits and a unit."""
+    for scale, unit in ((1e9, "ns"), (1e6, "µs")):
+        if seconds * scale < 999:
+            return f"{seconds * scale:.3g} {unit}"
+    return f"{float(f'{seconds * 1e3:.3g}'):g} ms"
 
 
 class Ratio(NamedTuple):
-    times: float  # as fast
+    """How we did against a peer."""
+
+    times: float  # the peer's time over ours
     seconds: float  # ours, for a unit of the work
 
     def __str__(self) -> str:
@@ -83,12 +87,13 @@ class Ratio(NamedTuple):
 
 
 def race(ours: Callable[[], object], peer: Callable[[], object], units: int) -> Ratio:
+    """Time two calls that each do this many units of work."""
     our_time, peer_time = best_times(ours, peer)
     return Ratio(peer_time / our_time, our_time / units)
 
 
 def run_tables(*tables: Callable[[], Rows]) -> None:
-    """Print those that the command line names, or all. Other libraries get one thread."""
+    """Print the tables that the command line names, or all. Other libraries get one thread."""
     import cv2
     from threadpoolctl import threadpool_limits
 
@@ -103,7 +108,7 @@ def run_tables(*tables: Callable[[], Rows]) -> None:
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """Markdown, a row at a time."""
+    """Print a Markdown table, a row at a time."""
     print("| " + " | ".join(map(str, header)) + " |\n" + "|---" * len(header) + "|")
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -22,8 +22,9 @@ def circle(P: int, R: float) -> np.ndarray:
 
 
 def ties(image: np.ndarray, P: int, R: int, rounding: float = 1e-12) -> np.ndarray:
-    """The centres that all but equal an interpolated sample. There, a peer's rounding decides."""
-    pixels, found = image.astype(float), False
+    """Flag the centres that all but equal an interpolated sample, where rounding decides."""
+    pixels = image.astype(float)
+    found = False
     for row, col in circle(P, R):
         if row % 1 or col % 1:
             sample = sum(
@@ -36,16 +37,14 @@ def ties(image: np.ndarray, P: int, R: int, rounding: float = 1e-12) -> np.ndarr
 
 
 def skimage_codes(image: np.ndarray, descriptor: lc.Descriptor) -> np.ndarray:
-    """Of an LBP, a VAR, or a Joint of the two."""
-    d = descriptor
-    if isinstance(d, lc.Joint):
-        return skimage_codes(image, d.parts[0]) * d.parts[1].n_bins + skimage_codes(
-            image, d.parts[1]
-        )
-    if isinstance(d, lc.VAR):
-        values = inner(local_binary_pattern(image, d.P, d.R, "var"), d.halo)
-        return np.searchsorted(d.cuts, np.nan_to_num(values), "right")
-    return inner(local_binary_pattern(image, d.P, d.R, METHODS[d.mapping]), d.halo)
+    """Compute the codes of an LBP, a VAR, or a Joint of the two."""
+    if isinstance(descriptor, lc.Joint):
+        first, second = descriptor.parts
+        return skimage_codes(image, first) * second.n_bins + skimage_codes(image, second)
+    is_var = isinstance(descriptor, lc.VAR)
+    method = "var" if is_var else METHODS[descriptor.mapping]
+    found = inner(local_binary_pattern(image, descriptor.P, descriptor.R, method), descriptor.halo)
+    return np.searchsorted(descriptor.cuts, np.nan_to_num(found), "right") if is_var else found
 
 
 def skimage_histogram(image: np.ndarray, descriptor: lc.Descriptor) -> np.ndarray:
@@ -54,7 +53,8 @@ def skimage_histogram(image: np.ndarray, descriptor: lc.Descriptor) -> np.ndarra
 
 
 def numpy_square(image: np.ndarray) -> np.ndarray:
-    centres, codes = inner(image, 1), np.zeros(np.subtract(image.shape, 2), np.uint8)
+    centres = inner(image, 1)
+    codes = np.zeros(np.subtract(image.shape, 2), np.uint8)
     for row, col in circle(8, 1).round().astype(int)[::-1]:
         codes += codes
         codes += image[1 + row :, 1 + col :][: len(codes), : codes.shape[1]] >= centres
@@ -77,7 +77,7 @@ def opencv_bank(image: np.ndarray, filters: np.ndarray) -> np.ndarray:
 
 
 def clear_responses(image: np.ndarray, filters: np.ndarray) -> np.ndarray:
-    """The bits whose response is too far from 0 for float32 to get its sign wrong."""
+    """Flag the bits whose response is too far from 0 for float32 to get its sign wrong."""
     bits = np.zeros(image.shape, np.uint16)
     for weights in filters:
         response = cv2.filter2D(image.astype(float), -1, weights)
@@ -86,18 +86,23 @@ def clear_responses(image: np.ndarray, filters: np.ndarray) -> np.ndarray:
 
 
 def opencv_letrist(image: np.ndarray) -> np.ndarray:
-    pixels, found = image.astype(np.float32), []
+    pixels = image.astype(np.float32)
+    found = []
     for sigma in (1, 2, 4):
         t = np.arange(-3 * sigma, 3 * sigma + 1) / sigma
         smooth = np.exp(-t * t / 2) / np.exp(-t * t / 2).sum()
-        first, second = -t * smooth, (t * t - t * t @ smooth) * smooth
+        first = -t * smooth
+        second = (t * t - t * t @ smooth) * smooth
         pairs = (first, smooth), (smooth, first), (second, smooth), (smooth, second), (first, first)
         x, y, xx, yy, xy = (
             cv2.sepFilter2D(pixels, -1, *np.float32(pair), borderType=cv2.BORDER_REPLICATE)
             for pair in pairs
         )
-        g, d, L = cv2.magnitude(x, y), cv2.magnitude(xx - yy, 2 * xy), xx + yy
-        bar, slopes = d * np.float32(3**-0.5), np.float32(np.tan(np.arange(1, 5) * np.pi / 10))
+        g = cv2.magnitude(x, y)
+        d = cv2.magnitude(xx - yy, 2 * xy)
+        L = xx + yy
+        bar = d * np.float32(3**-0.5)
+        slopes = np.float32(np.tan(np.arange(1, 5) * np.pi / 10))
         G, D = ((size > 2 * cv2.mean(size)[0]).view(np.uint8) for size in (g, d))
         T = sum((d >= g * slope).view(np.uint8) for slope in slopes)
         found.append((G, D, (-bar <= L).view(np.uint8) + (bar <= L), T))
@@ -110,7 +115,7 @@ def opencv_letrist(image: np.ndarray) -> np.ndarray:
 
 
 def _ring(radius: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each tap's block and its whole-number weights."""
+    """Return the corner of each tap's block, and its integer weights."""
     corners, shares = np.divmod(np.rint(circle(8, radius) * 1e5).astype(np.int64), 10**5)
     down, right = (np.stack([10**5 - share, share], axis=1) for share in shares.T)
     return corners, (down[:, :, None] * right[:, None, :]).reshape(8, 4).astype(float)
@@ -118,42 +123,54 @@ def _ring(radius: int) -> tuple[np.ndarray, np.ndarray]:
 
 @numba.njit
 def _sample_row(medians: np.ndarray, y: int, halo: int, ring: tuple, out: np.ndarray) -> None:
-    """In loops that the compiler turns into vector instructions."""
+    """Sample a ring along row y, in loops that the compiler turns into vector instructions."""
+    corners, weights = ring
     for p in range(8):
-        (top, left), (a, b, c, d), samples = ring[0][p], ring[1][p], out[p]
-        upper, lower = medians[y + top, halo + left :], medians[y + top + 1, halo + left :]
+        top, left = corners[p]
+        a, b, c, d = weights[p]
+        samples = out[p]
+        upper = medians[y + top, halo + left :]
+        lower = medians[y + top + 1, halo + left :]
         for x in range(len(samples)):
             samples[x] = a * upper[x] + b * upper[x + 1] + c * lower[x] + d * lower[x + 1]
 
 
 @numba.njit
-def _count_rings(outer, outer_ring, inside, inside_ring, bright, halo, riu2):
-    counts, width = np.zeros(200, np.int64), outer.shape[1] - 2 * halo
-    a, b = np.empty((8, width)), np.empty((8, width))
-    around, radial = np.empty(width, np.uint8), np.empty(width, np.uint8)
+def _count_rings(outer, outer_ring, inside, inside_ring, above_average, halo, riu2):
+    counts = np.zeros(200, np.int64)
+    width = outer.shape[1] - 2 * halo
+    a = np.empty((8, width))
+    b = np.empty((8, width))
+    around = np.empty(width, np.uint8)
+    radial = np.empty(width, np.uint8)
     for y in range(halo, outer.shape[0] - halo):
         _sample_row(outer, y, halo, outer_ring, a)
         _sample_row(inside, y, halo, inside_ring, b)
         for x in range(width):
-            total, above_mean, above_inside = 0.0, 0, 0
+            total = 0.0
+            above_mean = 0
+            above_inside = 0
             for p in range(8):
                 total += a[p, x]
             for p in range(8):
                 above_mean |= (8 * a[p, x] >= total) << p
                 above_inside |= (a[p, x] >= b[p, x]) << p
-            around[x], radial[x] = above_mean, above_inside
+            around[x] = above_mean
+            radial[x] = above_inside
         for x in range(width):
-            counts[(10 * riu2[around[x]] + riu2[radial[x]]) * 2 + bright[y, halo + x]] += 1
+            counts[(10 * riu2[around[x]] + riu2[radial[x]]) * 2 + above_average[y, halo + x]] += 1
     return counts
 
 
 def opencv_mrelbp(image: np.ndarray) -> np.ndarray:
     medians = {radius: cv2.medianBlur(image, radius + 1) for radius in (2, 4, 6, 8)}
-    medians[0], parts = medians[2], []
+    medians[0] = medians[2]
+    parts = []
     for r in (2, 4, 6, 8):
-        halo, rings = 3 * r // 2, (medians[r], _ring(r), medians[r - 2], _ring(r - 2))
-        bright = medians[0] >= cv2.mean(inner(medians[0], halo))[0]
-        parts.append(_count_rings(*rings, bright, halo, lc.LBP().table))
+        halo = 3 * r // 2
+        rings = (medians[r], _ring(r), medians[r - 2], _ring(r - 2))
+        above_average = medians[0] >= cv2.mean(inner(medians[0], halo))[0]
+        parts.append(_count_rings(*rings, above_average, halo, lc.LBP().table))
     return np.concatenate(parts)
 
 

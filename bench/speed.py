@@ -25,6 +25,7 @@ SMALL = IMAGE[600:632, 200:232].copy()
 
 
 def identical(ours: Callable, peer: Callable, units: int = IMAGE.size) -> Ratio:
+    """Race two calls whose results must be equal."""
     assert_array_equal(ours(), peer())
     return race(ours, peer, units)
 
@@ -35,7 +36,7 @@ def dropin(image: np.ndarray, method: str, P: int, R: int) -> Ratio:
 
 
 def is_clear(image: np.ndarray, descriptor: lc.Descriptor) -> np.ndarray:
-    """The centres at which scikit-image's rounding cannot change the code."""
+    """Flag the centres at which scikit-image's rounding cannot change the code."""
     clear = np.ones(image.shape, bool)
     for part in getattr(descriptor, "parts", [descriptor]):
         if isinstance(part, lc.VAR):
@@ -48,7 +49,8 @@ def is_clear(image: np.ndarray, descriptor: lc.Descriptor) -> np.ndarray:
 
 def codes(image: np.ndarray, mapping: str, P: int, R: int) -> Ratio:
     lbp = lc.LBP(P, R, mapping)
-    ours, peer = partial(lbp.codes, image), partial(peers.skimage_codes, image, lbp)
+    ours = partial(lbp.codes, image)
+    peer = partial(peers.skimage_codes, image, lbp)
     clear = peers.inner(is_clear(image, lbp), R)
     assert_array_equal(ours()[clear], peer()[clear])
     if mapping == "raw":  # at a tie, it can only lose a bit
@@ -58,7 +60,8 @@ def codes(image: np.ndarray, mapping: str, P: int, R: int) -> Ratio:
 
 def histogram(image: np.ndarray, descriptor: lc.Descriptor, P: int, R: int) -> Ratio:
     descriptor = descriptor.replace(P=P, R=R).fitted(image)
-    stack, clear = image.reshape(-1, *image.shape[-2:]), is_clear(image, descriptor)
+    stack = image.reshape(-1, *image.shape[-2:])
+    clear = is_clear(image, descriptor)
     found = np.reshape([peers.skimage_codes(each, descriptor) for each in stack], -1)
     expected = np.bincount(
         found[peers.inner(clear, R).ravel()].astype(int), None, descriptor.n_bins
@@ -73,7 +76,8 @@ def histogram(image: np.ndarray, descriptor: lc.Descriptor, P: int, R: int) -> R
 
 
 def variance(P: int, R: int) -> Ratio:
-    ours, peer = partial(lc.VAR(P, R).values, IMAGE), partial(skimage_lbp, IMAGE, P, R, "var")
+    ours = partial(lc.VAR(P, R).values, IMAGE)
+    peer = partial(skimage_lbp, IMAGE, P, R, "var")
     assert_allclose(ours(), np.nan_to_num(peers.inner(peer(), R)), atol=1e-9)
     return race(ours, peer, IMAGE.size)
 
@@ -84,8 +88,9 @@ def square() -> Ratio:
 
 
 def lbph() -> Ratio:
-    """OpenCV samples in float32, so each tie may move a count from one bin to another."""
-    image, lbp = np.pad(IMAGE, 1, "reflect"), lc.LBP(8, 1, "raw")
+    """Race OpenCV's LBPH. It samples in float32, so each tie may move a count to another bin."""
+    image = np.pad(IMAGE, 1, "reflect")
+    lbp = lc.LBP(8, 1, "raw")
     expected = np.rint(peers.opencv_lbph(image) * 128**2).reshape(64, 256)
     cells = np.pad(np.arange(64).reshape(8, 8).repeat(128, 0).repeat(128, 1), 1)
     sure = lbp.histogram(image, labels=cells, mask=~peers.ties(image, 8, 1, 2e-5))
@@ -103,8 +108,9 @@ def bank(descriptor: lc.Descriptor) -> Ratio:
 
 
 def letrist() -> Ratio:
-    """Both are float32, and add in another order. That moves under one code in 10,000."""
-    ours, peer = partial(lc.LETRIST().histogram, IMAGE), partial(peers.opencv_letrist, IMAGE)
+    """Race OpenCV, which adds float32 in another order. That moves under one code in 10,000."""
+    ours = partial(lc.LETRIST().histogram, IMAGE)
+    peer = partial(peers.opencv_letrist, IMAGE)
     assert np.abs(ours() - peer()).sum() / 2 < 3 * IMAGE.size / 10_000
     return race(ours, peer, IMAGE.size)
 
@@ -114,8 +120,9 @@ def mrelbp() -> Ratio:
 
 
 def median(size: int) -> Ratio:
-    """Their borders differ."""
-    ours, peer = partial(lc.Median(size), IMAGE), partial(cv2.medianBlur, IMAGE, size)
+    """Race OpenCV, whose result differs only at the border."""
+    ours = partial(lc.Median(size), IMAGE)
+    peer = partial(cv2.medianBlur, IMAGE, size)
     assert_array_equal(peers.inner(ours(), size), peers.inner(peer(), size))
     return race(ours, peer, IMAGE.size)
 
@@ -138,6 +145,7 @@ def hamming() -> Ratio:
 
 
 def over_sets(measure: Callable[..., Ratio], *arguments: object) -> list[Ratio]:
+    """Measure at each of the three usual (P, R)."""
     return [measure(*arguments, P, R) for P, R in LBP_SETS]
 
 

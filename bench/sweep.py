@@ -31,7 +31,8 @@ Cases = dict[str, Callable | tuple[Callable, int]]
 
 
 def inputs(P: int, R: int) -> Cases:
-    lbp, holes = lc.LBP(P, R), (X % 200 < 9) & (Y % 200 < 9)
+    lbp = lc.LBP(P, R)
+    holes = (X % 200 < 9) & (Y % 200 < 9)
     arrays = {
         "uint8": GREY,
         **{name: GREY.astype(name) for name in ("uint16", ">u2", "int64", "float32")},
@@ -69,7 +70,7 @@ def inputs(P: int, R: int) -> Cases:
 
 
 def regions(P: int, R: int) -> Cases:
-    forms = {
+    options = {
         "whole image": {},
         "grid 8x8": {"grid": 8},
         "grid 64x64": {"grid": 64},
@@ -80,7 +81,9 @@ def regions(P: int, R: int) -> Cases:
         "window 64, step 8": {"window": 64, "step": 8},
         "window 64, step 1": {"window": 64, "step": 1, "norm": "l1"},
     }
-    return {name: partial(lc.LBP(P, R).histogram, GREY, **form) for name, form in forms.items()}
+    return {
+        name: partial(lc.LBP(P, R).histogram, GREY, **option) for name, option in options.items()
+    }
 
 
 def descriptors(P: int, R: int) -> Cases:
@@ -117,8 +120,10 @@ def native_histograms(plan: np.ndarray, images: np.ndarray) -> np.ndarray:
 
 
 def interfaces(descriptor: lc.Descriptor) -> Cases:
-    large, small = np.tile(GREY, (4, 4)), cut(GREY, 64)
-    plan, folder = lbn.plan(descriptor, 1), tempfile.TemporaryDirectory()
+    large = np.tile(GREY, (4, 4))
+    small = cut(GREY, 64)
+    plan = lbn.plan(descriptor, 1)
+    folder = tempfile.TemporaryDirectory()
     chunked = da.from_array(large, 2048, name=False)
     np.save(f"{folder.name}/large.npy", large)
     lc.extract_to(f"{folder.name}/named.npz", descriptor, [GREY]).close()
@@ -162,9 +167,9 @@ def depths(image: np.ndarray) -> Cases:
 
 
 def column(cases: Cases) -> list[str]:
-    calls, sizes = zip(
-        *(c if isinstance(c, tuple) else (c, GREY.size) for c in cases.values()), strict=True
-    )
+    """Time each case, for a pixel and as a multiple of the first."""
+    sized = [case if isinstance(case, tuple) else (case, GREY.size) for case in cases.values()]
+    calls, sizes = zip(*sized, strict=True)
     for call in calls:
         call()
     times = np.array(best_times(*calls, least=0.02)) / sizes * 1e9

@@ -3,7 +3,7 @@
 import math
 import warnings
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,17 +16,22 @@ from lbpcore._util import checks, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
-# For each method: its mapping, and the largest P.
+
+class _Method(NamedTuple):
+    mapping: str | None  # None for the variance
+    most_points: int
+
+
 _METHODS = {
-    "default": ("raw", 31),
-    "ror": ("ror", 31),
-    "uniform": ("riu2", 65535),
-    "nri_uniform": ("u2", 4096),
-    "var": ("", 65535),
+    "default": _Method("raw", 31),
+    "ror": _Method("ror", 31),
+    "uniform": _Method("riu2", 65535),
+    "nri_uniform": _Method("u2", 4096),
+    "var": _Method(None, 65535),
 }
 _FLOAT64 = np.dtype(np.float64)
 
-# Word for word, so that programs' warning filters go on matching.
+# This is scikit-image's text, so that programs' warning filters go on matching.
 _FLOAT_WARNING = (
     "Applying `local_binary_pattern` to floating-point images may give unexpected results when "
     "small numerical differences between adjacent pixels are present. It is recommended to use "
@@ -82,7 +87,7 @@ def local_binary_pattern(
 
 
 def make_plan(P: Any, R: Any, method: Any, height: int, width: int) -> Plan:
-    """A plan for images up to this size."""
+    """Check the drop-in's arguments, and return its plan for images up to this size."""
     points = P if type(P) is int else _as_float("P", P)
     radius = _as_float("R", R)
     if not isinstance(method, str):
@@ -92,6 +97,7 @@ def make_plan(P: Any, R: Any, method: Any, height: int, width: int) -> Plan:
 
 
 def _as_float(name: str, value: Any) -> float:
+    """Convert an argument that must be a finite number."""
     try:
         if math.isfinite(value):
             return float(value)
@@ -102,8 +108,9 @@ def _as_float(name: str, value: Any) -> float:
 
 @lru_cache(maxsize=32)
 def _plan(P: int, R: float, method: str, height: int, width: int) -> Plan:
-    mapping, most_points = _METHODS[checks.choice("method", method.lower(), _METHODS)]
-    checks.integer(f"P, with method {method!r},", P, 1, most_points)
+    """Build the plan. Neighbours `height` rows or `width` columns away are outside the image."""
+    chosen = _METHODS[checks.choice("method", method.lower(), _METHODS)]
+    checks.integer(f"P, with method {method!r},", P, 1, chosen.most_points)
     with np.errstate(over="ignore"):
         offsets = circle_offsets(P, (R, R), skimage=True)
     # A neighbour that is never inside the image is 0, and needs no halo.
@@ -112,21 +119,23 @@ def _plan(P: int, R: float, method: str, height: int, width: int) -> Plan:
     offsets[~inside] = np.inf
     window = halo, ("constant", "constant")
 
-    if not mapping:
+    if chosen.mapping is None:
         return Plan([[Variance(offsets, window, skimage=True)]], is_strict=False)
-    if mapping == "u2" and P > 128:
-        mapper = Mapper(P, 1 << 32, mapping, _overflowed_u2(P))
+    if chosen.mapping == "u2" and P > 128:
+        mapper = Mapper(P, 1 << 32, "u2", _overflowed_u2(P))
     else:
-        mapper = mappings.mapper(P, mapping)
+        mapper = mappings.mapper(P, chosen.mapping)
     return Plan([[Pattern(offsets, window, mapper, skimage=True)]], is_strict=False)
 
 
 def _overflowed_u2(P: int) -> Array:
-    """For each true u2 code, scikit-image's.
+    """Return a table from each true u2 code to scikit-image's, which differs for P above 128.
 
-    It keeps the places of a pattern's first one and first zero in 8 bits, with -1 for "not yet".
+    scikit-image keeps the places of a pattern's first one and first zero in 8 bits, which then
+    overflow. It takes -1 to mean that it has not yet found the place.
     """
-    ones, turn = np.arange(1, P, dtype=np.int32)[:, None], np.arange(P, dtype=np.int32)
+    ones = np.arange(1, P, dtype=np.int32)[:, None]
+    turn = np.arange(P, dtype=np.int32)
 
     def as_kept(place: Array, run_length: Array) -> Array:
         kept = place.astype(np.int8).astype(np.int32)

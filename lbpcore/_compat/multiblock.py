@@ -10,7 +10,7 @@ from lbpcore._util import checks
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
-# Each bit's weight at its block's place: clockwise from the top left, highest first.
+# Each block's bit has this weight. They go clockwise from the top left, highest first.
 _WEIGHTS = np.array([[128, 64, 32], [1, 0, 16], [2, 4, 8]], np.uint8)
 
 
@@ -50,8 +50,8 @@ def multiblock_lbp(
     integral = inputs.numbers("int_image", int_image)
     if integral.ndim != 2:
         raise ValueError(f"int_image must be 2-D, but its shape is {integral.shape}")
-    rows = _last_before_each_block("r", r, "height", height, integral.shape[0])[..., :, None]
-    cols = _last_before_each_block("c", c, "width", width, integral.shape[1])[..., None, :]
+    rows = _corner_indices("r", r, "height", height, integral.shape[0])[..., :, None]
+    cols = _corner_indices("c", c, "width", width, integral.shape[1])[..., None, :]
     corners = integral[rows, cols].astype(np.float64 if integral.dtype.kind == "f" else np.int64)
     corners = np.where((rows < 0) | (cols < 0), 0, corners)
     strips = corners[..., 1:, :] - corners[..., :-1, :]
@@ -60,9 +60,11 @@ def multiblock_lbp(
     return codes if codes.ndim else int(codes)
 
 
-def _last_before_each_block(
-    name: str, start: ArrayLike, size_name: str, size: int, length: int
-) -> Array:
+def _corner_indices(name: str, start: ArrayLike, size_name: str, size: int, length: int) -> Array:
+    """Check where the blocks start along one axis, and return the four indices of their corners.
+
+    `length` is the image's along that axis. The names are those of the arguments, for messages.
+    """
     size = checks.integer(size_name, size, 1)
     starts = inputs.numbers(name, start)
     if starts.dtype.kind == "f" and (starts != np.floor(starts)).any():
@@ -128,7 +130,8 @@ def draw_multiblock_lbp(
     for (i, j), weight in np.ndenumerate(_WEIGHTS):
         if weight:
             tint = color_greater_block if lbp_code & int(weight) else color_less_block
-            top, left = r + i * height, c + j * width
+            top = r + i * height
+            left = c + j * width
             block = picture[top : top + height, left : left + width]
             block[...] = (1 - alpha) * block + alpha * np.asarray(tint, np.float64)
     return picture

@@ -19,6 +19,8 @@ MAX_SIZE = LARGEST_FILTER
 
 @cython.final
 cdef class SlopesForm(Form):
+    """The differences between a tile's adjacent pixels, as float32 or as pairs of int16."""
+
     cdef Slopes slopes
 
     def __init__(self, bint are_paired, Py_ssize_t capacity):
@@ -40,10 +42,10 @@ cdef class SlopesForm(Form):
 
 
 def _slope_weights(filters):
-    """Each slope's weight: that of all the pixels whose path from the centre takes it.
+    """Turn weights of pixels into weights of slopes.
 
-    The axes are the filter; the place along a line; and the line: each row, then the centre's
-    column.
+    A slope's weight is that of all the pixels whose path from the centre takes it. The result's
+    axes are the filter, the place along a line, and the line: each row, then the centre's column.
     """
     halo = filters.shape[1] // 2
     weights = filters.copy()
@@ -56,13 +58,14 @@ def _slope_weights(filters):
 
 
 def _in_groups(weights):
-    """(group, term, filter of the group), with filters of zeros to fill the last group."""
+    """Arrange (filter, term) weights as (group, term, filter), filling up with filters of zeros."""
     padded = np.pad(weights, ((0, -len(weights) & (FILTER_GROUP - 1)), (0, 0)))
     return padded.reshape(-1, FILTER_GROUP, weights.shape[1]).transpose(0, 2, 1).copy()
 
 
-def _each_over(weights, sizes):
-    return weights / np.where(sizes, sizes, 1)
+def _divide(weights, divisors):
+    """Divide weights, except where the divisor is 0."""
+    return weights / np.where(divisors, divisors, 1)
 
 
 cdef class FilterBank(Operator):
@@ -76,24 +79,34 @@ cdef class FilterBank(Operator):
     cdef readonly double widest_paired  # the widest range of pixels whose sums fit in 32 bits
 
     def __init__(self, filters, border):
-        bits, size = filters.shape[:2]
+        bits, size, _ = filters.shape
         super().__init__(((size // 2, size // 2), border), 1 << bits, 0.3 + 0.005 * filters.size)
-        self.forms |= {SLOPES_FORM: partial(SlopesForm, False), PAIRED_SLOPES_FORM: partial(SlopesForm, True)}
+        self.forms[SLOPES_FORM] = partial(SlopesForm, False)
+        self.forms[PAIRED_SLOPES_FORM] = partial(SlopesForm, True)
         weights = np.ascontiguousarray(filters[::-1].reshape(bits, -1), np.float64)
         sums = weights.sum(axis=1)
-        sizes = np.abs(weights).sum(axis=1)
-        gains = np.where(np.abs(sums) > 1e-6 * sizes, sums, 0)
+        l1_norms = np.abs(weights).sum(axis=1)
+        gains = np.where(np.abs(sums) > 1e-6 * l1_norms, sums, 0)
         slopes = _slope_weights(weights.reshape(filters.shape))
 
         terms = np.column_stack([slopes.reshape(bits, size * size - 1), gains])
-        terms = _each_over(terms, np.abs(terms).sum(axis=1, keepdims=True))
-        self.l1_norms = sizes
+        terms = _divide(terms, np.abs(terms).sum(axis=1, keepdims=True))
+        self.l1_norms = l1_norms
         self.gains = gains
         self.float_weights = _in_groups(terms.astype(np.float32))
         self.weights = np.pad(weights.reshape(filters.shape), ((0, 0), (0, 0), (0, -size % 8)))
-        self.bank = Bank(size, bits, self.weights.shape[2], &self.weights[0, 0, 0],
-                         &self.l1_norms[0], &self.gains[0], gains.any(),
-                         &self.float_weights[0, 0, 0], NULL, 0)
+        self.bank = Bank(
+            size=size,
+            bits=bits,
+            row_length=self.weights.shape[2],
+            weights=&self.weights[0, 0, 0],
+            l1_norms=&self.l1_norms[0],
+            gains=&self.gains[0],
+            has_gain=gains.any(),
+            float_weights=&self.float_weights[0, 0, 0],
+            paired=NULL,
+            paired_error=0,
+        )
         self.widest_paired = -1
         if size > 1 and not gains.any():
             self.pair_up(slopes)
@@ -102,9 +115,9 @@ cdef class FilterBank(Operator):
         """Round the weights to int16, as finely as 8-bit pixels leave room for in the sums."""
         bits, length, lines = slopes.shape
         exact = slopes.reshape(bits, length // 2, 2, lines).swapaxes(2, 3).reshape(bits, -1)
-        sizes = np.abs(exact)
-        exact = _each_over(exact, np.maximum(sizes.max(axis=1), sizes.sum(axis=1) / 250)[:, None])
-        exact *= 32767
+        magnitudes = np.abs(exact)
+        scales = np.maximum(magnitudes.max(axis=1), magnitudes.sum(axis=1) / 250)
+        exact = _divide(exact, scales[:, None]) * 32767
         rounded = np.round(exact)
         self.paired = _in_groups(np.ascontiguousarray(rounded, np.int16).view(np.int32))
         self.bank.paired = &self.paired[0, 0, 0]
@@ -113,6 +126,7 @@ cdef class FilterBank(Operator):
         self.widest_paired = min(32767, (2.0**31 - 1) / max(np.abs(rounded).sum(axis=1).max(), 1))
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
+        """Make the first pass in the quickest type that fits, and then settle its near ties."""
         cdef bint in_pairs = (kernels.prefers_pairs() and integers_of(tile).size != 0
                               and integers_of(tile).extent.span <= self.widest_paired)
         cdef void* form = tile.form(PAIRED_SLOPES_FORM if in_pairs else SLOPES_FORM)
@@ -127,6 +141,6 @@ cdef class FilterBank(Operator):
         for k in range(ceil_div(self.bank.bits, 8)):
             if kernels.count_flags(near_ties + k * OCTET, run.length):
                 kernels.settle_responses(&self.bank, 8 * k, pixels_of(tile, run, not centres), span,
-                                     run, near_ties + k * OCTET, bits + k * OCTET)
+                                         run, near_ties + k * OCTET, bits + k * OCTET)
         if self.size == 2:
             kernels.merge_octets(bits, 2, run.length, out)

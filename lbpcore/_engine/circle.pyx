@@ -41,16 +41,20 @@ from .forms import AS_FIXED_POINT, AS_FLOATS, AS_SHIFTED_FLOATS
 
 SIDES = {"above": Side.ABOVE, "below": Side.BELOW}
 
-cdef enum Progress:
+cdef enum Progress:  # how far a first pass got with a group of taps
     NOT_COMPARED, HAS_NEAR_TIES, SETTLED
 
 
 cdef class Circle(Operator):
-    """Neighbours at (row, column) offsets, sampled exactly or as scikit-image rounds them."""
+    """The base of operators that sample neighbours at (row, column) offsets.
+
+    `cost_each` is the cost of one neighbour. With `skimage`, samples are rounded as scikit-image
+    rounds them.
+    """
 
     cdef Taps taps
     cdef Rule rule
-    cdef bint near_centre
+    cdef bint near_centre  # whether `flag_first_row_and_column` has anything to flag
 
     def __init__(self, offsets, window, Py_ssize_t n_bins, double cost_each, bint skimage):
         super().__init__(window, n_bins, cost_each * len(offsets))
@@ -61,6 +65,7 @@ cdef class Circle(Operator):
             self.forms |= AS_FLOATS
 
     cdef Rule quickest_rule(self, Tile tile) noexcept nogil:
+        """Choose the rule that gives this operator's samples in the fewest operations."""
         return Rule.INTEGER if self.rule == Rule.EXACT and is_small_integer(
             tile.kind
         ) else self.rule
@@ -68,7 +73,10 @@ cdef class Circle(Operator):
     cdef void compare(
         self, Tile tile, const Run* run, int first, Side side, double threshold, uint8_t* bits
     ) noexcept nogil:
-        """The octets of the group of taps that starts at `first`."""
+        """Set the octets of the group of taps that starts at `first`.
+
+        A bit is 1 where 1e10 x (sample - centre) lies on that `side` by at least the `threshold`.
+        """
         cdef const Tap* taps = self.taps.each + first
         cdef int count = min(GROUP, self.taps.count - first)
         cdef Comparison comparison = Comparison(side, self.rule, threshold)
@@ -88,6 +96,7 @@ cdef class Circle(Operator):
         self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
         uint8_t* near_ties, uint8_t* bits,
     ) noexcept nogil:
+        """Take the second look at `count` taps, and correct their `bits`."""
         cdef unsigned dense
         cdef int k
         if self.near_centre:
@@ -107,6 +116,7 @@ cdef class Circle(Operator):
         self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
         uint8_t* bits,
     ) noexcept nogil:
+        """Compare with the kernels for an 8-bit range, if there is one for these taps."""
         if integers_of(tile).size != 1:
             return NOT_COMPARED
         cdef const uint8_t* centres = <const uint8_t*>integers_of(tile).data + run.first
@@ -142,7 +152,7 @@ cdef class Circle(Operator):
                                                 bits)
         elif are_integers:
             kernels.compare_unit_circle_integers(floats_of(tile) + run.first, run.pitch, run.length,
-                                               bits)
+                                                 bits)
         else:
             kernels.compare_unit_circle_doubles(doubles_of(tile) + run.first, run.pitch, run.length,
                                                 bits)
@@ -152,6 +162,7 @@ cdef class Circle(Operator):
         self, Tile tile, const Run* run, const Tap* taps, int count, const Comparison* comparison,
         uint8_t* bits,
     ) noexcept nogil:
+        """Make the first pass in 16-bit fixed point, if the tile's pixels have such a form."""
         # scikit-image blends equal pixels exactly only if their float64 form ends in a 0 bit.
         cdef Ties ties = Ties.ANYWHERE
         if self.rule == Rule.SKIMAGE and item_size(tile.kind) == 8:
@@ -159,18 +170,18 @@ cdef class Circle(Operator):
         cdef const FixedPoint* point = fixed_point_of(
             tile, self.taps.error, Ties.NOWHERE if comparison.threshold else ties
         )
-        cdef double rough = comparison.threshold / 1e10 * point.gain
+        cdef double scaled = comparison.threshold / 1e10 * point.gain
         cdef int64_t threshold
         if not point.gain or self.rule == Rule.SKIMAGE and max(run.top, run.left) >> 31:
             return NOT_COMPARED
-        if rough > 65600:  # beyond the tile's whole range
+        if scaled > 65600:  # beyond the tile's whole range
             clear_octets(bits, count, run.length)
             return SETTLED
         if point.lossless:  # an excess is whole, so the fewest units that reach it are known
             threshold = <int64_t>ceil(comparison.threshold) * <int64_t>point.gain
             threshold = (threshold + 9_999_999_999LL) // 10_000_000_000LL
         else:
-            threshold = max(<int64_t>ceil(rough), <int64_t>(comparison.threshold > 0))
+            threshold = max(<int64_t>ceil(scaled), <int64_t>(comparison.threshold > 0))
         if threshold > 65535:
             return NOT_COMPARED
         kernels.compare_fixed(taps, count, &point.fixed, run, comparison.side, threshold,
@@ -187,7 +198,7 @@ cdef void clear_octets(uint8_t* bits, int count, Py_ssize_t n) noexcept nogil:
 cdef void flag_first_row_and_column(
     const Tap* taps, int count, const Run* run, uint8_t* near_ties
 ) noexcept nogil:
-    """NearTie the samples for which scikit-image's two weights may not add up to 1.
+    """Flag as near ties the samples whose two weights in scikit-image may not add up to 1.
 
     That takes a position between 0 and 0.5. Anywhere else it blends equal pixels exactly.
     """
@@ -237,10 +248,11 @@ cdef class Magnitude(Circle):
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         kernels.sum_magnitudes(self.taps.each, self.taps.count, doubles_of(tile) + run.first, run,
-                          self.quickest_rule(tile), <double*>out)
+                               self.quickest_rule(tile), <double*>out)
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:
+        """Add the kept pixels' magnitudes to the total. Bytes can do that in integers."""
         cdef int64_t infinities = total.infinities
         cdef int group, first
         if integers_of(tile).size != 1:
@@ -308,6 +320,7 @@ cdef class Pattern(Circle):
     cdef bint read_in_place(
         self, const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* out
     ) noexcept nogil:
+        """Code the caller's own bytes, if one kernel gives the whole code with no second look."""
         if not self.mapper.keeps_octet or self.side != Side.ABOVE or self.threshold:
             return False
         if self.taps.on_pixels:
@@ -320,8 +333,10 @@ cdef class Pattern(Circle):
 
 
 cdef class SignAndMagnitude(Circle):
-    """The joint code of two patterns: the samples that are at least the centre, and those whose
-    distance from it is at least the mean of that over the image.
+    """CLBP's joint code of two patterns.
+
+    One has the samples that are at least the centre. The other has those whose distance from the
+    centre is at least the mean of that distance.
     """
 
     cdef Mapper mapper
@@ -349,14 +364,14 @@ cdef class SignAndMagnitude(Circle):
     cdef bint compare_both(
         self, Tile tile, const Run* run, int first, uint8_t* bits
     ) noexcept nogil:
-        """From one sampling. False means that two are quicker, or needed."""
+        """Set both patterns' octets from one sampling. False means that it takes two."""
         cdef const Tap* taps = self.taps.each + first
         cdef int count = min(GROUP, self.taps.count - first)
         cdef Comparison comparison = Comparison(Side.MAGNITUDE_AND_SIGN, self.rule, tile.means[0])
         cdef int size = integers_of(tile).size
-        if (
-            not size or size == 1 and self.taps.are_unit_circle or not comparison.threshold or self.pass_fixed_point(tile, run, taps, count, &comparison, bits) != HAS_NEAR_TIES
-        ):
+        if not size or not comparison.threshold or (size == 1 and self.taps.are_unit_circle):
+            return False
+        if self.pass_fixed_point(tile, run, taps, count, &comparison, bits) != HAS_NEAR_TIES:
             return False
         comparison.side = Side.EITHER
         self.settle_near_ties(tile, run, taps, count, &comparison, tile.scratch.near_ties, bits)

@@ -20,6 +20,8 @@ from .tile cimport (
 
 @cython.final
 cdef class DoublesForm(Form):
+    """The pixels as float64."""
+
     cdef double* values
 
     def __init__(self, Py_ssize_t capacity):
@@ -36,6 +38,8 @@ cdef const double* doubles_of(Tile tile) noexcept nogil:
 
 
 cdef class FloatsForm(Form):
+    """The pixels as float32."""
+
     cdef float* values
 
     def __init__(self, Py_ssize_t capacity):
@@ -52,7 +56,7 @@ cdef const float* floats_of(Tile tile) noexcept nogil:
 
 
 cdef class ShiftedFloatsForm(FloatsForm):
-    """The pixels less the lowest, so that an offset costs no precision."""
+    """The pixels less the lowest, as float32, so that an offset costs no precision."""
 
     cdef void make(self, Tile tile) noexcept nogil:
         kernels.to_floats(tile.pixels, tile.kind, extent_of(tile).low, tile.size, self.values)
@@ -64,6 +68,8 @@ cdef const float* shifted_floats_of(Tile tile) noexcept nogil:
 
 @cython.final
 cdef class IntegersForm(Form):
+    """The pixels less the lowest in 1 or 2 bytes, if they fit; and the range of their values."""
+
     cdef Integers integers
     cdef char* room
     cdef bint has_extent
@@ -83,10 +89,12 @@ cdef class IntegersForm(Form):
 
 
 cdef const Integers* integers_of(Tile tile) noexcept nogil:
+    """Return the tile's pixels as small integers. Their `size` is 0 if they have no such form."""
     return &(<IntegersForm>tile.form(INTEGERS_FORM)).integers
 
 
 cdef Extent extent_of(Tile tile) noexcept nogil:
+    """Return a range that holds all the tile's pixels."""
     cdef void* form = tile.form(INTEGERS_FORM)
     if not (<IntegersForm>form).has_extent:
         (<IntegersForm>form).integers.extent = kernels.find_extent(doubles_of(tile), tile.size)
@@ -100,7 +108,7 @@ cdef enum Answer:
 
 @cython.final
 cdef class FixedPointForm(Form):
-    """Whole numbers are shifted up to fill 16 bits, and any others are rounded to fit."""
+    """The pixels in 16-bit fixed point: integers are shifted up, and others rounded to fit."""
 
     cdef FixedPoint point
     cdef Integers source
@@ -145,6 +153,7 @@ cdef class FixedPointForm(Form):
                          self.halves[1])
 
     cdef void mark_uneven(self, Tile tile, double error, Ties ties) noexcept nogil:
+        """Mark the blocks whose samples can be off, for taps with this `error`."""
         cdef int slack = <int>ceil(error + (not self.point.lossless))
         if ties != Ties.NOWHERE and self.keeps_distinct == UNKNOWN:
             self.keeps_distinct = YES if kernels.keeps_distinct(
@@ -164,7 +173,11 @@ cdef class FixedPointForm(Form):
 
 
 cdef const FixedPoint* fixed_point_of(Tile tile, double error, Ties ties) noexcept nogil:
-    """For taps whose samples are off by less than `error`, apart from any rounding of pixels."""
+    """Return the tile in fixed point.
+
+    `error` bounds that of the caller's samples, apart from any rounding of the pixels. `ties` says
+    where the caller's rule is known to set the bit of a flat block.
+    """
     cdef void* form = tile.form(FIXED_POINT_FORM)
     if (<FixedPointForm>form).point.gain:
         (<FixedPointForm>form).mark_uneven(tile, error, ties)
@@ -172,7 +185,11 @@ cdef const FixedPoint* fixed_point_of(Tile tile, double error, Ties ties) noexce
 
 
 cdef Pixels pixels_of(Tile tile, const Run* run, bint up_to_a_constant) noexcept nogil:
-    """For a second look. Bytes are read as they are: a few do not repay converting the tile."""
+    """Return the true pixels from a run's first centre on, for a second look.
+
+    Bytes are read as they are, since a few near ties do not repay converting the tile. With
+    `up_to_a_constant`, the caller only needs differences between pixels.
+    """
     if tile.kind == PixelType.UINT8 or tile.kind == PixelType.BOOL:
         return Pixels(<const uint8_t*>tile.pixels + run.first, NULL)
     if up_to_a_constant and integers_of(tile).size == 1:

@@ -20,6 +20,8 @@ cdef struct Segment:
 
 @cython.final
 cdef class Loader(Buffers):
+    """Fills a tile of up to `capacity` pixels, and keeps track of its no-data."""
+
     def __init__(self, Py_ssize_t capacity):
         self.capacity = capacity
         self.pixels = <char*>self.allocate(8 * capacity)
@@ -41,7 +43,11 @@ cdef class Loader(Buffers):
         self, Tile tile, const Job* job, const PixelInput* source, const Py_ssize_t* reach,
         bint is_strict,
     ) noexcept nogil:
-        """`reach` is the furthest that the plan reads. Unless `is_strict`, any value is a pixel."""
+        """Give the tile the pixels of `source`, unless it has them.
+
+        `reach` is the furthest that the plan reads from a centre. Unless `is_strict`, any value is
+        a pixel, even NaN.
+        """
         if self.is_loaded(tile, job, source):
             return Outcome.DONE
         self.loaded = source
@@ -50,10 +56,10 @@ cdef class Loader(Buffers):
         tile.pixels = self.pixels
         tile.kind = kind_after(source, source.depth, job.image.kind)
         tile.loading += 1
-        cdef const char* own = job.image.data + tile.padded.top * job.image.row_stride
+        cdef const char* in_image = job.image.data + tile.padded.top * job.image.row_stride
         if (not source.depth and not job.nodata.data and can_read_in_place(&job.image, tile)
-                and not kernels.find_unusable(own, job.image.kind, tile.size, self.flags[0])):
-            tile.pixels = own
+                and not kernels.find_unusable(in_image, job.image.kind, tile.size, self.flags[0])):
+            tile.pixels = in_image
         elif not is_strict:
             gather(&job.image, tile.padded, source.border, self.pixels, tile.pitch)
         elif not self.fill(job, source, source.depth, tile.padded, source.border, tile.scratch,
@@ -67,7 +73,7 @@ cdef class Loader(Buffers):
         return Outcome.DONE
 
     cdef bint is_loaded(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil:
-        """Whether the loaded pixels will do. Inside the image, borders make no difference."""
+        """Tell whether the loaded pixels will do. Inside the image, borders make no difference."""
         cdef const PixelInput* loaded = self.loaded
         if not loaded or loaded.number != source.number:
             return False
@@ -81,7 +87,7 @@ cdef class Loader(Buffers):
     cdef void read(
         self, const Job* job, Rect area, const Border* border, char* out
     ) noexcept nogil:
-        """The image's own pixels. No-data becomes 0, which keeps every kernel on its quick path."""
+        """Copy an area of the image itself. No-data becomes 0, which keeps the kernels quick."""
         cdef Py_ssize_t pitch = area.right - area.left
         cdef Py_ssize_t n = (area.bottom - area.top) * pitch
         cdef uint8_t* flags = self.flags[0]
@@ -99,7 +105,10 @@ cdef class Loader(Buffers):
         self, const Job* job, const PixelInput* source, int depth, Rect area, const Border* border,
         Scratch* scratch, char* out,
     ) noexcept nogil:
-        """An area of the image after the first `depth` prefilters, as if it were all filtered."""
+        """Write an area of the image as it is after its first `depth` prefilters.
+
+        False means that a prefilter cannot take some pixel.
+        """
         if depth == 0:
             self.read(job, area, border, out)
             return True
@@ -113,7 +122,8 @@ cdef class Loader(Buffers):
         cdef int n_cols = cut_into_segments(area.left, area.right, job.image.width, border[1], cols)
         cdef int i, j
         cdef PixelBuffer buffer = PixelBuffer(self.inputs[depth - 1], self.spare,
-                                 kind_after(source, depth - 1, job.image.kind), 0, 0, 0)
+                                              kind_after(source, depth - 1, job.image.kind), 0, 0,
+                                              0)
         cdef Plane filtered = job.image  # only the part that was made may be read
         cdef Rect needed
         # Where no border has to be added, the result needs no second copy.
@@ -219,6 +229,7 @@ cdef inline bint can_read_in_place(const Plane* image, Tile tile) noexcept nogil
 
 
 cdef PixelType kind_after(const PixelInput* source, int depth, PixelType kind) noexcept nogil:
+    """Return the type that pixels of this `kind` have after the first `depth` prefilters."""
     cdef int i
     for i in range(depth):
         kind = (<PrefilterStage>source.prefilters[i]).result_kind(kind)
@@ -228,7 +239,10 @@ cdef PixelType kind_after(const PixelInput* source, int depth, PixelType kind) n
 cdef int cut_into_segments(
     Py_ssize_t start, Py_ssize_t stop, Py_ssize_t size, Border border, Segment* segments
 ) noexcept nogil:
-    """Cut a range that overlaps an axis into segments, each of which comes from one short range."""
+    """Cut a range that overlaps an axis into up to three segments, and return their number.
+
+    The pixels of each segment come from one short range of the axis, which has this `size`.
+    """
     cdef Py_ssize_t low = max(start, 0)
     cdef Py_ssize_t high = min(stop, size)
     cdef Py_ssize_t index, source

@@ -12,7 +12,7 @@ FORMULAS = {"raw": RAW, "ror": SMALLEST_ROTATION, "u2": U2, "riu2": RIU2}
 
 
 cdef class Mapper:
-    """A formula on P bits and then, if given, a table that its result indexes."""
+    """Maps patterns of P bits to codes: by a formula, and then by any lookup table."""
 
     def __init__(self, int P, Py_ssize_t n_bins, formula, table=None):
         self.P = P
@@ -31,9 +31,9 @@ cdef class Mapper:
         self, const uint8_t* bits, int first, Py_ssize_t n, Scratch* scratch, void* codes,
         int pattern=0,
     ) noexcept nogil:
-        """Take the octets that start at bit `first`. After the last of them, there are codes.
+        """Take the octets of a run that start at bit `first`. The last ones complete the `codes`.
 
-        Two patterns can be under way at once.
+        Two patterns can be under way at once, and `pattern` says which this is.
         """
         cdef bint is_final = not self.has_table and self.formula_size == self.size
         cdef void* result = codes if is_final else <void*>scratch.patterns
@@ -60,7 +60,7 @@ cdef class Mapper:
 
 
 def code_table(int P, formula):
-    """The code of each of the 2^P patterns."""
+    """Return the code of each of the 2^P patterns."""
     cdef Mapper mapper = Mapper(P, 1LL << 32, formula)
     cdef Tile tile = Tile(0)
     table = np.empty(max(1 << P, RUN), np.uint32)

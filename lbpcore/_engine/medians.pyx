@@ -37,6 +37,7 @@ cdef class MedianFilter(PrefilterStage):
         self.writes_any_pitch = size > 1
 
     cdef PixelType result_kind(self, PixelType kind) noexcept nogil:
+        """Return the narrowest type that holds these pixels and that vectors can compare."""
         if kind in (PixelType.INT8, PixelType.FLOAT16):
             return PixelType.FLOAT32
         return kind if item_size(kind) <= 2 or kind == PixelType.FLOAT32 else PixelType.FLOAT64
@@ -103,6 +104,7 @@ cdef class MediansForm(Form):
 
 
 cdef inline int form_name(int size) noexcept nogil:
+    """Return the number of the form with the medians of this size."""
     return MEDIANS_FORM + size // 2 - 1
 
 

@@ -43,6 +43,7 @@ cdef inline bint is_empty(Rect area) noexcept nogil:
 
 
 cdef inline Rect grown(Rect area, Py_ssize_t rows, Py_ssize_t cols) noexcept nogil:
+    """Widen an area by so many rows and columns on each side."""
     return Rect(area.top - rows, area.bottom + rows, area.left - cols, area.right + cols)
 
 
@@ -56,4 +57,5 @@ cdef inline bint contains(Rect outer, Rect inner) noexcept nogil:
 
 
 cdef inline char* place_in(const Plane* plane, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
+    """Return the address of a pixel."""
     return plane.data + row * plane.row_stride + col * plane.col_stride

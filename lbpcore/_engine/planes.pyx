@@ -46,6 +46,7 @@ cdef class Stack:
         PyBuffer_Release(&self.view)
 
     cdef Plane plane(self, Py_ssize_t index) noexcept nogil:
+        """Return the plane with this index, counting the leading axes in row-major order."""
         cdef Plane plane = self.first
         cdef int axis
         for axis in range(self.view.ndim - 3, -1, -1):
@@ -55,7 +56,7 @@ cdef class Stack:
 
 
 def contiguous(array):
-    """A native, row-major copy of a stack. NumPy transposes small items several times slower."""
+    """Copy a stack to native byte order and row-major layout. NumPy is several times slower."""
     copy = np.empty(array.shape, array.dtype.newbyteorder("="))
     cdef Stack source = Stack(array)
     cdef Stack target = Stack(copy, True)
@@ -70,7 +71,7 @@ def contiguous(array):
 
 
 def luma(const uint8_t[:, :, ::1] colours):
-    """The grey of 8-bit RGB or RGBA pixels."""
+    """Convert 8-bit RGB or RGBA pixels to grey."""
     grey = np.empty((colours.shape[0], colours.shape[1]), np.uint8)
     cdef uint8_t[:, ::1] out = grey
     with nogil:
@@ -79,7 +80,7 @@ def luma(const uint8_t[:, :, ::1] colours):
 
 
 cdef Py_ssize_t source_index(Py_ssize_t index, Py_ssize_t size, Border border) noexcept nogil:
-    """Where the pixel at `index` comes from, or -1 if it is a zero."""
+    """Find where the pixel at `index` comes from under a border, or -1 if it is a zero."""
     cdef Py_ssize_t period = size
     if 0 <= index < size:
         return index
@@ -98,6 +99,7 @@ cdef inline void fill_columns(
     const Plane* plane, const char* row, Py_ssize_t start, Py_ssize_t stop, Border border,
     int size, char* out,
 ) noexcept nogil:
+    """Write the columns `start` to `stop` of a row, which lie beyond the plane, by the border."""
     cdef const char* pixel
     cdef Py_ssize_t x
     if start >= stop:

@@ -4,7 +4,10 @@ from .planes import DTYPES
 
 
 cdef class PrefilterStage:
-    """`cost` is a rough guess at its nanoseconds a pixel. Those with one `key` do the same."""
+    """The engine's side of a prefilter.
+
+    `cost` is a rough guess at its nanoseconds a pixel. Stages with equal `key` do the same.
+    """
 
     def __init__(self, Py_ssize_t halo, double cost):
         self.halo = halo
@@ -18,8 +21,8 @@ cdef class PrefilterStage:
         return kind
 
     cdef bint apply(self, const PixelBuffer* buffer, Scratch* scratch, char* out) noexcept nogil:
-        """Position i of `out` is for the window whose first pixel is at position i.
+        """Filter a buffer. False means that a pixel is out of the filter's range.
 
-        False means that a pixel is out of its range.
+        Each result lies in `out` at the row and column of its window's first pixel.
         """
         return False

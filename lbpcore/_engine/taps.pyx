@@ -13,7 +13,7 @@ cdef int64_t UNIT = 100_000  # offsets have five decimals
 
 
 def circle_offsets(P, radii, skimage=False):
-    """(row, column) offsets, east first and anticlockwise."""
+    """Return the (row, column) offsets of P neighbours, east first and anticlockwise."""
     angles = 2 * np.pi * np.arange(P, dtype=np.float64) / P
     sines = np.sin(angles)
     cosines = np.cos(angles)
@@ -50,7 +50,7 @@ cdef class Taps(Buffers):
 
 
 cdef double set_tap(Tap* tap, double row, double col) noexcept:
-    """Returns the bound on its error in fixed point."""
+    """Work out a tap's block and weights, and return the bound on its error in fixed point."""
     cdef int64_t shares[2]
     cdef double error = 2.04  # with what scikit-image's weights lose, 2^31 from the origin
     cdef double far_weight

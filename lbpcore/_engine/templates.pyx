@@ -60,7 +60,7 @@ cdef class Packer(Buffers):
         cdef Plane codes = self.codes.plane(index)
         cdef Plane mask = self.masks.plane(index)
         cdef Plane one_byte, rows
-        cdef Py_ssize_t group, byte, k
+        cdef Py_ssize_t group, byte, _plane
         cdef uint8_t* row
         for group in range(ceil_div(codes.height, 8)):
             row = out + group * self.pitch + self.wrap
@@ -75,7 +75,7 @@ cdef class Packer(Buffers):
                     <uint8_t*>rows.data, rows.row_stride, rows.width, self.bits - 8 * byte, byte,
                     row + (1 + 8 * byte) * self.plane_size, self.plane_size,
                 )
-            for k in range(self.bits + 1 if self.wrap else 0):
+            for _plane in range(self.bits + 1 if self.wrap else 0):
                 memcpy(row - self.wrap, row + codes.width - self.wrap, self.wrap)
                 memcpy(row + codes.width, row, self.wrap)
                 row += self.plane_size

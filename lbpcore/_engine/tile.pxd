@@ -16,7 +16,8 @@ from .planes cimport Rect
 
 
 cdef enum FormName:
-    DOUBLES_FORM, INTEGERS_FORM, FLOATS_FORM, SHIFTED_FLOATS_FORM, FIXED_POINT_FORM, SLOPES_FORM, PAIRED_SLOPES_FORM
+    DOUBLES_FORM, INTEGERS_FORM, FLOATS_FORM, SHIFTED_FLOATS_FORM, FIXED_POINT_FORM
+    SLOPES_FORM, PAIRED_SLOPES_FORM
     MEDIANS_FORM  # one for each of four sizes
     DERIVATIVES = MEDIANS_FORM + 4  # one for each of three scales
     N_FORMS = DERIVATIVES + 3
@@ -31,7 +32,7 @@ cdef struct Scratch:
     uint8_t near_ties[2 * GROUP_BYTES]
     uint32_t patterns[RUN]
     double values[RUN + BLOCK]
-    uint32_t halves[2][RUN]  # of a joint code
+    uint32_t halves[2][RUN]  # the two codes that a joint code is made of
     Uniformity uniformity[2]
     int16_t blends[GROUP * BLEND]
     char median_records[RECORD_ROOM]

@@ -16,26 +16,30 @@ cdef class Buffers:
         self.arrays = []
 
     cdef void* allocate(self, Py_ssize_t size) except NULL:
-        """Zeros that start on a cache line: a vector store that straddles two costs several."""
+        """Allocate zeros that start on a cache line. A vector store that straddles two is slow."""
         cdef uint8_t[::1] room = np.zeros(size + 64, np.uint8)
         self.arrays.append(room.base)
         return &room[-<size_t>&room[0] % 64]
 
 
 cdef class Form(Buffers):
-    """The pixels of a tile, converted for some kernel. It is made from `Form(capacity)`."""
+    """A tile's pixels, converted for some kernel. A subclass is made by `Form(capacity)`."""
 
     cdef void make(self, Tile tile) noexcept nogil:
+        """Convert the tile's present pixels."""
         pass
 
 
 @cython.final
 cdef class Tile(Buffers):
+    """An area of an image with its halo, in a buffer of `capacity` pixels."""
+
     def __init__(self, Py_ssize_t capacity):
         self.capacity = capacity
         self.scratch = <Scratch*>self.allocate(sizeof(Scratch))
 
     cdef int provide(self, int name, maker) except -1:
+        """Allocate the form with this name, by calling `maker(capacity)`, unless it exists."""
         if not self.forms[name]:
             form = <Form?>maker(self.capacity)
             self.arrays.append(form)
@@ -43,6 +47,7 @@ cdef class Tile(Buffers):
         return 0
 
     cdef void place(self, Rect area, const Py_ssize_t* halo) noexcept nogil:
+        """Move the tile to an area of centres. The loader then has to fill it."""
         self.area = area
         self.padded = grown(area, halo[0], halo[1])
         self.padded.right = max(self.padded.right, self.padded.left + NARROWEST)
@@ -51,7 +56,7 @@ cdef class Tile(Buffers):
         self.first_centre = halo[0] * self.pitch + halo[1]
 
     cdef void* form(self, int name) noexcept nogil:
-        """A form of the present pixels. It is made on first use, and operators share it."""
+        """Return a form of the present pixels. It is made on first use, and operators share it."""
         cdef void* form = self.forms[name]
         if (<Form>form).made_for != self.loading:
             (<Form>form).made_for = self.loading

@@ -35,6 +35,7 @@ cdef inline void pick_every(
 
 
 cdef void pick_items(const char* source, Py_ssize_t stride, Py_ssize_t n, item* out) noexcept nogil:
+    """Copy items of one type that lie `stride` bytes apart."""
     # A constant stride lets the compiler pick a channel of a colour image with shuffles.
     cdef Py_ssize_t size = sizeof(item)
     if stride == 2 * size:
@@ -66,6 +67,7 @@ cdef void pick(
 
 
 cdef inline void shuffle(const item* items, item* out) noexcept nogil:
+    """Interleave the two halves of 256 items."""
     cdef Py_ssize_t i
     for i in range(128):
         out[2 * i] = items[i]
@@ -114,16 +116,18 @@ cdef void transpose(
 
 cdef inline void swap_items(item* items, Py_ssize_t n) noexcept nogil:
     cdef uint8_t* place = <uint8_t*>items
+    cdef uint8_t byte
     cdef Py_ssize_t size = sizeof(item)
     cdef Py_ssize_t i, k
     for i in range(n):
         for k in range(size // 2):
-            place[i * size + k], place[i * size + size - 1 - k] = (
-                place[i * size + size - 1 - k], place[i * size + k]
-            )
+            byte = place[i * size + k]
+            place[i * size + k] = place[i * size + size - 1 - k]
+            place[i * size + size - 1 - k] = byte
 
 
 cdef void swap_bytes(void* items, int size, Py_ssize_t n) noexcept nogil:
+    """Reverse the byte order of n items of `size` bytes."""
     if size == 2:
         swap_items(<uint16_t*>items, n)
     elif size == 4:
@@ -135,6 +139,7 @@ cdef void swap_bytes(void* items, int size, Py_ssize_t n) noexcept nogil:
 cdef inline void store_every(
     const code* codes, Py_ssize_t n, stored* out, Py_ssize_t stride
 ) noexcept nogil:
+    """Convert n codes, and store them `stride` bytes apart."""
     cdef char* place = <char*>out
     cdef stored value
     cdef Py_ssize_t i
@@ -168,7 +173,7 @@ cdef inline void store_row_as(
 cdef void store_codes(
     const Patch* patch, PixelType kind, char* out, Py_ssize_t row_stride, Py_ssize_t stride
 ) noexcept nogil:
-    """A patch whose items have 8 bytes holds float64 values."""
+    """Copy a patch into an array of this `kind`. Items of 8 bytes are float64 values."""
     cdef const char* row = patch.codes
     cdef Py_ssize_t x, _y
     for _y in range(patch.height):
@@ -197,7 +202,7 @@ cdef inline void luma_every(
 
 
 cdef void luma(const uint8_t* colours, int channels, Py_ssize_t n, uint8_t* out) noexcept nogil:
-    """The grey of RGB pixels, which may have a fourth channel."""
+    """Convert n RGB pixels, which may have a fourth channel, to grey by ITU-R 601's weights."""
     if channels == 3:
         luma_every(colours, 3, n, out)
     else:

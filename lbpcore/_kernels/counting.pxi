@@ -19,12 +19,14 @@ cdef struct Slice:
 
 
 cdef inline void exchange(Lanes* a, Lanes* b, int distance, int places) noexcept nogil:
+    """Swap the bits of b at `places` with those of a that lie `distance` higher."""
     cdef Lanes unlike = and_(xor(shift_right16(a[0], distance), b[0]), splat8(places))
     a[0] = xor(a[0], shift_left16(unlike, distance))
     b[0] = xor(b[0], unlike)
 
 
 cdef inline void with_each_value(const Lanes* bits, int count, Lanes* out) noexcept nogil:
+    """Turn `count` bit planes into one plane for each value that their bits can form."""
     cdef int k, value
     out[0] = xor(bits[0], splat8(-1))
     out[1] = bits[0]
@@ -70,6 +72,7 @@ cdef inline void count_some(
     const Slice* slices, Py_ssize_t n_slices, Py_ssize_t first, int width, Py_ssize_t n_bins,
     int64_t* counts,
 ) noexcept nogil:
+    """Add the counts of `width` bins, at most 8, from bin `first` on."""
     cdef Lanes ones[8]
     cdef Lanes chosen
     cdef Py_ssize_t i, k
@@ -89,7 +92,7 @@ cdef inline void count_some(
 cdef void count_batch(
     uint8_t* codes, Py_ssize_t n, Py_ssize_t n_bins, int64_t* counts
 ) noexcept nogil:
-    """For each bin, count the ones in a vector that has a bit for each code."""
+    """Count n codes by slicing them. Each bin's count is then the ones in a bit plane."""
     cdef Slice slices[BATCH]
     cdef Py_ssize_t n_slices = ceil_div(n, SLICE)
     cdef Py_ssize_t i, first
@@ -106,7 +109,7 @@ cdef void count_batch(
 
 
 cdef void count_in_slices(const Patch* patch, Py_ssize_t n_bins, int64_t* counts) noexcept nogil:
-    """Codes that do not count become 0, and are taken off that bin."""
+    """Count a patch of bytes in batches. Codes that are not kept become 0, and leave that bin."""
     cdef uint8_t batch[(BATCH + 2) * SLICE]
     cdef const char* codes = patch.codes
     cdef const uint8_t* keep = patch.keep
@@ -145,12 +148,14 @@ memset(ONES_THEN_ZEROS, 1, 64)
 
 
 cdef inline Lanes first_lanes(Py_ssize_t count) noexcept nogil:
+    """Return 1 in each of the first `count` bytes, and 0 in the rest."""
     return load(ONES_THEN_ZEROS + 64 - min(count, 64))
 
 
 cdef inline void count_in_copies(
     const code* codes, const uint8_t* keep, Py_ssize_t n, uint32_t* copies
 ) noexcept nogil:
+    """Count a row of codes, which take turns between the copies of the histogram."""
     cdef Py_ssize_t i, k
     for i in range(n // (2 * COPIES)):
         for k in range(2 * COPIES):
@@ -192,6 +197,7 @@ cdef void count_one_by_one(
 
 
 cdef void count(const Patch* patch, Py_ssize_t n_bins, int64_t* counts) noexcept nogil:
+    """Add a patch's kept codes to `counts`, in whichever way should be quicker."""
     cdef Py_ssize_t area = patch.height * patch.width
     # Rough numbers of instructions.
     cdef Py_ssize_t in_slices = (ceil_div(area, SLICE) * (140 + n_bins * (ONES_COST + 2))
@@ -210,6 +216,7 @@ cdef inline void count_rows(
     const code* codes, const uint8_t* keep, const item* labels, int n_rows, Py_ssize_t width,
     Py_ssize_t pitch, Py_ssize_t label_pitch, uint64_t n_labels, Py_ssize_t stride, int64_t* counts,
 ) noexcept nogil:
+    """Count `n_rows` rows by label, a column at a time. `stride` parts the labels' histograms."""
     cdef Py_ssize_t x, y
     cdef uint64_t label
     for x in range(width):
@@ -223,7 +230,7 @@ cdef void count_by(
     const Patch* patch, const code* codes, const item* labels, Py_ssize_t label_pitch,
     uint64_t n_labels, Py_ssize_t stride, int64_t* counts,
 ) noexcept nogil:
-    """Rows that are far apart take turns, since they seldom wait for the same bin."""
+    """Count a patch by label. Distant rows take turns, since they seldom wait for one bin."""
     cdef Py_ssize_t pitch = patch.pitch
     cdef Py_ssize_t apart = 0 if patch.keep else patch.height // 4
     cdef Py_ssize_t y

@@ -53,24 +53,26 @@ cdef enum:
     EDX = 3
 
 
-cdef bint has(unsigned register, tuple bits):
+cdef bint has_bits(unsigned register, tuple bits):
+    """Tell whether a register has all these bits set."""
     return all([register >> bit & 1 for bit in bits])
 
 
-cdef dict what_runs_here():
-    """From the slowest build to the quickest."""
-    sse2 = has(cpuid(1, EDX), (26,))
+cdef dict find_supported_builds():
+    """Tell for each build whether this CPU can run it, from the slowest to the quickest."""
+    sse2 = has_bits(cpuid(1, EDX), (26,))
     # FMA, XGETBV and AVX; the 256-bit registers; BMI, AVX2 and BMI2.
-    avx2 = (has(cpuid(1, ECX), (12, 27, 28)) and has(saved_registers(), (1, 2))
-            and has(cpuid(7, EBX), (3, 5, 8)))
+    avx2 = (has_bits(cpuid(1, ECX), (12, 27, 28)) and has_bits(saved_registers(), (1, 2))
+            and has_bits(cpuid(7, EBX), (3, 5, 8)))
     # The mask and 512-bit registers; F, DQ, BW and VL.
-    avx512 = avx2 and has(saved_registers(), (5, 6, 7)) and has(cpuid(7, EBX), (16, 17, 30, 31))
+    avx512 = avx2 and has_bits(saved_registers(), (5, 6, 7)) and has_bits(cpuid(7, EBX),
+                                                                          (16, 17, 30, 31))
     # VBMI, VNNI and BITALG.
-    vnni = avx512 and has(cpuid(7, ECX), (1, 11, 12))
+    vnni = avx512 and has_bits(cpuid(7, ECX), (1, 11, 12))
     return dict(plain=True, neon=LBP_ARM, sse2=sse2, avx2=avx2, avx512=avx512, avx512vnni=vnni)
 
 
-cdef dict runs_here = what_runs_here()
+cdef dict runs_here = find_supported_builds()
 supported = tuple([name for name in runs_here if runs_here[name]])
 
 

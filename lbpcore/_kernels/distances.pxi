@@ -10,7 +10,7 @@ from .table cimport Metric, ceil_div
 
 cdef enum:
     PARTIAL_SUMS = 16  # rows are padded to a multiple of twice this
-    FLOAT_BINS = 4096  # float32 bins that are summed in their own precision, before float64 takes divided
+    FLOAT_BINS = 4096  # float32 bins that are summed as float32, before float64 takes over
 
 ctypedef fused real_vector:
     Floats
@@ -60,7 +60,7 @@ cdef inline void load_reals(const void* row, Py_ssize_t x, real_vector* out) noe
 
 
 cdef double row_total(const double* row, Py_ssize_t n) noexcept nogil:
-    """Of a padded row. NaN if an entry is, and otherwise negative if an entry is."""
+    """Add up a padded row. The sum is NaN if an entry is, and else negative if an entry is."""
     cdef Doubles sums[PARTIAL_SUMS >> 1]
     cdef Doubles lowest = splat_d(0)
     cdef Doubles first, second
@@ -99,7 +99,11 @@ cdef inline void shares_of(
 cdef void to_shares(
     const void* row, bint is_double, double total, Py_ssize_t n, void* out
 ) noexcept nogil:
-    """Padded shares, lifted so that chi-squared never divides by 0, even two bins at once."""
+    """Divide a row by its total, and pad it.
+
+    Each share gains a tiny epsilon, so that chi-squared never divides by 0, even for two bins at
+    once.
+    """
     total = total if total else NAN
     if is_double:
         shares_of[double](<const double*>row, total, 1e-150, n, <double*>out)
@@ -108,6 +112,7 @@ cdef void to_shares(
 
 
 cdef inline floating sum_of_partials(floating* sums) noexcept nogil:
+    """Add up the 16 partial sums, in one order for every instruction set."""
     cdef int i
     for i in range(8):
         sums[i] += sums[i + 8]
@@ -120,7 +125,10 @@ cdef inline void add_terms(
     const void* a, const void* b, const void* weights, Py_ssize_t start, Py_ssize_t stop,
     Metric metric, real_vector* sums,
 ) noexcept nogil:
-    """The intersection's terms are |a - b|, still to be halved."""
+    """Add the terms of bins `start` to `stop` to the partial sums.
+
+    The intersection's terms are |a - b|, and still have to be halved.
+    """
     cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
     cdef real_vector terms[2]
     cdef real_vector totals[2]
@@ -179,7 +187,10 @@ cdef inline double distance_by(
 cdef double distance(
     const void* a, const void* b, const void* weights, bint is_double, Py_ssize_t n, Metric metric
 ) noexcept nogil:
-    """For rows that sum to 1, half of sum(|a - b|) is 1 - sum(min(a, b)), and 0 for equal rows."""
+    """Measure the distance between two padded rows of shares, with any `weights` for the bins.
+
+    For rows that sum to 1, half of sum(|a - b|) is 1 - sum(min(a, b)), and 0 for equal rows.
+    """
     if metric == Metric.INTERSECTION:
         if weights:
             return distance_by(a, b, weights, is_double, n, Metric.INTERSECTION) / 2

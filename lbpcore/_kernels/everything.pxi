@@ -6,7 +6,7 @@ from .table cimport Kernels
 
 cdef Kernels table
 
-cdef enum:
+cdef enum:  # the lanes in a vector
     SHORTS = BYTES >> 1
     FLOATS = BYTES >> 2
     DOUBLES = BYTES >> 3

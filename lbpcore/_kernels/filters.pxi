@@ -8,9 +8,9 @@ The error bound, where no slope in the window is steeper than m:
 
 - In int16, only the weights are rounded. A response is off by at most m times the sum of what they
   lost, which the engine works out. It also checks that no sum can pass 2^31.
-- In float32, the n weights are scaled so that their sizes add up to 1. A term's slope, weight and
-  product are rounded, then up to n sums, each by at most 2^-24 m in all: (n + 3) 2^-24 m. A tenth
-  more covers the products of errors and the rounding of the float64 sum that defines the bit.
+- In float32, the n weights are scaled so that their magnitudes add up to 1. A term's slope, weight
+  and product are rounded, then up to n sums, each by at most 2^-24 m in all: (n + 3) 2^-24 m. A
+  tenth more covers the products of errors and the rounding of the float64 sum that defines the bit.
 """
 
 from libc.math cimport fabsf
@@ -19,7 +19,7 @@ from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
 from .table cimport BLOCK, FILTER_GROUP, LARGEST_FILTER, OCTET, RUN, Bank, Run, Slopes, ceil_div
 
 cdef enum:
-    FILTERED = REGISTERS >> 3  # vectors at a time: the sums of a group then fill half the registers
+    FILTER_UNROLL = REGISTERS >> 3  # vectors at a time, whose sums fill half the registers
 
 ctypedef fused integer:
     uint8_t
@@ -31,11 +31,12 @@ ctypedef fused response:
 
 
 cdef bint prefers_pairs() noexcept nogil:
+    """Tell whether this instruction set weights pairs of int16 more quickly than float32."""
     return DOT16_IS_QUICK
 
 
 cdef inline float slope(double start, double end) noexcept nogil:
-    """Only flat is 0."""
+    """Return end - start in float32. Only equal pixels give 0."""
     cdef float tiny = 1e-37
     cdef float rounded = <float>(end - start)
     return tiny if (rounded == <float>0) & (end != start) else rounded
@@ -45,6 +46,7 @@ cdef void to_slopes(
     const double* pixels, Py_ssize_t pitch, Py_ssize_t n, float* across, float* down,
     float* steepness,
 ) noexcept nogil:
+    """Find the slopes and the steepness of a tile of float64."""
     cdef const double* below = pixels + pitch
     cdef const float* across_below = across + pitch
     cdef Py_ssize_t i
@@ -56,13 +58,14 @@ cdef void to_slopes(
         steepness[i] = max(fabsf(across[i]), fabsf(across_below[i]), fabsf(down[i]))
 
 
-cdef inline integer gap(integer a, integer b) noexcept nogil:
+cdef inline integer absolute_gap(integer a, integer b) noexcept nogil:
     return max(a, b) - min(a, b)
 
 
 cdef inline void slopes_along(
     const integer* pixels, Py_ssize_t stride, Py_ssize_t n, bint paired, void* out
 ) noexcept nogil:
+    """Find the slopes along one axis: as float32 or, if `paired`, each with the next as int16."""
     cdef const integer* second = pixels + stride
     cdef const integer* third = second + stride
     cdef Py_ssize_t i
@@ -84,15 +87,16 @@ cdef inline void slopes_of(
     slopes_along(pixels, 1, n + pitch, paired, across)
     slopes_along(pixels, pitch, n, paired, down)
     for i in range(n):
-        steepness[i] = <float><int32_t>max(
-            gap(pixels[i], pixels[i + 1]), gap(below[i], below[i + 1]), gap(pixels[i], below[i])
-        )
+        steepness[i] = <float><int32_t>max(absolute_gap(pixels[i], pixels[i + 1]),
+                                           absolute_gap(below[i], below[i + 1]),
+                                           absolute_gap(pixels[i], below[i]))
 
 
 cdef void integer_slopes(
     const void* integers, int size, Py_ssize_t pitch, Py_ssize_t n, bint paired, void* across,
     void* down, float* steepness,
 ) noexcept nogil:
+    """Find the slopes and the steepness of a tile of integers of `size` bytes."""
     if size == 1:
         slopes_of(<const uint8_t*>integers, pitch, n, paired, across, down, steepness)
     else:
@@ -102,6 +106,7 @@ cdef void integer_slopes(
 cdef inline void largest_of(
     const float* values, Py_ssize_t stride, int count, Py_ssize_t n, float* out
 ) noexcept nogil:
+    """Find the largest of the `count` values, `stride` apart, that start at each position."""
     cdef Floats largest[2]
     cdef Py_ssize_t i, j, k
     for i in range(ceil_div(n, 2 * FLOATS)):
@@ -114,22 +119,24 @@ cdef inline void largest_of(
 
 
 cdef inline void weigh(const void* weights, const void* values, response* sums) noexcept nogil:
+    """Add one term to the sums of a group of filters, for FILTER_UNROLL vectors of pixels."""
     cdef int f, k
     for f in range(FILTER_GROUP):
-        for k in range(FILTERED):
+        for k in range(FILTER_UNROLL):
             if response is Lanes:
-                sums[f * FILTERED + k] = dot16(
-                    sums[f * FILTERED + k], load(<const int32_t*>values + k * FLOATS),
+                sums[f * FILTER_UNROLL + k] = dot16(
+                    sums[f * FILTER_UNROLL + k], load(<const int32_t*>values + k * FLOATS),
                     splat32((<const int32_t*>weights)[f]),
                 )
             else:
-                sums[f * FILTERED + k] = muladd_f(
+                sums[f * FILTER_UNROLL + k] = muladd_f(
                     load_f(<const float*>values + k * FLOATS), splat_f((<const float*>weights)[f]),
-                    sums[f * FILTERED + k],
+                    sums[f * FILTER_UNROLL + k],
                 )
 
 
 cdef inline Lanes integer_bound(const float* steepest, float error, bint from_below) noexcept nogil:
+    """Return the error bound b of integer responses or, `from_below`, 1 - b."""
     if from_below:
         return truncate_f(muladd_f(load_f(steepest), splat_f(-error), splat_f(1)))
     return truncate_f(mul_f(load_f(steepest), splat_f(error)))
@@ -138,7 +145,10 @@ cdef inline Lanes integer_bound(const float* steepest, float error, bint from_be
 cdef inline Lanes classify_vector(
     const response* sums, const float* steepest, float error, int first
 ) noexcept nogil:
-    """For a group of filters: bits for those surely above 0 and, 8 places up, those surely not."""
+    """Mark a group's responses that are surely above 0 and, 8 bits up, those surely not.
+
+    `first` is the bit of the group's first filter.
+    """
     cdef Lanes marks = splat8(0)
     cdef Floats steep = load_f(steepest)
     cdef Floats bound
@@ -149,11 +159,11 @@ cdef inline Lanes classify_vector(
                       select_f(greater_f(steep, splat_f(0)), splat_f(1e-30), splat_f(0)))
     for f in range(FILTER_GROUP):
         if response is Lanes:
-            above = greater32(sums[f * FILTERED], integer_bound(steepest, error, False))
-            not_above = greater32(integer_bound(steepest, error, True), sums[f * FILTERED])
+            above = greater32(sums[f * FILTER_UNROLL], integer_bound(steepest, error, False))
+            not_above = greater32(integer_bound(steepest, error, True), sums[f * FILTER_UNROLL])
         else:
-            above = greater_f(sums[f * FILTERED], bound)
-            not_above = at_least_f(sub_f(splat_f(0), bound), sums[f * FILTERED])
+            above = greater_f(sums[f * FILTER_UNROLL], bound)
+            not_above = at_least_f(sub_f(splat_f(0), bound), sums[f * FILTER_UNROLL])
         marks = mark32(marks, above, splat32(1 << (first + f)))
         marks = mark32(marks, not_above, splat32(<int16_t>(256 << (first + f))))
     return marks
@@ -162,14 +172,14 @@ cdef inline Lanes classify_vector(
 cdef inline Lanes classify_two_vectors(
     const Lanes* sums, const float* steepest, float error, int first
 ) noexcept nogil:
-    """The same in half the instructions, where the bounds fit in 16 bits."""
+    """Do `classify_vector` twice in half the instructions. The bounds must fit in 16 bits."""
     cdef Lanes marks = splat8(0)
     cdef Lanes packed
     cdef Lanes bound = pack32(integer_bound(steepest, error, False),
                               integer_bound(steepest + FLOATS, error, False))
     cdef int f
     for f in range(FILTER_GROUP):
-        packed = pack32(sums[f * FILTERED], sums[f * FILTERED + 1])
+        packed = pack32(sums[f * FILTER_UNROLL], sums[f * FILTER_UNROLL + 1])
         marks = mark16(marks, greater16(packed, bound), splat16(1 << (first + f)))
         marks = mark16(marks, greater16(sub16(splat16(1), bound), packed),
                        splat16(<int16_t>(256 << (first + f))))
@@ -180,6 +190,11 @@ cdef inline void filter_group(
     const Bank* bank, int size, int group, const Slopes* slopes, const float* centres,
     const float* steepest, const Run* run, response* sums, uint16_t* results,
 ) noexcept nogil:
+    """Make the first pass for one group of filters, and add its marks to `results`.
+
+    `steepest` is the steepest slope in each window. `centres` are the pixels, if a filter has a
+    gain. `sums` is room for the responses, and its type chooses the arithmetic.
+    """
     cdef Py_ssize_t n = run.length
     cdef Py_ssize_t pitch = run.pitch
     cdef Py_ssize_t halo = size // 2
@@ -190,13 +205,15 @@ cdef inline void filter_group(
     cdef bint bounds_are_short = slopes.span * error < 32767
     cdef const float* across = <const float*>slopes.across + run.first - halo * (pitch + 1)
     cdef const float* down = <const float*>slopes.down + run.first - halo * pitch
-    cdef const float* all_weights = <const float*>bank.paired if at_once == 2 else bank.float_weights
+    cdef const float* all_weights = (
+        <const float*>bank.paired if response is Lanes else bank.float_weights
+    )
     cdef const float* weights
     cdef Lanes marks
-    for i in range(n // (FILTERED * FLOATS)):
-        x = i * FILTERED * FLOATS
+    for i in range(n // (FILTER_UNROLL * FLOATS)):
+        x = i * FILTER_UNROLL * FLOATS
         weights = all_weights + group * FILTER_GROUP * (size * size // at_once)
-        for k in range(FILTER_GROUP * FILTERED):
+        for k in range(FILTER_GROUP * FILTER_UNROLL):
             if response is Lanes:
                 sums[k] = splat8(0)
             else:
@@ -209,7 +226,7 @@ cdef inline void filter_group(
         if response is Floats:
             if centres:
                 weigh(weights, centres + x, sums)
-        for k in range(FILTERED // 2):
+        for k in range(FILTER_UNROLL // 2):
             if at_once == 2 and bounds_are_short:
                 marks = classify_two_vectors(<Lanes*>sums + 2 * k, steepest + x, error, first)
             else:
@@ -226,6 +243,7 @@ cdef inline void filter_run(
     const Bank* bank, int size, const Slopes* slopes, const double* pixels, const Run* run,
     response* sums, uint8_t* bits, uint8_t* near_ties,
 ) noexcept nogil:
+    """Make the first pass for the whole bank, whose `size` may come as a constant."""
     cdef float in_column[RUN + LARGEST_FILTER + BLOCK]
     cdef float steepest[RUN]
     cdef float centres[RUN]
@@ -259,9 +277,12 @@ cdef void filter_bank(
     const Bank* bank, const Slopes* slopes, const double* pixels, const Run* run, uint8_t* bits,
     uint8_t* near_ties,
 ) noexcept nogil:
-    """The octets of the responses above 0, and their near ties. Only a gain needs the `pixels`."""
-    cdef Lanes integer_sums[FILTER_GROUP * FILTERED]
-    cdef Floats float_sums[FILTER_GROUP * FILTERED]
+    """Set the octets of the responses above 0, and of their near ties.
+
+    Only a bank with a gain needs the `pixels`.
+    """
+    cdef Lanes integer_sums[FILTER_GROUP * FILTER_UNROLL]
+    cdef Floats float_sums[FILTER_GROUP * FILTER_UNROLL]
     if slopes.are_paired and bank.size == 3:  # a constant lets the compiler unroll short loops
         filter_run(bank, 3, slopes, NULL, run, &integer_sums[0], bits, near_ties)
     elif slopes.are_paired:

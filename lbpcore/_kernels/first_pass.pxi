@@ -23,10 +23,11 @@ from .table cimport BLEND, GROUP, GROUP_BYTES, OCTET, FixedPixels, Run, Side, Ta
 cdef enum Reading:  # how a tap takes its sample from a row
     ON_PIXEL, ON_COLUMN, FROM_LEFT, FROM_RIGHT
 
-cdef enum Excess:
+cdef enum Excess:  # sample - centre, its negative, or its magnitude; OVER means less a threshold
     RISE, RISE_OVER, FALL, FALL_OVER, MAGNITUDE_OVER
 
 cdef struct TapReader:
+    # Where and how one tap takes its samples along a run.
     const int16_t* columns[3]  # at the block's left for even centres, then for the next two
     const uint8_t* uneven
     int far_weight
@@ -36,7 +37,10 @@ cdef struct TapReader:
 cdef void to_fixed(
     const void* integers, int size, int shift, Py_ssize_t n, int16_t* even, int16_t* odd
 ) noexcept nogil:
-    """(whole << shift) - 2^15, since vectors multiply and compare signed numbers best."""
+    """Convert integers to (integer << shift) - 2^15, with even and odd positions apart.
+
+    Vectors multiply and compare signed numbers best.
+    """
     cdef const uint16_t* shorts = <const uint16_t*>integers
     cdef uint16_t gain = 1 << shift
     cdef Lanes pairs
@@ -53,6 +57,7 @@ cdef void to_fixed(
 
 
 cdef inline Lanes differs_in_block(const char* corner, int size, Py_ssize_t below) noexcept nogil:
+    """Return nonzero where a 2x2 block of bytes is not flat."""
     cdef Lanes first = load(corner)
     return or_(xor(first, load(corner + size)),
                or_(xor(first, load(corner + below)), xor(first, load(corner + below + size))))
@@ -61,6 +66,7 @@ cdef inline Lanes differs_in_block(const char* corner, int size, Py_ssize_t belo
 cdef void mark_uneven(
     const void* integers, int size, Py_ssize_t pitch, Py_ssize_t n, int slack, uint8_t* out
 ) noexcept nogil:
+    """Write -slack where the 2x2 block of integers at a position is not flat, and 0 elsewhere."""
     cdef const uint16_t* upper = <const uint16_t*>integers
     cdef const uint16_t* lower = upper + pitch
     cdef uint8_t mark = -slack
@@ -84,6 +90,7 @@ cdef inline const int16_t* fixed_at(const FixedPixels* fixed, Py_ssize_t positio
 cdef inline void blend_rows(
     const Tap* tap, const FixedPixels* fixed, const Run* run, int16_t* out
 ) noexcept nogil:
+    """Blend the two rows of a tap's block along a run, for all the taps that share them."""
     cdef Py_ssize_t upper = run.first + tap.top * run.pitch + tap.blend_left
     cdef Py_ssize_t near = upper + tap.from_last[0] * run.pitch
     cdef Py_ssize_t far = 2 * upper + run.pitch - near
@@ -92,21 +99,23 @@ cdef inline void blend_rows(
     cdef const int16_t* nears[2]
     cdef const int16_t* fars[2]
     cdef Lanes far_weight = splat16(tap.far_weight[0])
-    cdef Lanes start
+    cdef Lanes start, blended
     for half in range(2):
         nears[half] = fixed_at(fixed, near + half)
         fars[half] = fixed_at(fixed, far + half)
     for i in range(n):
         for half in range(2):
             start = load(nears[half] + i * SHORTS)
-            store(
-                out + half * (BLEND // 2) + i * SHORTS,
-                add16(sub16(start, high16(start, far_weight)), high16(load(fars[half] + i * SHORTS), far_weight)),
-            )
+            blended = add16(sub16(start, high16(start, far_weight)),
+                            high16(load(fars[half] + i * SHORTS), far_weight))
+            store(out + half * (BLEND // 2) + i * SHORTS, blended)
 
 
 cdef inline Lanes beyond(Lanes sample, Lanes centre, Lanes target, Excess excess) noexcept nogil:
-    """How far past the threshold. Under one, the distance is unsigned and `target` is less 2^15."""
+    """Find how far a sample is past the threshold, in the sense that `excess` gives.
+
+    With a threshold the distance is unsigned, so `target` is the threshold less 2^15.
+    """
     cdef Lanes distance
     if excess == RISE:
         return sub16_clamped(sample, centre)
@@ -118,12 +127,13 @@ cdef inline Lanes beyond(Lanes sample, Lanes centre, Lanes target, Excess excess
 
 
 cdef struct TapResults:
-    # For a vector of pixels.
+    # What the taps so far gave for a vector of pixels. Item 1 of a pair is for `with_signs`.
     Lanes even_centre, odd_centre
     Lanes unsure[2]  # the bits that are not surely 1
     Lanes possible[2]  # those that the error could make 1
 
 cdef struct Limits:
+    # What a tap's margins are compared with.
     Lanes target
     Lanes surely_short[2]  # the highest margin at which a bit is surely 0
     Lanes bit  # the next tap's
@@ -133,6 +143,7 @@ cdef inline void compare_tap(
     const TapReader* reader, Reading reading, Py_ssize_t x, Excess excess, bint with_signs,
     const Limits* limits, TapResults* results,
 ) noexcept nogil:
+    """Add one tap's bit to the results for a vector of pixels, which starts at pair x."""
     cdef Lanes even = load(reader.columns[0] + x)
     cdef Lanes odd = load(reader.columns[1] + x)
     cdef Lanes last, far_weight, weighted_odd, margin
@@ -167,7 +178,10 @@ cdef inline void compare_octet(
     const TapReader* readers, int count, const FixedPixels* fixed, const Run* run, int threshold,
     Excess excess, bint with_signs, uint8_t* bits, uint8_t* near_ties,
 ) noexcept nogil:
-    """With signs, theirs are the octets a group further on."""
+    """Compare up to eight taps along a run.
+
+    With `with_signs`, the plain comparison also goes to the octets that lie a group further on.
+    """
     cdef const int16_t* even = fixed_at(fixed, run.first)
     cdef const int16_t* odd = fixed_at(fixed, run.first + 1)
     cdef const TapReader* one
@@ -178,7 +192,7 @@ cdef inline void compare_octet(
     cdef int at_once = 1 if with_signs and REGISTERS < 32 else 2
     limits.target = splat16(threshold - 0x8000)
     limits.surely_short[1] = splat8(-2 * fixed.slack)
-    # The threshold was rounded up, which widens the doubt by one.
+    # The threshold was rounded up, which makes one more margin a near tie.
     limits.surely_short[0] = splat8(-2 * fixed.slack - (threshold != 0))
     for i in range(n // (at_once * BYTES)):
         x = i * at_once * SHORTS
@@ -218,7 +232,10 @@ cdef void compare_fixed(
     const Tap* taps, int count, const FixedPixels* fixed, const Run* run, Side side, int threshold,
     int16_t* blends, uint8_t* bits, uint8_t* near_ties,
 ) noexcept nogil:
-    """The octets of a group of taps, and their near ties. The threshold is from 0 to 65535."""
+    """Set the octets of a group of taps, and of their near ties.
+
+    The threshold is from 0 to 65535. `blends` is room for a blend of two rows for each tap.
+    """
     cdef TapReader readers[GROUP]
     cdef TapReader* reader
     cdef const Tap* tap

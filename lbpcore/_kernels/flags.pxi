@@ -6,6 +6,7 @@ from .table cimport PixelType, item
 
 
 cdef void to_flags(uint8_t* truths, Py_ssize_t n) noexcept nogil:
+    """Replace each byte that is not 0 by 1."""
     cdef Py_ssize_t i
     for i in range(n):
         truths[i] = truths[i] != 0
@@ -14,13 +15,14 @@ cdef void to_flags(uint8_t* truths, Py_ssize_t n) noexcept nogil:
 cdef void merge_flags(
     const uint8_t* a, const uint8_t* b, Py_ssize_t n, uint8_t* out
 ) noexcept nogil:
+    """Flag what is flagged in either array."""
     cdef Py_ssize_t i
     for i in range(n):
         out[i] = a[i] | b[i]
 
 
 cdef Py_ssize_t count_flags(const uint8_t* flags, Py_ssize_t n) noexcept nogil:
-    """n is a multiple of BLOCK."""
+    """Count the ones among n flags. n is a multiple of BLOCK."""
     cdef Lanes sums = splat8(0)
     cdef Py_ssize_t i
     for i in range(n // BYTES):
@@ -31,7 +33,10 @@ cdef Py_ssize_t count_flags(const uint8_t* flags, Py_ssize_t n) noexcept nogil:
 cdef inline bint flag_above(
     const item* pixels, item offset, item kept_bits, item highest, Py_ssize_t n, uint8_t* flags
 ) noexcept nogil:
-    """`highest` lacks the top bit. Gathering that is quicker than a maximum of wide numbers."""
+    """Tell whether (pixel + offset) & kept_bits is ever above `highest`, and if so flag where.
+
+    `highest` lacks the top bit. Gathering that bit is quicker than a maximum of wide numbers.
+    """
     cdef item gathered = 0
     cdef item value
     cdef Py_ssize_t i
@@ -48,7 +53,10 @@ cdef inline bint flag_above(
 cdef bint find_unusable(
     const void* pixels, PixelType kind, Py_ssize_t n, uint8_t* flags
 ) noexcept nogil:
-    """Whether a pixel is NaN, infinite, or an integer that float64 may round. If so, flag them."""
+    """Tell whether a pixel is NaN, infinite, or an integer that float64 may round.
+
+    If so, flag those that are.
+    """
     cdef uint64_t every_bit = <uint64_t><int64_t>-1
     cdef uint64_t exact = 1ULL << 53
     cdef const uint64_t* wide = <const uint64_t*>pixels
@@ -72,6 +80,7 @@ cdef inline void clear_items(item* pixels, const uint8_t* flags, Py_ssize_t n) n
 
 
 cdef void clear_flagged(void* pixels, int size, const uint8_t* flags, Py_ssize_t n) noexcept nogil:
+    """Set the flagged pixels, of `size` bytes each, to 0."""
     if size == 1:
         clear_items(<uint8_t*>pixels, flags, n)
     elif size == 2:

@@ -112,7 +112,7 @@ cdef inline void correlate_line(
 
 
 cdef bint fourth_roots(float* pixels, Py_ssize_t n) noexcept nogil:
-    """In place. False means that a pixel is negative or infinite."""
+    """Take fourth roots in place. False means that a pixel is negative or infinite."""
     cdef int32_t has_none = 0
     cdef Py_ssize_t i
     for i in range(n):
@@ -252,7 +252,10 @@ cdef void structure_codes(
     const float** magnitudes, const uint8_t** shapes, const double* means, Py_ssize_t n,
     uint8_t* codes,
 ) noexcept nogil:
-    """`magnitudes` and their `means` are g, g', d and d'."""
+    """Make LETRIST's codes of two adjacent scales.
+
+    `magnitudes` and their `means` are g, g', d and d'. `shapes` are those of the two scales.
+    """
     cdef const uint8_t* fine = shapes[0]
     cdef const uint8_t* coarse = shapes[1]
     cdef int32_t strong[RUN]
@@ -275,6 +278,7 @@ cdef void structure_codes(
 
 
 cdef void ratio_codes(const uint8_t** shapes, Py_ssize_t n, uint8_t* codes) noexcept nogil:
+    """Make LETRIST's codes of T at all three scales."""
     cdef const uint8_t* fine = shapes[0]
     cdef const uint8_t* middle = shapes[1]
     cdef const uint8_t* coarse = shapes[2]

@@ -65,15 +65,15 @@ cdef void pack_mask(
         store(plane + x, xor(hidden, splat8(255)))
 
 
-cdef inline Lanes unlike_at(const uint8_t* a, const uint8_t* b, Py_ssize_t x) noexcept nogil:
+cdef inline Lanes differing_at(const uint8_t* a, const uint8_t* b, Py_ssize_t x) noexcept nogil:
     return xor(load(a + x), load(b + x))
 
 
-cdef inline Lanes count_unlike(
+cdef inline Lanes count_differing(
     const uint8_t* a, const uint8_t* b, int bits, Py_ssize_t plane_size, Lanes valid
 ) noexcept nogil:
     """Count the valid bits that differ, in each byte of a vector."""
-    cdef Lanes parity = unlike_at(a, b, plane_size)
+    cdef Lanes parity = differing_at(a, b, plane_size)
     cdef Lanes carries = splat8(0)
     cdef Lanes before, between
     cdef Py_ssize_t plane = 1
@@ -81,12 +81,12 @@ cdef inline Lanes count_unlike(
     if bits % 2 == 0:
         plane = 2
         between = parity
-        parity = unlike_at(a, b, 2 * plane_size)
+        parity = differing_at(a, b, 2 * plane_size)
         carries = ones_where8(not_and(parity, between), valid)
     for k in range((bits - 1) // 2):  # a carry comes where the parity falls from 1 to 0
         before = parity
-        between = unlike_at(a, b, (plane + 2 * k + 1) * plane_size)
-        parity = unlike_at(a, b, (plane + 2 * k + 2) * plane_size)
+        between = differing_at(a, b, (plane + 2 * k + 1) * plane_size)
+        parity = differing_at(a, b, (plane + 2 * k + 2) * plane_size)
         carries = add8(carries, ones_where8(
             or_(not_and(between, before), not_and(parity, between)), valid
         ))
@@ -105,7 +105,8 @@ cdef inline void count_shifts(
             x = i * BYTES
             valid = and_(load(a + shift + x), load(b + x))
             shared = add8(shared, ones8(valid))
-            unlike = add_eights(unlike, count_unlike(a + shift + x, b + x, bits, plane_size, valid))
+            unlike = add_eights(unlike,
+                                count_differing(a + shift + x, b + x, bits, plane_size, valid))
         differing[shift] += total64(unlike)
         overlaps[shift] += total64(add_eights(splat8(0), shared))
 

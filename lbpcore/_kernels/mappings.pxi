@@ -16,7 +16,7 @@ ctypedef fused count_type:
 
 
 cdef void merge_octets(const uint8_t* bits, int count, Py_ssize_t n, void* codes) noexcept nogil:
-    """Patterns of 2 to 4 octets, in 2 or 4 bytes."""
+    """Join 2 to 4 octets into patterns of 2 or 4 bytes."""
     cdef const uint8_t* second = bits + OCTET
     cdef const uint8_t* third = second + OCTET
     cdef const uint8_t* fourth = third + OCTET
@@ -57,6 +57,7 @@ cdef void look_up(
     const void* patterns, int pattern_size, const uint32_t* entries, Py_ssize_t n, void* codes,
     int size,
 ) noexcept nogil:
+    """Replace each pattern by its entry in a table. The sizes are in bytes."""
     if pattern_size == 1:
         look_up_as(<const uint8_t*>patterns, entries, n, codes, size)
     elif pattern_size == 2:
@@ -66,9 +67,10 @@ cdef void look_up(
 
 
 cdef void smallest_rotation(int P, Py_ssize_t n, uint32_t* codes) noexcept nogil:
-    """A pattern is put at the top of its word and repeated below, where the bits cannot matter.
+    """Replace each pattern of P bits by its smallest rotation.
 
-    A shift then turns it, by as many places as the word has to spare.
+    A pattern is put at the top of its word and repeated below, where the bits cannot matter. A
+    shift then turns it, by as many places as the word has to spare.
     """
     cdef uint32_t smallest[RUN]
     cdef uint32_t turned
@@ -92,6 +94,7 @@ cdef void smallest_rotation(int P, Py_ssize_t n, uint32_t* codes) noexcept nogil
 cdef inline void count_group(
     const uint8_t* bits, int count, bint is_first, bint with_rise, Py_ssize_t n, Uniformity* state
 ) noexcept nogil:
+    """Count the ones and the changes in a group of `count` bits, and find where the ones rise."""
     cdef Lanes octet, changed, rise, last, ones, changes, rises
     cdef Lanes last_used = splat8((2 << (count - 1) % 8) - 1)
     cdef Py_ssize_t i, x
@@ -127,7 +130,10 @@ cdef inline void uniform_codes(
     const count_type* ones, const count_type* changes, const count_type* rises, code P,
     bint with_rotation, Py_ssize_t n, code* codes,
 ) noexcept nogil:
-    """The change from the last bit to the first is not counted: it takes no pattern past two."""
+    """Make "riu2" codes or, `with_rotation`, "u2" codes from each pattern's counts.
+
+    The change from the last bit to the first is not counted: it takes no pattern past two.
+    """
     cdef code mixed = P * (P - 1) + 2 if with_rotation else P + 1
     cdef code first_of_kind, turn
     cdef Py_ssize_t i
@@ -157,7 +163,7 @@ cdef void map_uniform(
     const uint8_t* bits, int first, int P, bint with_rotation, Py_ssize_t n, Uniformity* state,
     void* codes, int size,
 ) noexcept nogil:
-    """Take the group that starts at bit `first`. The last one gives "u2" or "riu2" codes."""
+    """Take the group that starts at bit `first`. The last group gives "u2" or "riu2" codes."""
     cdef uint16_t so_far = 0xFFFF if first else 0
     cdef uint16_t before = first
     cdef Py_ssize_t i
@@ -219,7 +225,7 @@ cdef void quantise(
 cdef void leading_bits(
     const double* values, int bits, uint32_t lowest, Py_ssize_t n, uint32_t* codes
 ) noexcept nogil:
-    """The bits that follow each value's sign, less `lowest`: its bin on a logarithmic scale."""
+    """Bin values on a logarithmic scale: by the `bits` that follow the sign, less `lowest`."""
     cdef uint64_t word
     cdef Py_ssize_t i
     for i in range(n):
@@ -230,7 +236,7 @@ cdef void leading_bits(
 cdef void bytes_reach(
     const uint8_t* pixels, int least, Py_ssize_t n, uint8_t* codes
 ) noexcept nogil:
-    """1 where a byte is at least `least`, which may lie outside a byte's range."""
+    """Write 1 where a byte is at least `least`, which may lie outside a byte's range."""
     cdef Lanes threshold = splat8(max(min(least, 255), 0))
     cdef Lanes one = splat8(least <= 255)
     cdef Py_ssize_t i
@@ -264,7 +270,10 @@ cdef inline void join_as(
 cdef void join(
     const void* part, int part_size, uint32_t n_bins, Py_ssize_t n, void* codes, int size
 ) noexcept nogil:
-    """codes x n_bins + part. With an n_bins of 0, that converts the part to the codes' size."""
+    """Replace each code by code x n_bins + part. The sizes are in bytes.
+
+    An n_bins of 0 converts the part to the codes' size.
+    """
     if part_size == 1:
         join_as(<const uint8_t*>part, n_bins, n, codes, size)
     elif part_size == 2:

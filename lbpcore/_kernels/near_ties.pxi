@@ -1,8 +1,9 @@
-"""Going through the bits that a first pass left in near_tie.
+"""Going through the *near ties*: the bits that lie within a first pass's error bound of a tie.
 
 Bits come in *octets*: a byte for each pixel of a run, which holds eight taps' or filters' bits.
-NearTieQueue have the same layout. A second look settles one tap for a whole vector of pixels, which takes
-no longer than for one. Few branches depend on the near_ties, since those would be mispredicted.
+Near ties are flagged in the same layout. A second look settles one tap for a whole vector of
+pixels, which takes no longer than for one. Few branches depend on the flags, since those would be
+mispredicted.
 """
 
 from libc.stdint cimport uint8_t, uint16_t, uint64_t
@@ -15,13 +16,13 @@ cdef enum:
     QUEUE = RUN >> 2  # twice the words in an octet
 
 cdef struct NearTieQueue:
-    # The words of 8 pixels that hold a near_tie, in a ring.
+    # The words of 8 pixels that hold a near tie, in a ring buffer.
     uint8_t* octet
     uint16_t words[QUEUE]
     Py_ssize_t head, tail
 
 cdef struct NearTie:
-    Py_ssize_t x
+    Py_ssize_t x  # its position in the run
     int bit
 
 cdef uint64_t SPREAD[256]  # the bits of a byte, each in a byte of its own
@@ -37,6 +38,7 @@ cdef inline uint64_t word_at(const uint8_t* place) noexcept nogil:
 
 
 cdef inline uint64_t in_each_byte(int bit, int n_bytes) noexcept nogil:
+    """Return a word with this bit set in each of its first bytes."""
     return 0x0101010101010101ULL >> 8 * (8 - n_bytes) << bit
 
 
@@ -51,6 +53,7 @@ cdef inline void set_bits(uint8_t* octet, int bit, unsigned truths, int n) noexc
 cdef inline void list_near_ties(
     NearTieQueue* near_ties, uint8_t* octet, Py_ssize_t n
 ) noexcept nogil:
+    """Queue the words of an octet that hold a near tie."""
     cdef uint16_t vectors[RUN >> 4]
     cdef Py_ssize_t n_vectors = 0
     cdef Py_ssize_t tail = 0
@@ -68,13 +71,17 @@ cdef inline void list_near_ties(
 
 
 cdef inline NearTie next_near_tie(const NearTieQueue* near_ties) noexcept nogil:
+    """Return the first near tie in the queue, and leave it there."""
     cdef Py_ssize_t x = near_ties.words[<size_t>near_ties.head % QUEUE]
     cdef int place = lowest_bit(word_at(near_ties.octet + x))
     return NearTie(x + (place >> 3), place & 7)
 
 
 cdef inline NearTie take_near_tie(NearTieQueue* near_ties, int n_pixels) noexcept nogil:
-    """The next, and those of its tap in the same n pixels. The rest of its word queues again."""
+    """Remove the next near tie, with those of its tap in the same `n_pixels` pixels.
+
+    The result has the first of those pixels. The rest of its word joins the queue again.
+    """
     cdef NearTie near_tie = next_near_tie(near_ties)
     cdef Py_ssize_t x = near_tie.x & -8
     near_tie.x &= -n_pixels
@@ -90,9 +97,9 @@ cdef inline NearTie take_near_tie(NearTieQueue* near_ties, int n_pixels) noexcep
 cdef inline unsigned take_dense_bits(
     NearTieQueue* near_ties, Py_ssize_t n, int one_in
 ) noexcept nogil:
-    """Remove and return the bits that are in near_tie in one word in so many.
+    """Remove and return the bits that are near ties in at least one word in `one_in`.
 
-    They are quicker to settle for the whole run.
+    They are quicker to settle for the whole run, which has n pixels.
     """
     cdef uint64_t counts = 0
     cdef uint64_t word

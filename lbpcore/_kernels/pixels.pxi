@@ -23,6 +23,7 @@ cdef enum Target:
 
 
 cdef inline float from_half(uint16_t half) noexcept nogil:
+    """Convert the bits of a float16."""
     cdef uint32_t magnitude = half & 0x7FFF
     cdef uint32_t bits = (magnitude << 13) + (0x70000000 if magnitude >= 0x7C00 else 0x38000000)
     cdef float value
@@ -32,7 +33,7 @@ cdef inline float from_half(uint16_t half) noexcept nogil:
 
 
 cdef inline int32_t as_small_integer(number pixel) noexcept nogil:
-    """The pixel, if it is a whole number of at most 17 bits; otherwise one with more."""
+    """Return the pixel if it is an integer of at most 17 bits, and else one with more."""
     cdef int32_t whole
     if number is float or number is double:
         whole = <int32_t>(pixel if abs(pixel) < <number>65536 else <number>65536)
@@ -103,6 +104,7 @@ cdef int convert_numbers(
 cdef int convert(
     const void* pixels, PixelType kind, Py_ssize_t n, Target target, void* out, Extent* extent
 ) noexcept nogil:
+    """Convert pixels of any `kind` to a `target`. Return what `to_integers` does, or else 0."""
     cdef double low = extent.low
     cdef Py_ssize_t i
     if kind == PixelType.UINT8 or kind == PixelType.BOOL:
@@ -142,7 +144,7 @@ cdef void to_doubles(const void* pixels, PixelType kind, Py_ssize_t n, double* o
 cdef void to_floats(
     const void* pixels, PixelType kind, double low, Py_ssize_t n, float* out
 ) noexcept nogil:
-    """Each pixel less `low`, rounded once."""
+    """Convert each pixel less `low` to float32, with one rounding."""
     cdef Extent extent = Extent(low, 0)
     convert(pixels, kind, n, TO_FLOATS, out, &extent)
 
@@ -150,15 +152,18 @@ cdef void to_floats(
 cdef int to_integers(
     const void* pixels, PixelType kind, Py_ssize_t n, void* out, Extent* extent
 ) noexcept nogil:
-    """Each pixel less the lowest, in 1 or 2 bytes. Returns which, or 0 if neither holds them."""
+    """Convert each pixel less the lowest to 1 or 2 bytes, and set their `extent`.
+
+    Return the number of bytes, or 0 if neither holds the pixels.
+    """
     return convert(pixels, kind, n, TO_INTEGERS, out, extent)
 
 
 cdef Extent find_extent(const double* pixels, Py_ssize_t n) noexcept nogil:
-    """There are at least DOUBLES pixels."""
+    """Find the range of at least DOUBLES pixels."""
     cdef Doubles lows[2]
     cdef Doubles highs[2]
-    cdef Doubles nans = splat_d(0)  # a NaN or an infinity times 0 is NaN
+    cdef Doubles nans = splat_d(0)  # a NaN or an infinity less itself is NaN
     cdef Doubles values
     cdef double found[3][DOUBLES]
     cdef double low = INFINITY
@@ -185,6 +190,7 @@ cdef Extent find_extent(const double* pixels, Py_ssize_t n) noexcept nogil:
 cdef void round_to_integers(
     const double* pixels, double low, double gain, Py_ssize_t n, uint16_t* out
 ) noexcept nogil:
+    """Round (pixel - low) x gain to 16 bits."""
     cdef Py_ssize_t i
     for i in range(n):
         out[i] = <uint16_t><int32_t>((pixels[i] - low) * gain + 0.5)
@@ -193,7 +199,7 @@ cdef void round_to_integers(
 cdef bint keeps_distinct(
     const double* pixels, const uint16_t* integers, Py_ssize_t n, uint64_t* seen
 ) noexcept nogil:
-    """Whether rounding made no two pixels equal, as with 8-bit values that were scaled to 0 to 1.
+    """Tell whether rounding made no two pixels equal, as with 8-bit values scaled to 0-1.
 
     It gives up on many distinct values, which seldom tie. `seen` is 65,536 zeros, and stays so.
     """

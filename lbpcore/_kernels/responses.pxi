@@ -14,6 +14,7 @@ cdef inline Doubles add_term(Doubles total, double weight, Doubles difference) n
 cdef inline unsigned above_zero(
     const Bank* bank, int index, Doubles total, Doubles centre
 ) noexcept nogil:
+    """Finish the sums of filter `index`, and return a bit for each that is above 0."""
     if bank.has_gain:
         total = add_term(total, bank.gains[index], centre)
     return bits64(at_least_d(total, splat_d(5e-324)))
@@ -23,6 +24,7 @@ cdef inline void refilter(
     const Bank* bank, int index, const pixel_type* centres, Py_ssize_t pitch, int n_vectors,
     uint8_t* octet,
 ) noexcept nogil:
+    """Set the bit of filter `index` by the definition, for some vectors of pixels."""
     cdef const double* weights = bank.weights + index * bank.size * bank.row_length
     cdef const pixel_type* corners = centres - bank.size // 2 * (pitch + 1)
     cdef Doubles middles[UNROLL]
@@ -48,7 +50,10 @@ cdef inline void refilter_squares(
     const Bank* bank, int first, unsigned chosen, const pixel_type* centres, Py_ssize_t pitch,
     uint8_t* octet,
 ) noexcept nogil:
-    """The same for 3x3 filters, which tie often and can share their differences in registers."""
+    """Set the `chosen` bits of 3x3 filters by the definition, for a vector of pixels.
+
+    Such filters tie often, and can share their differences in registers.
+    """
     cdef Doubles middle = load_pixels(centres)
     cdef Doubles total
     cdef Doubles differences[9]
@@ -71,8 +76,10 @@ cdef inline bint settle_one(
     const Bank* bank, int index, const pixel_type* centre, Py_ssize_t pitch, double span,
     uint8_t* octet,
 ) noexcept nogil:
-    """Try one pixel's sum in the order that is_loaded vectors. Any order is within 2^-53 x the number
-    of terms x the sum of their sizes of the truth, and no filter has 10^5 terms.
+    """Set one pixel's bit from a sum in the order that suits vectors. Tell whether that is sure.
+
+    Any order is within 2^-53 x the number of terms x the sum of their magnitudes of the truth, and
+    no filter has 10^5 terms.
     """
     cdef int size = bank.size
     cdef const double* weights = bank.weights + index * size * bank.row_length
@@ -131,7 +138,10 @@ cdef void settle_responses(
     const Bank* bank, int first, Pixels pixels, double span, const Run* run, uint8_t* near_ties,
     uint8_t* bits,
 ) noexcept nogil:
-    """Settle the octet from bit `first`. The pixels' `span` is 0 unless they are paired."""
+    """Settle the near ties in the octet that starts at bit `first`.
+
+    `span` is the range of the pixels if their slopes are paired, and otherwise 0.
+    """
     if pixels.bytes:
         refilter_near_ties(bank, first, pixels.bytes, span, run, near_ties, bits)
     else:

@@ -32,7 +32,7 @@ cdef struct FirstPass:
     # What the first pass keeps of a run between its loops.
     int32_t samples[4][RUN]  # of each diagonal tap; each vector of pixels is in its four quarters
     uint8_t widest[RUN]  # the largest slack of those taps
-    uint8_t near_ties[RUN]  # nonzero where a bit is in doubt
+    uint8_t near_ties[RUN]  # nonzero where any bit is a near tie
 
 
 cdef inline Doubles diagonal_sample(

@@ -13,7 +13,7 @@ ctypedef fused pixel_type:
     double
 
 cdef struct Centres:
-    # For a vector of pixels.
+    # A vector of centres.
     Doubles value
     Doubles start  # under INTEGER, what a sum starts from
     Doubles row, col  # under SKIMAGE, their places in the image
@@ -29,16 +29,19 @@ cdef inline Doubles load_pixels(const pixel_type* place) noexcept nogil:
 
 
 cdef inline Py_ssize_t row_of(const Run* run, Py_ssize_t x) noexcept nogil:
+    """Return the row of the tile in which position x of a run lies."""
     return <Py_ssize_t>((run.start + x + 0.5) * (1.0 / run.pitch))
 
 
 cdef inline bint is_in_one_row(const Run* run, Py_ssize_t x) noexcept nogil:
+    """Tell whether the UNROLL vectors from position x on lie in one row."""
     return row_of(run, x) == row_of(run, x + UNROLL * DOUBLES - 1)
 
 
 cdef inline Centres centre_at(
     const pixel_type* pixels, const Run* run, Py_ssize_t x, Rule rule
 ) noexcept nogil:
+    """Load a vector of centres from position x of a run."""
     cdef Centres centre
     cdef Py_ssize_t row
     cdef Mask64 in_next_row
@@ -58,16 +61,17 @@ cdef inline void centres_at(
     const pixel_type* pixels, const Run* run, Py_ssize_t x, int n_vectors, Rule rule,
     bint in_one_row, Centres* out,
 ) noexcept nogil:
-    """Where they are level, in one row, scikit-image's weights for that axis are shared."""
+    """Load several vectors of centres. Those `in_one_row` share scikit-image's row weights."""
     cdef int k
     for k in range(n_vectors):
         out[k] = centre_at(pixels, run, x + k * DOUBLES, rule)
         if in_one_row and k:
-            out[k].row, out[k].col = out[0].row, add_d(out[k - 1].col, splat_d(DOUBLES))
+            out[k].row = out[0].row
+            out[k].col = add_d(out[k - 1].col, splat_d(DOUBLES))
 
 
 cdef inline Doubles fraction(Doubles index, double offset, double floor) noexcept nogil:
-    """scikit-image's weight for one axis: the larger the index, the coarser its rounding."""
+    """Return scikit-image's weight for one axis. The larger the index, the coarser it rounds."""
     return sub_d(add_d(index, splat_d(offset)), add_d(index, splat_d(floor)))
 
 
@@ -76,13 +80,14 @@ cdef inline Doubles blend(Doubles first, Doubles second, Doubles share) noexcept
 
 
 cdef inline Doubles weighted(double weight, Doubles pixel, const Centres* centre) noexcept nogil:
+    """Return weight x (pixel - centre)."""
     return mul_d(splat_d(weight), sub_d(pixel, centre.value))
 
 
 cdef inline Doubles between_pixels(
     const Tap* tap, const pixel_type* pixels, Py_ssize_t pitch, const Centres* centre, Rule rule
 ) noexcept nogil:
-    """1e10 x (sample - centre) or, under SKIMAGE, the sample."""
+    """Interpolate 1e10 x (sample - centre) or, under SKIMAGE, the sample itself."""
     cdef const pixel_type* upper = pixels + tap.top * pitch + tap.left
     cdef const pixel_type* lower = upper + tap.down * pitch
     cdef Doubles a = load_pixels(upper)
@@ -104,7 +109,7 @@ cdef inline Doubles between_pixels(
 cdef inline Doubles on_pixel(
     const Tap* tap, const pixel_type* pixels, Py_ssize_t pitch, const Centres* centre, Rule rule
 ) noexcept nogil:
-    """The same, and quicker, for a tap with a whole offset."""
+    """Do what `between_pixels` does, more quickly, for a tap with a whole offset."""
     cdef Doubles a = load_pixels(pixels + tap.top * pitch + tap.left)
     if rule == Rule.SKIMAGE:
         return splat_d(0) if tap.outside else blend(a, a, splat_d(0))  # an infinity becomes NaN
@@ -117,6 +122,7 @@ cdef inline void sample(
     const Tap* tap, const pixel_type* pixels, Py_ssize_t pitch, const Centres* centres,
     int n_vectors, Rule rule, Doubles* out,
 ) noexcept nogil:
+    """Sample one tap around several vectors of centres."""
     cdef int k
     if tap.down | tap.right:
         for k in range(n_vectors):
@@ -129,7 +135,7 @@ cdef inline void sample(
 cdef inline unsigned passing(
     Doubles value, const Centres* centre, Rule rule, Side side, double threshold
 ) noexcept nogil:
-    """A bit for each lane whose sample passes the comparison."""
+    """Return a bit for each lane whose sample passes the comparison."""
     if rule == Rule.SKIMAGE:
         return bits64(at_least_d(sub_d(value, centre.value), splat_d(0)))
     if side == Side.BELOW:
@@ -138,17 +144,18 @@ cdef inline unsigned passing(
 
 
 cdef inline void compare_vectors(
-    const Tap* taps, unsigned left, const double* pixels, const Run* run, Py_ssize_t x, Rule rule,
+    const Tap* taps, unsigned chosen, const double* pixels, const Run* run, Py_ssize_t x, Rule rule,
     bint in_one_row, Side side, double threshold, uint8_t* bits,
 ) noexcept nogil:
+    """Set the bits of the `chosen` taps, for UNROLL vectors from position x."""
     cdef Centres centres[UNROLL]
     cdef Doubles values[UNROLL]
     cdef unsigned truths
     cdef int k, p
     centres_at(pixels, run, x, UNROLL, rule, in_one_row, centres)
-    while left:
-        p = lowest_bit(left)
-        left = left & (left - 1)
+    while chosen:
+        p = lowest_bit(chosen)
+        chosen &= chosen - 1
         truths = 0
         sample(&taps[p], pixels + x, run.pitch, centres, UNROLL, rule, values)
         for k in range(UNROLL):
@@ -189,6 +196,7 @@ cdef inline void settle_by(
     const Tap* taps, const pixel_type* pixels, const Run* run, Rule rule,
     const Comparison* comparison, NearTieQueue* near_ties, uint8_t* bits,
 ) noexcept nogil:
+    """Settle each near tie in the queue, with those of its tap in the same vector."""
     cdef Run here = run[0]
     cdef Side side = comparison.side
     cdef double threshold = comparison.threshold
@@ -207,7 +215,10 @@ cdef unsigned second_look(
     const Tap* taps, Pixels pixels, const Run* run, const Comparison* comparison, uint8_t* octet,
     uint8_t* bits,
 ) noexcept nogil:
-    """Settle an octet of near ties, but for the taps that it returns: `compare` is quicker there."""
+    """Settle an octet of near ties, except for the taps whose bits it returns.
+
+    Those have so many near ties that `compare` is quicker.
+    """
     cdef NearTieQueue near_ties
     list_near_ties(&near_ties, octet, run.length)
     cdef unsigned dense = take_dense_bits(&near_ties, run.length, 4)
@@ -246,7 +257,7 @@ cdef inline void sum_magnitudes_by(
 cdef void sum_magnitudes(
     const Tap* taps, int count, const double* pixels, const Run* run, Rule rule, double* out
 ) noexcept nogil:
-    """The sum over the taps of 1e10 x |sample - centre|."""
+    """Add up 1e10 x |sample - centre| over the taps, for each centre of a run."""
     if rule == Rule.INTEGER:
         sum_magnitudes_by(taps, count, pixels, run, Rule.INTEGER, out)
     else:

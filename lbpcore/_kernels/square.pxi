@@ -16,7 +16,7 @@ cdef void compare_bytes(
     const Tap* taps, int count, const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n,
     uint8_t* bits,
 ) noexcept nogil:
-    """The octets of taps that lie on pixels. Any n of at least BYTES will do."""
+    """Set the octets of taps that lie on pixels. Any n of at least BYTES will do."""
     cdef Py_ssize_t offsets[8]
     cdef Py_ssize_t i, x, first
     cdef Mask8 passes[8]
@@ -57,7 +57,7 @@ cdef inline Lanes odds(Lanes a) noexcept nogil:
 
 
 cdef inline Square widened(Square s, bint odd) noexcept nogil:
-    """The squares of the even or the odd pixels, in 16 bits. The two have columns in common."""
+    """Widen the squares of the even or the odd pixels to 16 bits. The two share columns."""
     if odd:
         return Square(odds(s.centre), odds(s.east), odds(s.north_east), odds(s.north),
                       evens(s.north), evens(s.centre), evens(s.south), odds(s.south),
@@ -70,10 +70,12 @@ cdef inline Square widened(Square s, bint odd) noexcept nogil:
 cdef inline Lanes mark_low_corner(
     Lanes low, Lanes centre, Lanes corner, Lanes u, int bit
 ) noexcept nogil:
+    """Set a bit where a corner's sample is below the centre."""
     return mark16(low, greater16(centre, add16(corner, high16(u, splat16(27146)))), splat16(bit))
 
 
 cdef inline Lanes mark_low_corners(Lanes low, Square s, int unit) noexcept nogil:
+    """Mark the four corners that are below the centre. `unit` is bit 0 of their octet."""
     cdef Lanes twice = add16(s.centre, s.centre)
     cdef Lanes east = sub16(s.east, twice)
     cdef Lanes west = sub16(s.west, twice)
@@ -84,6 +86,7 @@ cdef inline Lanes mark_low_corners(Lanes low, Square s, int unit) noexcept nogil
 
 
 cdef inline Lanes in_even_bits(Mask8 east, Mask8 north, Mask8 west, Mask8 south) noexcept nogil:
+    """Put the four sides' truths in their bits of the octet."""
     return or_(or_(where8(east, splat8(1)), where8(north, splat8(4))),
                or_(where8(west, splat8(16)), where8(south, splat8(64))))
 
@@ -91,7 +94,10 @@ cdef inline Lanes in_even_bits(Mask8 east, Mask8 north, Mask8 west, Mask8 south)
 cdef inline Lanes uneven_tie(
     Lanes centre, Lanes side, Lanes corner, Lanes other_side, int bit
 ) noexcept nogil:
-    """u and d are 0 in a block that is not flat, where scikit-image may round either way."""
+    """Set a bit where u and d are 0 but the block is not flat.
+
+    scikit-image may round either way.
+    """
     cdef Lanes rise = sub8(side, centre)
     cdef Lanes untied = or_(add8(rise, sub8(other_side, centre)), xor(corner, centre))
     return where8(equal8(untied, splat8(0)), where8(at_least8(rise, splat8(1)), splat8(bit)))
@@ -124,7 +130,10 @@ cdef inline void compare_squares(
 cdef void compare_unit_circle(
     const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits, uint8_t* near_ties
 ) noexcept nogil:
-    """Any n of at least BYTES will do. Only scikit-image's rule needs `near_ties`."""
+    """Set the octet of (8, 1) on bytes. Any n of at least BYTES will do.
+
+    Only scikit-image's rule needs `near_ties`, which may be NULL.
+    """
     if near_ties:
         compare_squares(centres, pitch, n, bits, near_ties, True)
     else:
@@ -132,7 +141,7 @@ cdef void compare_unit_circle(
 
 
 cdef inline Mask8 side_exceeds(Lanes side, Lanes centre, Lanes least, Side where) noexcept nogil:
-    """`least` is at least 1."""
+    """Tell where a side is at least `least` from the centre, on that side. `least` is not 0."""
     return at_least8(sub8(centre if where == Side.BELOW else max8(side, centre),
                           centre if where == Side.ABOVE else min8(side, centre)), least)
 
@@ -145,7 +154,10 @@ cdef struct ThresholdBits:
 cdef inline void mark_corner(
     ThresholdBits* reached, Lanes d, Lanes u, int bit, Side where
 ) noexcept nogil:
-    """In 64ths, d + u 29289 / 70711 is at most 0.27 below this sum, and under 1.27 above it."""
+    """Mark where a corner surely reaches the threshold, and where it may.
+
+    In 64ths, d + u 29289 / 70711 is at most 0.27 below the sum here, and under 1.27 above it.
+    """
     cdef Lanes total = add16(d, high16(u, splat16(27146)))
     if where != Side.ABOVE:  # -1 - total is as far from the negated excess
         total = xor(total, splat16(-1)) if where == Side.BELOW else max16(
@@ -204,7 +216,7 @@ cdef void exceed_unit_circle(
     const uint8_t* centres, const Run* run, const Comparison* comparison, uint8_t* bits,
     uint8_t* near_ties,
 ) noexcept nogil:
-    """A first pass for a threshold above 0, and of at most 255 grey values."""
+    """Make a first pass at (8, 1), for a threshold above 0 and of at most 255 grey values."""
     if comparison.side == Side.ABOVE:
         exceed_squares(centres, run, comparison.threshold, Side.ABOVE, bits, near_ties)
     elif comparison.side == Side.BELOW:

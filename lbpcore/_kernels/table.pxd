@@ -37,9 +37,9 @@ ctypedef fused code:
 cdef enum PixelType:  # planes.pyx names the dtype of each
     BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, FLOAT16, FLOAT32, FLOAT64
 
-cdef enum Rule:
+cdef enum Rule:  # how a sample is computed in float64
     EXACT  # the sum of whole-number weight x (pixel - centre)
-    INTEGER  # EXACT on small integers, where nothing rounds and so fewer operations give the same sum
+    INTEGER  # EXACT in fewer operations, for small integers, on which nothing rounds
     SKIMAGE  # scikit-image's blend, whose rounding varies with the position
 
 cdef enum Side:  # where a sample must lie, by at least a threshold, to set its bit
@@ -54,6 +54,7 @@ cdef enum Metric:
 
 
 cdef struct Run:
+    # Consecutive positions of a tile, whose rows are `pitch` apart.
     Py_ssize_t length, pitch
     Py_ssize_t first  # where its first centre lies in the tile's buffers
     Py_ssize_t start  # the same, counted from the tile's first centre
@@ -88,6 +89,7 @@ cdef struct FixedPixels:
     bint keeps_distinct  # pixels are equal where their fixed-point values are
 
 cdef struct Comparison:
+    # What sets a tap's bit.
     Side side
     Rule rule
     double threshold  # for 1e10 x (sample - centre)
@@ -103,14 +105,14 @@ cdef struct Uniformity:
     uint16_t all_rises[RUN]
 
 cdef struct Bank:
-    # The filter with index i gives bit i.
+    # A filter bank. The filter with index i gives bit i.
     int size, bits
     int row_length  # the size, rounded up to whole vectors
     const double* weights  # (bits, size, row_length)
     const double* l1_norms  # the sum of each filter's |weights|
     const double* gains  # each filter's sum, or 0 if it is zero-sum
     bint has_gain
-    const float* float_weights  # (group, size * size, FILTER_GROUP): the slopes' weights, then the gain
+    const float* float_weights  # (group, size * size, FILTER_GROUP): for the slopes, then gain
     const int32_t* paired  # (group, size * size // 2, FILTER_GROUP): the same as pairs of int16
     float paired_error  # of a response from `paired`, for each unit of steepness
 
@@ -145,7 +147,7 @@ cdef struct Medians:
     const uint8_t* slacks  # of the 2x2 block at each position
 
 cdef struct Gaussian:
-    # From the centre outwards. `first` is odd, and the others even.
+    # The kernels of a Gaussian and its derivatives, from the centre outwards. Only `first` is odd.
     int tail
     float smooth[LONGEST_TAIL + 1]
     float first[LONGEST_TAIL + 1]
@@ -213,7 +215,7 @@ cdef struct Kernels:
     void (*compare_unit_circle_doubles)(const double*, Py_ssize_t, Py_ssize_t,
                                         uint8_t*) noexcept nogil
     void (*compare_unit_circle_integers)(const float*, Py_ssize_t, Py_ssize_t,
-                                       uint8_t*) noexcept nogil
+                                         uint8_t*) noexcept nogil
     void (*compare_unit_circle_skimage)(const Tap*, const double*, const Run*,
                                         uint8_t*) noexcept nogil
 
@@ -237,13 +239,13 @@ cdef struct Kernels:
     bint (*prefers_pairs)() noexcept nogil
     void (*to_slopes)(const double*, Py_ssize_t, Py_ssize_t, float*, float*, float*) noexcept nogil
     void (*integer_slopes)(const void*, int, Py_ssize_t, Py_ssize_t, bint, void*, void*,
-                         float*) noexcept nogil
+                           float*) noexcept nogil
     void (*filter_bank)(const Bank*, const Slopes*, const double*, const Run*, uint8_t*,
                         uint8_t*) noexcept nogil
 
     # responses.pxi
     void (*settle_responses)(const Bank*, int, Pixels, double, const Run*, uint8_t*,
-                         uint8_t*) noexcept nogil
+                             uint8_t*) noexcept nogil
 
     # medians.pxi
     void (*median_filter)(int, const char*, PixelType, Py_ssize_t, Py_ssize_t, char*, char*,
@@ -313,6 +315,7 @@ cdef inline Py_ssize_t ceil_div(Py_ssize_t whole, Py_ssize_t piece) noexcept nog
 
 
 cdef inline Py_ssize_t whole_blocks(Py_ssize_t n) noexcept nogil:
+    """Round up to a multiple of BLOCK."""
     return ceil_div(n, BLOCK) * BLOCK
 
 

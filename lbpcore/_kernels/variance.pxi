@@ -9,7 +9,7 @@ The first pass's error bound, with u = 2^-24, on pixels from 0 to `span`:
   Its roundings add up to less than 3 (P + 3) u Q / P. The first sample is one of the P, so Q / P is
   at most P times the variance: a relative error of 3 (P + 3) P u.
 
-A value is in doubt if both errors together could take it across a cut.
+A value is a near tie if both errors together could take it across a cut.
 """
 
 from libc.math cimport INFINITY, NAN, sqrt
@@ -94,6 +94,7 @@ cdef inline double clip_variance(double value) noexcept nogil:
 cdef void variance(
     const Tap* taps, int count, const double* pixels, const Run* run, Rule rule, double* out
 ) noexcept nogil:
+    """Find the variance of the samples around each centre of a run."""
     cdef Py_ssize_t n = run.length
     cdef Py_ssize_t i, x
     cdef Py_ssize_t n_overflows = 0
@@ -122,6 +123,7 @@ cdef void variance(
 cdef inline void float_samples(
     const Tap* tap, const float* pixels, Py_ssize_t pitch, const Floats* starts, Floats* out
 ) noexcept nogil:
+    """Sample one tap in float32 for UNROLL vectors, and add each result to its start."""
     cdef const float* upper = pixels + tap.top * pitch + tap.left
     cdef const float* lower = upper + tap.down * pitch
     cdef const float* w = &tap.shares[0]
@@ -141,7 +143,7 @@ cdef inline void float_samples(
 cdef inline void float_variances(
     const Tap* taps, int count, const float* pixels, Py_ssize_t pitch, Floats* out
 ) noexcept nogil:
-    """P^2 times the variance."""
+    """Find P^2 times the variance in float32, for UNROLL vectors."""
     cdef Floats starts[UNROLL]
     cdef Floats values[UNROLL]
     cdef Floats sums[UNROLL]
@@ -164,9 +166,12 @@ cdef void bin_variance(
     const Tap* taps, int count, const float* floats, double span, Pixels pixels, const Run* run,
     const double* cuts, int n_cuts, uint8_t* codes,
 ) noexcept nogil:
-    """The number of cuts at or below each variance."""
-    # A cut is in doubt from its `lower` to its `upper` end. The upper end's lowest bits are given
-    # up to hold the cut's number, so that one selection finds both.
+    """Count the cuts at or below each variance of a run.
+
+    The first pass reads `floats`, which lie from 0 to `span`, and the second look reads `pixels`.
+    """
+    # Values from a cut's `lower` to its `upper` end are near ties. The upper end's lowest bits are
+    # given up to hold the cut's number, so that one selection finds both.
     cdef float lower[QUICK_CUTS]
     cdef float upper[QUICK_CUTS]
     cdef float found[RUN]
@@ -224,7 +229,7 @@ cdef void bin_variance(
 
 
 cdef inline float tag_with_number(float value, int number) noexcept nogil:
-    """A float of slightly more magnitude, whose lowest six bits are the number."""
+    """Return a float of slightly more magnitude, whose lowest six bits are the number."""
     cdef int32_t bits
     memcpy(&bits, &value, 4)
     bits = (bits | 63) + 1 + number
@@ -235,6 +240,7 @@ cdef inline float tag_with_number(float value, int number) noexcept nogil:
 cdef inline void count_cuts(
     double* values, const double* cuts, int n_cuts, uint8_t* codes
 ) noexcept nogil:
+    """Count the cuts at or below each of a vector of `values`, which it overwrites."""
     cdef Doubles below = splat_d(0)
     cdef Doubles value = max_d(load_d(values), splat_d(0))
     cdef int i

@@ -62,6 +62,7 @@ cdef void compare_unit_circle_integers(
     cdef Floats low = splat_f(53.0 / 128 - 29289.0 / 70711)
     cdef Floats centre, u, d
     cdef Floats rises[8]
+    cdef Mask32 passes
     cdef Lanes octets[2]
     cdef uint16_t wide_octets[RUN]
     cdef Py_ssize_t i, x
@@ -78,11 +79,8 @@ cdef void compare_unit_circle_integers(
                 d = rises[p + 1]
                 octets[half] = mark32(octets[half], at_least_f(rises[p], splat_f(0)),
                                       splat32(1 << p))
-                octets[half] = mark32(
-                    octets[half],
-                    at_least_f(muladd_f(u, high, d), muladd_f(u, low, splat_f(-7e-6))),
-                    splat32(2 << p),
-                )
+                passes = at_least_f(muladd_f(u, high, d), muladd_f(u, low, splat_f(-7e-6)))
+                octets[half] = mark32(octets[half], passes, splat32(2 << p))
         store(wide_octets + i * SHORTS, in_order(pack32(octets[0], octets[1])))
     for i in range(n):
         bits[i] = <uint8_t>wide_octets[i]

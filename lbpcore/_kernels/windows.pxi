@@ -8,6 +8,7 @@ from .table cimport RUN, Bins, Norm, ceil_div
 
 
 cdef inline double divisor_of(const int64_t* counts, Py_ssize_t n, Norm norm) noexcept nogil:
+    """Return what a histogram is divided by under a norm."""
     cdef int64_t total = 0
     cdef int64_t squares = 0
     cdef double float_squares = 0
@@ -26,7 +27,7 @@ cdef inline double divisor_of(const int64_t* counts, Py_ssize_t n, Norm norm) no
 
 
 cdef inline double as_double(int64_t count) noexcept nogil:
-    """For counts below 2^52. Before AVX-512, vectors have no such conversion."""
+    """Convert a count below 2^52. Before AVX-512, vectors have no such conversion."""
     cdef double value
     count |= 0x4330000000000000LL
     memcpy(&value, &count, 8)
@@ -36,7 +37,10 @@ cdef inline double as_double(int64_t count) noexcept nogil:
 cdef void normalise(
     const int64_t* counts, Py_ssize_t n_rows, const Bins* bins, float* out
 ) noexcept nogil:
-    """Short histograms would waste most of a vector, so each bin gets a copy of its scale."""
+    """Normalise each histogram in some rows of counts.
+
+    Short histograms would waste most of a vector, so each bin gets a copy of its scale.
+    """
     cdef double scales[RUN + 2 * DOUBLES]
     cdef Py_ssize_t done = 0
     cdef Py_ssize_t waiting = 0
@@ -75,7 +79,7 @@ cdef void scale_counts(
 cdef void add_cells(
     int64_t* cells, const int64_t* so_far, Py_ssize_t n, int64_t* out
 ) noexcept nogil:
-    """out = so_far + cells, and the cells are cleared for their next use."""
+    """Write so_far + cells to `out`, and clear the cells for their next use."""
     cdef Py_ssize_t i
     for i in range(n):
         out[i] = so_far[i] + cells[i]
@@ -86,8 +90,9 @@ cdef void slide(
     const int64_t* newer, const int64_t* older, const Py_ssize_t* starts, const Py_ssize_t* stops,
     Py_ssize_t count, Py_ssize_t n_bins, int64_t* out,
 ) noexcept nogil:
-    """Window k is the sum of `newer - older` over cells starts[k] to stops[k], which both ascend.
+    """Add up `count` windows of cells.
 
+    Window k is the sum of `newer - older` over cells starts[k] to stops[k], which both ascend.
     Where windows move on by one cell, each is the one before plus a change. The changes of a whole
     stretch are taken in one long loop.
     """
@@ -131,6 +136,7 @@ cdef inline void add_change(
 
 
 cdef inline void add_up(int64_t* rows, Py_ssize_t n_bins, Py_ssize_t n_changes) noexcept nogil:
+    """Turn the changes that follow the first row into running sums."""
     cdef Py_ssize_t i
     for i in range(n_changes * n_bins):
         rows[n_bins + i] += rows[i]

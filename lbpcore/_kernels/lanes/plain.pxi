@@ -42,7 +42,7 @@ cdef inline int clamped8(int value) noexcept nogil:
 
 
 cdef inline Lanes load(const void* place) noexcept nogil:
-    """No load or store needs to be aligned."""
+    """Load a vector. No load or store needs to be aligned."""
     cdef Lanes out
     memcpy(&out, place, BYTES)
     return out
@@ -179,6 +179,7 @@ cdef inline bint any8(Lanes a) noexcept nogil:
 
 
 cdef inline Lanes ones8(Lanes a) noexcept nogil:
+    """Count the ones in each byte."""
     cdef Lanes out = splat8(0)
     cdef int bit, i
     for bit in range(8):
@@ -246,7 +247,7 @@ cdef inline Lanes sub16_clamped(Lanes a, Lanes b) noexcept nogil:
 
 
 cdef inline Lanes high16(Lanes a, Lanes b) noexcept nogil:
-    """The product over 2^16, rounded down. b must not be -32768."""
+    """Return the product over 2^16, rounded down. b must not be -32768."""
     cdef Lanes out
     cdef int i
     for i in range(8):
@@ -279,7 +280,7 @@ cdef inline Lanes shift_left16(Lanes a, int count) noexcept nogil:
 
 
 cdef inline Lanes shift_right16(Lanes a, int count) noexcept nogil:
-    """Zeros come in from the top."""
+    """Shift each lane, with zeros coming in from the top."""
     cdef Lanes out
     cdef int i
     for i in range(8):
@@ -304,6 +305,7 @@ cdef inline Lanes mark16(Lanes bits, Mask16 mask, Lanes bit) noexcept nogil:
 
 
 cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
+    """Clamp the lanes of both to bytes, and interleave them."""
     cdef Lanes out
     cdef int i
     for i in range(16):
@@ -361,7 +363,7 @@ cdef inline Lanes mark32(Lanes bits, Mask32 mask, Lanes bit) noexcept nogil:
 
 
 cdef inline Lanes pack32(Lanes a, Lanes b) noexcept nogil:
-    """The lanes of both, clamped to 16 bits, in an order that `in_order` puts right."""
+    """Clamp the lanes of both to 16 bits, in an order that `in_order` puts right."""
     cdef Lanes out
     cdef int i
     for i in range(8):
@@ -370,6 +372,7 @@ cdef inline Lanes pack32(Lanes a, Lanes b) noexcept nogil:
 
 
 cdef inline Lanes in_order(Lanes packed) noexcept nogil:
+    """Sort the 8-byte groups that `pack32` made, so that all of its first operand's come first."""
     return packed
 
 
@@ -442,7 +445,10 @@ cdef inline Floats sqrt_f(Floats a) noexcept nogil:
 
 
 cdef inline Floats min_f(Floats a, Floats b) noexcept nogil:
-    """What a minimum or maximum makes of NaN varies between instruction sets."""
+    """Return the smaller.
+
+    What a minimum or maximum makes of NaN varies between instruction sets.
+    """
     cdef Floats out
     cdef int i
     for i in range(4):
@@ -459,7 +465,7 @@ cdef inline Floats max_f(Floats a, Floats b) noexcept nogil:
 
 
 cdef inline Floats muladd_f(Floats a, Floats b, Floats c) noexcept nogil:
-    """Fused on some CPUs: only for sums that are exact, or that get a second look."""
+    """Return a b + c. Some CPUs fuse it, so the result must be exact or get a second look."""
     return add_f(mul_f(a, b), c)
 
 
@@ -488,7 +494,7 @@ cdef inline Floats select_f(Mask32 mask, Floats a, Floats b) noexcept nogil:
 
 
 cdef inline Lanes truncate_f(Floats a) noexcept nogil:
-    """The values must fit in 32 bits."""
+    """Round towards 0. The values must fit in 32 bits."""
     cdef Lanes out
     cdef int i
     for i in range(4):
@@ -593,6 +599,7 @@ cdef inline Doubles where_d(Mask64 mask, Doubles a) noexcept nogil:
 
 
 cdef inline int bits64(Mask64 mask) noexcept nogil:
+    """Return a bit for each lane of the mask."""
     return mask.i64[0] | mask.i64[1] << 1
 
 
@@ -606,6 +613,7 @@ cdef inline void store_octets(uint8_t* place, const Mask64* masks) noexcept nogi
 
 
 cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:
+    """Load a byte for each lane."""
     cdef Doubles out
     cdef int i
     for i in range(2):
