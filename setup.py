@@ -48,6 +48,8 @@ GCC_FLAGS = [
     "-fno-tree-loop-distribute-patterns",
     "-Wno-maybe-uninitialized",  # it takes Cython's error paths for real
 ]
+# Without a frame pointer, Clang leaves the vectors that it spills unaligned.
+CLANG_FLAGS = ["-fno-omit-frame-pointer"]
 MINGW_FLAGS = ["-Wa,-muse-unaligned-vector-move"]  # it does not align its stack for wide vectors
 
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
@@ -144,7 +146,9 @@ class Build(build_ext):
     def build_extensions(self) -> None:
         command = getattr(self.compiler, "compiler_so", None)  # MSVC has none
         shared = GNU_FLAGS if command else [*MSVC_FLAGS, forbid_fusing(self.build_temp)]
-        if command and b"clang" not in subprocess.check_output([*command, "--version"]):
+        if command and b"clang" in subprocess.check_output([*command, "--version"]):
+            shared = shared + CLANG_FLAGS
+        elif command:
             is_mingw = b"mingw" in subprocess.check_output([*command, "-dumpmachine"])
             shared = shared + GCC_FLAGS + MINGW_FLAGS * is_mingw
         for module in self.extensions:
