@@ -125,7 +125,7 @@ def build_step(size: int) -> Step:
         common = step.merge(step.recall(fours, 2), common)
     common = step.candidates(common, 1)
 
-    for out, own_row in (("upper_out", step.recall(uppers, size // 2)), ("lower_out", lower)):
+    for out, own_row in (("lower_out", lower), ("upper_out", step.recall(uppers, size // 2))):
         (median,) = step.candidates(step.merge(common, own_row), 0)
         step.run(f"store_{{suffix}}({out} + x, {median}, bias)", median)
     return step

@@ -39,6 +39,9 @@ cdef class Loader(Buffers):
         self, Tile tile, const Job* job, const PixelInput* source, const Py_ssize_t* reach,
         bint is_strict,
     ) noexcept nogil
+    cdef bint store_filtered(
+        self, const Job* job, const PixelInput* source, Rect area, Scratch* scratch
+    ) noexcept nogil
     cdef void drop_near_missing(
         self, Tile tile, const Py_ssize_t* reach, uint8_t* keep
     ) noexcept nogil
@@ -49,7 +52,7 @@ cdef class Loader(Buffers):
     ) noexcept nogil
     cdef bint fill(
         self, const Job* job, const PixelInput* source, int depth, Rect area, const Border* border,
-        Scratch* scratch, char* out,
+        Scratch* scratch, char* out, Py_ssize_t pitch,
     ) noexcept nogil
     cdef bint find_missing(self, const Job* job, const Border* border) noexcept nogil
 

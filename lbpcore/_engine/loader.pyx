@@ -6,7 +6,7 @@ from libc.string cimport memchr, memset
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport BLOCK, item_size
 
-from .planes cimport Plane, contains, gather, grown, source_index, whole_of
+from .planes cimport Plane, contains, gather, grown, place_in, source_index, whole_of
 from .prefilter cimport PixelBuffer, PrefilterStage
 from .tile cimport SPARE_ROWS
 
@@ -63,7 +63,7 @@ cdef class Loader(Buffers):
         elif not is_strict:
             gather(&job.image, tile.padded, source.border, self.pixels, tile.pitch)
         elif not self.fill(job, source, source.depth, tile.padded, source.border, tile.scratch,
-                           self.pixels):
+                           self.pixels, tile.pitch):
             return Outcome.NEGATIVE
         # No-data counts within the whole reach, which wraps further than a prefilter has read.
         if source.depth and (source.border[0] == Border.WRAP or source.border[1] == Border.WRAP):
@@ -71,6 +71,21 @@ cdef class Loader(Buffers):
         if self.has_missing and not self.find_missing(job, source.border):
             return Outcome.UNUSABLE
         return Outcome.DONE
+
+    cdef bint store_filtered(
+        self, const Job* job, const PixelInput* source, Rect area, Scratch* scratch
+    ) noexcept nogil:
+        """Filter an area straight into the job's `out`, and tell whether that worked.
+
+        It does not where there is no-data or a bad pixel, which only a tile can deal with.
+        """
+        cdef Py_ssize_t size = item_size(job.out.kind)
+        if job.out.col_stride != size or job.out.row_stride % size:
+            return False
+        self.has_missing = False
+        return self.fill(job, source, source.depth, area, source.border, scratch,
+                         place_in(&job.out, area.top - job.out_top, area.left - job.out_left),
+                         job.out.row_stride // size) and not self.has_missing
 
     cdef bint is_loaded(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil:
         """Tell whether the loaded pixels will do. Inside the image, borders make no difference."""
@@ -103,31 +118,33 @@ cdef class Loader(Buffers):
 
     cdef bint fill(
         self, const Job* job, const PixelInput* source, int depth, Rect area, const Border* border,
-        Scratch* scratch, char* out,
+        Scratch* scratch, char* out, Py_ssize_t pitch,
     ) noexcept nogil:
         """Write an area of the image as it is after its first `depth` prefilters.
 
-        False means that a prefilter cannot take some pixel.
+        `pitch` is that of `out`, and at a depth of 0 must be the area's width. False means that a
+        prefilter cannot take some pixel.
         """
         if depth == 0:
             self.read(job, area, border, out)
             return True
         cdef void* prefilter = source.prefilters[depth - 1]
         cdef Py_ssize_t halo = (<PrefilterStage>prefilter).halo
-        cdef Py_ssize_t pitch = area.right - area.left
         cdef Segment rows[3]
         cdef Segment cols[3]
         cdef int n_rows = cut_into_segments(area.top, area.bottom, job.image.height, border[0],
                                             rows)
         cdef int n_cols = cut_into_segments(area.left, area.right, job.image.width, border[1], cols)
         cdef int i, j
-        cdef PixelBuffer buffer = PixelBuffer(self.inputs[depth - 1], self.spare,
-                                              kind_after(source, depth - 1, job.image.kind), 0, 0,
-                                              0)
+        cdef PixelBuffer buffer
+        buffer.pixels = self.inputs[depth - 1]
+        buffer.spare = self.spare
+        buffer.kind = kind_after(source, depth - 1, job.image.kind)
         cdef Plane filtered = job.image  # only the part that was made may be read
         cdef Rect needed
         # Where no border has to be added, the result needs no second copy.
-        cdef bint is_direct = ((<PrefilterStage>prefilter).writes_any_pitch and pitch >= BLOCK
+        cdef bint is_direct = ((<PrefilterStage>prefilter).writes_any_pitch
+                               and area.right - area.left >= BLOCK
                                and contains(whole_of(&job.image), area))
         filtered.kind = kind_after(source, depth, job.image.kind)
         filtered.swapped = False
@@ -138,7 +155,8 @@ cdef class Loader(Buffers):
                                halo)
                 buffer.height = needed.bottom - needed.top
                 buffer.pitch = needed.right - needed.left
-                if not self.fill(job, source, depth - 1, needed, REFLECTED, scratch, buffer.pixels):
+                if not self.fill(job, source, depth - 1, needed, REFLECTED, scratch, buffer.pixels,
+                                 buffer.pitch):
                     return False
                 if is_direct:
                     buffer.out_pitch = pitch

@@ -70,8 +70,8 @@ cdef void median_filter(
 ) noexcept nogil:
     """Find `height` rows of medians. Each lies where its square's first pixel does in `pixels`.
 
-    Pixels are uint8, 16-bit, float32 or float64. `records` is RECORD_ROOM bytes to work in. An odd
-    height is rounded up, and so is a row that is shorter than a vector.
+    Pixels are uint8, 16-bit, float32 or float64. `records` is RECORD_ROOM bytes to work in. A row
+    that is shorter than a vector is rounded up, and for an odd height one more row is read.
     """
     cdef Py_ssize_t halo = size // 2
     cdef Py_ssize_t item = item_size(kind)
@@ -95,7 +95,9 @@ cdef void median_filter(
             step.lower = step.upper + pitch * item
             if pair >= halo:
                 step.upper_out = out + 2 * (pair - halo) * out_pitch * item + x
-                step.lower_out = step.upper_out + out_pitch * item
+                step.lower_out = step.upper_out  # which a step writes last
+                if 2 * (pair - halo) + 1 < height:
+                    step.lower_out += out_pitch * item
             take_step(&step)
             oldest = step.records[halo]
             for k in range(halo, 0, -1):
