@@ -1,7 +1,7 @@
 """Operators that sample neighbours around each pixel."""
 
 from libc.math cimport ceil, isfinite
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from lbpcore._kernels.dispatch cimport kernels
@@ -23,11 +23,11 @@ from lbpcore._kernels.table cimport (
 
 from .forms cimport (
     FixedPoint,
+    Integers,
     Ties,
     doubles_of,
     extent_of,
     fixed_point_of,
-    floats_of,
     integers_of,
     pixels_of,
     shifted_floats_of,
@@ -37,7 +37,7 @@ from .operators cimport Operator
 from .taps cimport Taps
 from .tile cimport Tile
 
-from .forms import AS_FIXED_POINT, AS_FLOATS, AS_SHIFTED_FLOATS
+from .forms import AS_FIXED_POINT, AS_SHIFTED_FLOATS
 
 SIDES = {"above": Side.ABOVE, "below": Side.BELOW}
 
@@ -61,8 +61,6 @@ cdef class Circle(Operator):
         self.taps = Taps(offsets, window[0])
         self.rule = Rule.SKIMAGE if skimage else Rule.EXACT
         self.near_centre = skimage and ((offsets > 0) & (offsets < 0.5)).any()
-        if self.taps.are_unit_circle:
-            self.forms |= AS_FLOATS
 
     cdef Rule quickest_rule(self, Tile tile) noexcept nogil:
         """Choose the rule that gives this operator's samples in the fewest operations."""
@@ -144,15 +142,18 @@ cdef class Circle(Operator):
         """Compare (8, 1) with no threshold, on pixels that do not fit in a byte."""
         if not self.taps.are_unit_circle or comparison.threshold or comparison.side != Side.ABOVE:
             return NOT_COMPARED
-        cdef bint are_integers = integers_of(tile).size != 0
-        if self.rule == Rule.SKIMAGE and are_integers:  # the first pass in fixed point is quicker
+        cdef const Integers* integers = integers_of(tile)
+        if integers.size and self.rule == Rule.SKIMAGE:  # the first pass in fixed point is quicker
             return NOT_COMPARED
-        if self.rule == Rule.SKIMAGE:
+        if integers.size:
+            if kernels.compare_unit_circle_shorts(
+                <const uint16_t*>integers.data + run.first, integers.extent.span, run, bits,
+                tile.scratch.near_ties,
+            ):
+                return HAS_NEAR_TIES
+        elif self.rule == Rule.SKIMAGE:
             kernels.compare_unit_circle_skimage(self.taps.each, doubles_of(tile) + run.first, run,
                                                 bits)
-        elif are_integers:
-            kernels.compare_unit_circle_integers(floats_of(tile) + run.first, run.pitch, run.length,
-                                                 bits)
         else:
             kernels.compare_unit_circle_doubles(doubles_of(tile) + run.first, run.pitch, run.length,
                                                 bits)

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabsf, nextafterf, sqrtf
 from libc.stdint cimport int32_t, uint8_t
 
 from .compiler cimport keep_in_register
-from .table cimport BLOCK, RUN, Derivatives, Gaussian, ceil_div, on_cache_line
+from .table cimport BLOCK, RUN, Gaussian, ceil_div, on_cache_line
 
 cdef enum:
     STRIP = 256  # the columns that are filtered at a time, which the first-level cache holds
@@ -187,12 +187,9 @@ cdef void differentiate_strip(
 
 
 cdef void store_derivatives(
-    const Strip* strip, Py_ssize_t n, const Derivatives* out, Py_ssize_t start
+    const Strip* strip, Py_ssize_t n, float* gradient, float* anisotropy, uint8_t* shapes
 ) noexcept nogil:
-    """Make g, d and the shape codes of n centres, and store them from index `start`."""
-    cdef float* gradient = out.gradient + start
-    cdef float* anisotropy = out.anisotropy + start
-    cdef uint8_t* shapes = out.shapes + start
+    """Make g, d and the shape codes of n centres from their partial derivatives."""
     cdef int32_t wide_shapes[STRIP]
     cdef Floats dx, dy, stretch, shear, g, d
     cdef Py_ssize_t i, x
@@ -221,8 +218,11 @@ cdef void differentiate(
     const Gaussian* gaussian, const float* centres, Py_ssize_t pitch, Py_ssize_t width, float* g,
     float* d, uint8_t* shapes,
 ) noexcept nogil:
-    """Take LETRIST's derivatives of consecutive centres, at one scale."""
-    cdef Derivatives out = Derivatives(g, d, shapes)
+    """Take LETRIST's derivatives of consecutive centres, at one scale.
+
+    docs/conventions.md defines the results: g, d, and 4 T + S as the shape. Up to 15 items beyond
+    them may be overwritten.
+    """
     cdef Strip room[2]
     cdef Strip* strip = <Strip*>on_cache_line(room)
     cdef Py_ssize_t i, x, n
@@ -230,22 +230,7 @@ cdef void differentiate(
         x = i * STRIP
         n = min(STRIP, width - x)
         differentiate_strip(gaussian, centres + x, pitch, n, strip)
-        store_derivatives(strip, n, &out, x)
-
-
-cdef void differentiate_row(
-    const Gaussian* gaussians, const float* centres, Py_ssize_t pitch, Py_ssize_t width,
-    const Derivatives* out, Py_ssize_t start,
-) noexcept nogil:
-    """Take LETRIST's derivatives of one row of centres, at sigma 1, 2 and 4.
-
-    `gaussians` and `out` have an item for each scale. The results go to `out` from index `start`,
-    and up to 15 items beyond the row may be overwritten.
-    """
-    cdef int scale
-    for scale in range(3):
-        differentiate(&gaussians[scale], centres, pitch, width, out[scale].gradient + start,
-                      out[scale].anisotropy + start, out[scale].shapes + start)
+        store_derivatives(strip, n, g + x, d + x, shapes + x)
 
 
 cdef void structure_codes(
@@ -290,6 +275,5 @@ cdef void ratio_codes(const uint8_t** shapes, Py_ssize_t n, uint8_t* codes) noex
 table.fourth_roots = fourth_roots
 table.subtract_gaussians = subtract_gaussians
 table.differentiate = differentiate
-table.differentiate_row = differentiate_row
 table.structure_codes = structure_codes
 table.ratio_codes = ratio_codes

@@ -31,6 +31,12 @@ for _byte in range(1, 256):
     SPREAD[_byte] = SPREAD[_byte >> 1] << 8 | _byte & 1
 
 
+cdef inline Lanes flag_near_ties(Lanes margin, Lanes slack) noexcept nogil:
+    """Return nonzero where -slack <= margin < slack, which one unsigned comparison finds."""
+    cdef Lanes shifted = add8(margin, slack)
+    return xor(max8(shifted, add8(slack, slack)), shifted)
+
+
 cdef inline uint64_t word_at(const uint8_t* place) noexcept nogil:
     cdef uint64_t word
     memcpy(&word, place, 8)

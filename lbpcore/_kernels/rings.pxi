@@ -26,7 +26,7 @@ cdef enum:
 cdef struct Diagonal:
     # A diagonal tap of a ring, as the first pass reads it.
     Py_ssize_t offset  # from the centre to its block's first pixel
-    int32_t upper, lower  # the weights of the block's two rows, each as two int16
+    Lanes upper, lower  # the weights of the block's two rows, as pairs of int16
 
 cdef struct FirstPass:
     # What the first pass keeps of a run between its loops.
@@ -148,23 +148,15 @@ cdef inline Diagonal round_weights(const Tap* tap, Py_ssize_t pitch, int sign) n
     for k in range(1, 4):
         weights[k] = sign * <int>(tap.weights[k] * (RING_UNIT / 1e10) + 0.5)
         weights[0] -= weights[k]
-    return Diagonal(tap_offset(tap, pitch), weights[1] * 65536 + (weights[0] & 0xFFFF),
-                    weights[3] * 65536 + (weights[2] & 0xFFFF))
-
-
-cdef inline Py_ssize_t quarter_start(int quarter) noexcept nogil:
-    """Return a quarter's first pixel.
-
-    A vector of bytes takes four of 32-bit sums: the even and the odd pixels of each half.
-    """
-    return (quarter >> 1) * SHORTS + (quarter & 1)
+    return Diagonal(tap_offset(tap, pitch), pair_of(weights[0], weights[1]),
+                    pair_of(weights[2], weights[3]))
 
 
 cdef inline Lanes add_diagonal(
     Lanes sums, const Diagonal* tap, const int16_t* pixels, Py_ssize_t pitch
 ) noexcept nogil:
-    sums = dot16(sums, load(pixels + tap.offset), splat32(tap.upper))
-    return dot16(sums, load(pixels + tap.offset + pitch), splat32(tap.lower))
+    sums = dot16(sums, load(pixels + tap.offset), tap.upper)
+    return dot16(sums, load(pixels + tap.offset + pitch), tap.lower)
 
 
 cdef inline Lanes margins_of(const Lanes* quarters) noexcept nogil:
@@ -172,12 +164,6 @@ cdef inline Lanes margins_of(const Lanes* quarters) noexcept nogil:
     cdef Lanes eighth = splat16(1 << 13)
     return weave16(high16(pack32(quarters[0], quarters[2]), eighth),
                    high16(pack32(quarters[1], quarters[3]), eighth))
-
-
-cdef inline Lanes flag_near_ties(Lanes margin, Lanes slack) noexcept nogil:
-    """Return nonzero where -slack <= margin < slack, which one unsigned comparison finds."""
-    cdef Lanes shifted = add8(margin, slack)
-    return xor(max8(shifted, add8(slack, slack)), shifted)
 
 
 cdef inline void compare_with_inner(

@@ -153,12 +153,6 @@ cdef struct Gaussian:
     float first[LONGEST_TAIL + 1]
     float second[LONGEST_TAIL + 1]
 
-cdef struct Derivatives:
-    # Where LETRIST's results at one scale go. docs/conventions.md defines g, d, T and S.
-    float* gradient  # g
-    float* anisotropy  # d
-    uint8_t* shapes  # 4 T + S
-
 cdef struct Bins:
     # A row of counts: histograms side by side, each of which is normalised alone.
     Py_ssize_t count, n_histograms
@@ -214,8 +208,8 @@ cdef struct Kernels:
     # wide_square.pxi
     void (*compare_unit_circle_doubles)(const double*, Py_ssize_t, Py_ssize_t,
                                         uint8_t*) noexcept nogil
-    void (*compare_unit_circle_integers)(const float*, Py_ssize_t, Py_ssize_t,
-                                         uint8_t*) noexcept nogil
+    bint (*compare_unit_circle_shorts)(const uint16_t*, double, const Run*, uint8_t*,
+                                       uint8_t*) noexcept nogil
     void (*compare_unit_circle_skimage)(const Tap*, const double*, const Run*,
                                         uint8_t*) noexcept nogil
 
@@ -262,8 +256,6 @@ cdef struct Kernels:
                                float*) noexcept nogil
     void (*differentiate)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t, float*, float*,
                           uint8_t*) noexcept nogil
-    void (*differentiate_row)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t,
-                              const Derivatives*, Py_ssize_t) noexcept nogil
     void (*structure_codes)(const float**, const uint8_t**, const double*, Py_ssize_t,
                             uint8_t*) noexcept nogil
     void (*ratio_codes)(const uint8_t**, Py_ssize_t, uint8_t*) noexcept nogil

@@ -1,13 +1,27 @@
-"""Eight taps at radius 1 on pixels wider than a byte, with no first pass.
+"""Eight taps at radius 1 on pixels wider than a byte.
 
-All eight blocks lie in one 3x3 square, so the taps share most of their work. That makes the
-definition itself quicker than converting the pixels to fixed point and taking a second look.
+All eight blocks lie in one 3x3 square, so the taps share most of their work. For floats, that makes
+the definition itself quicker than a first pass in fixed point.
+
+For 16-bit integers, take u and d as in square.pxi. A corner's bit is whether T = 70711 d + 29289 u
+is at least 0. The weights of A = 16907 d + 7003 u fit in 16 bits, and 16907 T = 70711 A - 10 u.
+
+- 7003 / 16907 and 828 / 1999 are neighbours in a Farey sequence, and 29289 / 70711 lies between
+  them. So every fraction between the weights' two ratios has a denominator of at least 16907, and
+  A has the sign of T while |u| is less than that. This covers pixels within a range of 8453.
+- On any range |u| <= 131070, so the signs can differ only where |A| < 19. That is a near tie,
+  unless d = 0, which makes A = 7003 u and so u = 0.
 """
 
 from libc.stdint cimport uint8_t, uint16_t
 
 from .compiler cimport keep_in_register
-from .table cimport RUN, Run, Tap, ceil_div
+from .table cimport Run, Tap, ceil_div
+
+cdef enum:
+    CORNER_WEIGHT = 16907
+    SIDE_WEIGHT = 7003
+    NEAR_TIE_BOUND = 19
 
 cdef enum:  # the taps, in the order of their bits
     EAST, NORTH_EAST, NORTH, NORTH_WEST, WEST, SOUTH_WEST, SOUTH, SOUTH_EAST
@@ -48,42 +62,94 @@ cdef void compare_unit_circle_doubles(
         store_octets(bits + x, passes)
 
 
-cdef void compare_unit_circle_integers(
-    const float* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* bits
-) noexcept nogil:
-    """Set the octet for whole numbers within a 16-bit range, exactly, in float32.
+cdef inline Lanes load_signed(const uint16_t* place, bint is_wide) noexcept nogil:
+    """Load pixels as int16. Those of a wide range are shifted down, which changes no difference."""
+    return xor(load(place), splat16(-0x8000)) if is_wide else load(place)
 
-    As in square.pxi, a corner's bit is whether d + k u is at least 0, with k = 29289 / 70711. If
-    that is not 0, it is at least 1 / 70711 = 1.4e-5 away. Split k into 53 / 128 and the rest. Then
-    d + 53 u / 128 is a multiple of 1 / 128 below 2^17, so it is exact. The rest of k times u is
-    below 19, and its three roundings add up to under 3e-6. A margin of 7e-6 lies between those.
+
+cdef inline Py_ssize_t quarter_start(int quarter) noexcept nogil:
+    """Return a quarter's first pixel.
+
+    A vector of bytes takes four of 32-bit sums: the even and the odd pixels of each half.
     """
-    cdef Floats high = splat_f(53.0 / 128)
-    cdef Floats low = splat_f(53.0 / 128 - 29289.0 / 70711)
-    cdef Floats centre, u, d
-    cdef Floats rises[8]
-    cdef Mask32 passes
-    cdef Lanes octets[2]
-    cdef uint16_t wide_octets[RUN]
-    cdef Py_ssize_t i, x
-    cdef int half, p
-    for i in range(n // SHORTS):
-        for half in range(2):
-            x = i * SHORTS + half * FLOATS
-            centre = load_f(centres + x)
-            for p in range(8):
-                rises[p] = sub_f(load_f(centres + x + offset_of(p, pitch)), centre)
-            octets[half] = splat8(0)
-            for p in range(0, 8, 2):
-                u = add_f(rises[p], rises[(p + 2) % 8])
-                d = rises[p + 1]
-                octets[half] = mark32(octets[half], at_least_f(rises[p], splat_f(0)),
-                                      splat32(1 << p))
-                passes = at_least_f(muladd_f(u, high, d), muladd_f(u, low, splat_f(-7e-6)))
-                octets[half] = mark32(octets[half], passes, splat32(2 << p))
-        store(wide_octets + i * SHORTS, in_order(pack32(octets[0], octets[1])))
-    for i in range(n):
-        bits[i] = <uint8_t>wide_octets[i]
+    return (quarter >> 1) * SHORTS + (quarter & 1)
+
+
+cdef inline Lanes pair_of(int first, int second) noexcept nogil:
+    """Repeat two int16 weights, for `dot16`."""
+    return splat32(second * 65536 + (first & 0xFFFF))
+
+
+cdef inline Lanes rise_to(
+    const uint16_t* centres, Py_ssize_t offset, bint is_wide
+) noexcept nogil:
+    """Return neighbour - centre for BYTES centres, clamped to bytes that `in_order` sorts."""
+    return pack16(
+        sub16_clamped(load_signed(centres + offset, is_wide), load_signed(centres, is_wide)),
+        sub16_clamped(load_signed(centres + SHORTS + offset, is_wide),
+                      load_signed(centres + SHORTS, is_wide)),
+    )
+
+
+cdef inline Lanes corner_margin(
+    const uint16_t* centres, Py_ssize_t other_row, bint is_west, bint is_wide
+) noexcept nogil:
+    """Return one corner's A for BYTES centres, clamped to bytes that `in_order` sorts."""
+    cdef int centre_weight = -CORNER_WEIGHT - 2 * SIDE_WEIGHT
+    cdef Lanes own_weights = pair_of(centre_weight, SIDE_WEIGHT)
+    cdef Lanes other_weights = pair_of(SIDE_WEIGHT, CORNER_WEIGHT)
+    if is_west:
+        own_weights = pair_of(SIDE_WEIGHT, centre_weight)
+        other_weights = pair_of(CORNER_WEIGHT, SIDE_WEIGHT)
+    cdef const uint16_t* block
+    cdef Lanes sums[4]
+    cdef int quarter
+    for quarter in range(4):
+        block = centres + quarter_start(quarter) - is_west
+        sums[quarter] = dot16(dot16(splat8(0), load_signed(block, is_wide), own_weights),
+                              load_signed(block + other_row, is_wide), other_weights)
+    return weave16(pack32(sums[0], sums[2]), pack32(sums[1], sums[3]))
+
+
+cdef inline void compare_shorts(
+    const uint16_t* centres, Py_ssize_t pitch, Py_ssize_t n, bint is_wide, uint8_t* bits,
+    uint8_t* near_ties,
+) noexcept nogil:
+    cdef Lanes margins[8]
+    cdef Mask8 passes[8]
+    cdef Lanes flags, is_near
+    cdef const uint16_t* here
+    cdef Py_ssize_t i
+    cdef int p
+    for i in range(n // BYTES):
+        here = centres + i * BYTES
+        margins[NORTH_EAST] = corner_margin(here, -pitch, False, is_wide)
+        margins[NORTH_WEST] = corner_margin(here, -pitch, True, is_wide)
+        margins[SOUTH_WEST] = corner_margin(here, pitch, True, is_wide)
+        margins[SOUTH_EAST] = corner_margin(here, pitch, False, is_wide)
+        for p in range(0, 8, 2):
+            margins[p] = rise_to(here, offset_of(p, pitch), is_wide)
+        for p in range(8):
+            passes[p] = greater8(margins[p], splat8(-1))
+        store(bits + i * BYTES, in_order(octets8(passes)))
+        if is_wide:
+            flags = splat8(0)
+            for p in range(1, 8, 2):
+                is_near = min8(flag_near_ties(margins[p], splat8(NEAR_TIE_BOUND)),
+                               rise_to(here, offset_of(p, pitch), is_wide))
+                flags = mark8(flags, at_least8(is_near, splat8(1)), splat8(<uint8_t>(1 << p)))
+            store(near_ties + i * BYTES, in_order(flags))
+
+
+cdef bint compare_unit_circle_shorts(
+    const uint16_t* centres, double span, const Run* run, uint8_t* bits, uint8_t* near_ties
+) noexcept nogil:
+    """Set the octet for integers from 0 to `span`. Tell whether it had to flag `near_ties`."""
+    if 2 * span < CORNER_WEIGHT:
+        compare_shorts(centres, run.pitch, run.length, False, bits, NULL)
+        return False
+    compare_shorts(centres, run.pitch, run.length, True, bits, near_ties)
+    return True
 
 
 cdef inline Doubles nan_if_infinite(Doubles a) noexcept nogil:
@@ -163,5 +229,5 @@ cdef void compare_unit_circle_skimage(
 
 
 table.compare_unit_circle_doubles = compare_unit_circle_doubles
-table.compare_unit_circle_integers = compare_unit_circle_integers
+table.compare_unit_circle_shorts = compare_unit_circle_shorts
 table.compare_unit_circle_skimage = compare_unit_circle_skimage

@@ -45,17 +45,17 @@ def test_the_drop_in_follows_scikit_image(isa, rng, values, shape):
     np.testing.assert_array_equal(lc.local_binary_pattern(image, 8, 1), expected)
 
 
-def test_every_sum_of_16_bit_sides_with_the_corners_nearest_to_a_tie(isa):
+@pytest.mark.parametrize("span", [4095, 8453, 8454, 9500, 32768, 65535])
+def test_every_sum_of_16_bit_sides_with_the_corners_nearest_to_a_tie(isa, span):
     sums = np.arange(-92_000, 92_001).repeat(2)  # beyond these, no corner can balance the sides
     corners = -(sums * 29289 // 70711) - np.resize([0, 1], len(sums))
     excess = 70711 * corners + 29289 * sums
     rises = np.array([np.zeros_like(sums), sums // 2, sums - sums // 2, corners])
     pixels = rises - rises.min(axis=0)
-    fits = pixels.max(axis=0) <= 65535
-    assert {-1, 0, 1} <= set(excess[fits])
-    assert np.abs(sums[fits & (excess == 0)]).max() == 70711
+    fits = pixels.max(axis=0) <= span
 
     centre, east, north, corner = pixels[:, fits]
+    assert len(centre) > 2 * span
     upper = np.column_stack([north, north, corner]).ravel()
     middle = np.column_stack([east, centre, east]).ravel()
     codes = RAW.codes(np.array([upper, middle, upper], np.uint16))[0, ::3]

@@ -41,6 +41,7 @@ cdef extern from "<immintrin.h>" nogil:
     Lanes shift_left16 "_mm256_slli_epi16" (Lanes, int)
     Lanes shift_right16 "_mm256_srli_epi16" (Lanes, int)
     Mask16 greater16 "_mm256_cmpgt_epi16" (Lanes, Lanes)
+    Lanes pack16 "_mm256_packs_epi16" (Lanes, Lanes)
     Lanes splat32 "_mm256_set1_epi32" (int)
     Lanes add32 "_mm256_add_epi32" (Lanes, Lanes)
     Lanes sub32 "_mm256_sub_epi32" (Lanes, Lanes)
@@ -80,7 +81,6 @@ cdef extern from "<immintrin.h>" nogil:
     Lanes _mm256_madd_epi16(Lanes, Lanes)
     Lanes _mm256_avg_epu8(Lanes, Lanes)
     Lanes _mm256_sad_epu8(Lanes, Lanes)
-    Lanes _mm256_packs_epi16(Lanes, Lanes)
     Lanes _mm256_shuffle_epi8(Lanes, Lanes)
     Lanes _mm256_permute4x64_epi64(Lanes, int)
     Lanes _mm256_set_epi64x(int64_t, int64_t, int64_t, int64_t)
@@ -174,7 +174,7 @@ cdef inline int64_t total64(Lanes sums) noexcept nogil:
 
 cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
     cdef Lanes order = in_each_block(0x0B030A0209010800, 0x0F070E060D050C04)
-    return _mm256_shuffle_epi8(_mm256_packs_epi16(even, odd), order)
+    return _mm256_shuffle_epi8(pack16(even, odd), order)
 
 
 cdef inline Lanes dot16(Lanes sums, Lanes a, Lanes b) noexcept nogil:

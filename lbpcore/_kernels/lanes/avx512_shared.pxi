@@ -44,6 +44,7 @@ cdef extern from "<immintrin.h>" nogil:
     Lanes shift_left16 "_mm512_slli_epi16" (Lanes, int)
     Lanes shift_right16 "_mm512_srli_epi16" (Lanes, int)
     Mask16 greater16 "_mm512_cmpgt_epi16_mask" (Lanes, Lanes)
+    Lanes pack16 "_mm512_packs_epi16" (Lanes, Lanes)
     Lanes splat32 "_mm512_set1_epi32" (int)
     Lanes add32 "_mm512_add_epi32" (Lanes, Lanes)
     Lanes sub32 "_mm512_sub_epi32" (Lanes, Lanes)
@@ -82,7 +83,6 @@ cdef extern from "<immintrin.h>" nogil:
     void _mm512_storeu_si512(Lanes*, Lanes)
     Lanes _mm512_add_epi64(Lanes, Lanes)
     Lanes _mm512_sad_epu8(Lanes, Lanes)
-    Lanes _mm512_packs_epi16(Lanes, Lanes)
     Lanes _mm512_shuffle_epi8(Lanes, Lanes)
     Lanes _mm512_permutexvar_epi64(Lanes, Lanes)
     Lanes _mm512_set_epi64(int, int, int, int, int, int, int, int)
@@ -150,7 +150,7 @@ cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
 
 cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
     cdef Lanes order = in_each_block(0x0B030A0209010800, 0x0F070E060D050C04)
-    return _mm512_shuffle_epi8(_mm512_packs_epi16(even, odd), order)
+    return _mm512_shuffle_epi8(pack16(even, odd), order)
 
 
 cdef inline Mask32 greater_f(Floats a, Floats b) noexcept nogil:

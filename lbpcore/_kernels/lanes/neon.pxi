@@ -153,6 +153,10 @@ cdef inline Lanes mark16(Lanes bits, Mask16 mask, Lanes bit) noexcept nogil:
     return or_(bits, and_(mask, bit))
 
 
+cdef inline Lanes pack16(Lanes a, Lanes b) noexcept nogil:
+    return vcombine_u8(vqmovn_s16(a), vqmovn_s16(b))
+
+
 cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
     cdef Half evens = vqmovn_s16(even)
     cdef Half odds = vqmovn_s16(odd)

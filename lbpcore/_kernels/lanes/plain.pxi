@@ -304,6 +304,15 @@ cdef inline Lanes mark16(Lanes bits, Mask16 mask, Lanes bit) noexcept nogil:
     return out
 
 
+cdef inline Lanes pack16(Lanes a, Lanes b) noexcept nogil:
+    """Clamp the lanes of both to bytes, in an order that `in_order` puts right."""
+    cdef Lanes out
+    cdef int i
+    for i in range(16):
+        out.i8[i] = clamped8(a.i16[i] if i < 8 else b.i16[i - 8])
+    return out
+
+
 cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
     """Clamp the lanes of both to bytes, and interleave them."""
     cdef Lanes out
@@ -372,7 +381,7 @@ cdef inline Lanes pack32(Lanes a, Lanes b) noexcept nogil:
 
 
 cdef inline Lanes in_order(Lanes packed) noexcept nogil:
-    """Sort the 8-byte groups that `pack32` made, so that all of its first operand's come first."""
+    """Sort the 8-byte groups of a pack, so that all of its first operand's come first."""
     return packed
 
 

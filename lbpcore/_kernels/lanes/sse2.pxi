@@ -39,6 +39,7 @@ cdef extern from "<emmintrin.h>" nogil:
     Lanes shift_left16 "_mm_slli_epi16" (Lanes, int)
     Lanes shift_right16 "_mm_srli_epi16" (Lanes, int)
     Mask16 greater16 "_mm_cmpgt_epi16" (Lanes, Lanes)
+    Lanes pack16 "_mm_packs_epi16" (Lanes, Lanes)
     Lanes splat32 "_mm_set1_epi32" (int)
     Lanes add32 "_mm_add_epi32" (Lanes, Lanes)
     Lanes sub32 "_mm_sub_epi32" (Lanes, Lanes)
@@ -75,7 +76,6 @@ cdef extern from "<emmintrin.h>" nogil:
     Lanes _mm_madd_epi16(Lanes, Lanes)
     Lanes _mm_avg_epu8(Lanes, Lanes)
     Lanes _mm_sad_epu8(Lanes, Lanes)
-    Lanes _mm_packs_epi16(Lanes, Lanes)
     Lanes _mm_unpacklo_epi8(Lanes, Lanes)
     Lanes _mm_unpackhi_epi64(Lanes, Lanes)
     int _mm_movemask_epi8(Lanes)
@@ -154,7 +154,7 @@ cdef inline int64_t total64(Lanes sums) noexcept nogil:
 
 
 cdef inline Lanes weave16(Lanes even, Lanes odd) noexcept nogil:
-    cdef Lanes packed = _mm_packs_epi16(even, odd)
+    cdef Lanes packed = pack16(even, odd)
     return _mm_unpacklo_epi8(packed, _mm_unpackhi_epi64(packed, packed))
 
 

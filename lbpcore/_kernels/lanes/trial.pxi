@@ -133,6 +133,8 @@ def try_operation(str name, bytes a, bytes b, bytes c):
     cdef const char* third = c
     cdef int64_t bits, lane
     cdef Mask64 masks[8]
+    cdef Py_ssize_t done
+    cdef Lanes low, high
     for _ in range(len(a) // BYTES):
         if name == "total64":
             (<int64_t*><char*>result)[0] += total64(load(first))
@@ -149,10 +151,13 @@ def try_operation(str name, bytes a, bytes b, bytes c):
             store_octets(<uint8_t*><char*>result + (first - <const char*>a) // 8, masks)
         elif name == "load_bytes_d":
             store_d(<double*>out, load_bytes_d(<const uint8_t*>a + (first - <const char*>a) // 8))
-        elif name == "pack32":  # of each two vectors of a
-            if (out - <char*>result) < len(a) // 2:
-                store(out, in_order(pack32(load(first + (out - <char*>result)),
-                                           load(first + (out - <char*>result) + BYTES))))
+        elif name == "pack16" or name == "pack32":  # of each two vectors of a
+            done = out - <char*>result
+            if done < len(a) // 2:
+                low = load(first + done)
+                high = load(first + done + BYTES)
+                low = pack32(low, high) if name.endswith("32") else pack16(low, high)
+                store(out, in_order(low))
         elif name == "truncate_f":
             store(out, truncate_f(load_f(<const float*>first)))
         elif name.endswith("_f"):
