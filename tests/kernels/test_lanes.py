@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from lbpcore._kernels import dispatch
+
 LANES = Path(__file__).parents[2] / "lbpcore/_kernels/lanes"
 if not LANES.exists():
     pytest.skip("needs the sources", allow_module_level=True)
@@ -31,9 +33,9 @@ def operands(name, rng):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("isa", [isa for isa in dispatch.supported if isa != "plain"])
 def test_equals_the_plain_one(isa, rng, name):
-    if isa == "plain":
-        pytest.skip("the descriptors' references check this one")
+    """The descriptors' references check the plain one itself."""
     given = [operand.tobytes() for operand in operands(name, rng)]
     found, expected = (
         import_module(f"lbpcore._kernels.{build}").try_operation(name, *given)
