@@ -52,6 +52,10 @@ cdef Outcome walk_tiles(Plan plan, Workspace workspace, const Job* job) noexcept
                 centres = trim_to_mask(workspace, job, area, centres)
             if is_empty(centres) or store_in_place(plan, job, centres):
                 continue
+            if job.sink == Sink.FILTERED and plan.depth and workspace.loader.store_filtered(
+                job, &plan.terms[0].source, centres, workspace.tile.scratch
+            ):
+                continue
             outcome = visit(plan, workspace, job, centres, True)
             if outcome:
                 return outcome
