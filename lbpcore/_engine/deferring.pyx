@@ -1,6 +1,6 @@
 """Setting aside the pixels whose codes depend on a mean that is not known exactly yet.
 
-The list in `workspace.deferred` is a sequence of batches. Each is a header, and then what its
+The list in `workspace.deferred` is a sequence of groups. Each is a header, and then what its
 operator needs to compute the codes of some pixels of one cell.
 """
 
@@ -21,7 +21,7 @@ cdef enum:
     WIDEST_VECTOR = 16  # The kernels take whole vectors of float32.
     STRETCH = 512  # So many positions of a row are searched at a time.
 
-cdef struct Batch:
+cdef struct DeferredGroup:
     const Term* term
     int64_t* counts  # These are the bins of the pixels' cell.
     Py_ssize_t n_pixels
@@ -37,19 +37,19 @@ cdef void defer_differing(
     been counted, so a deferred pixel is taken out of the counts again.
     """
     cdef const Output* output = &plan.outputs[output_index]
-    cdef Batch batch = Batch(&plan.terms[output.first_term], NULL, 0)
+    cdef DeferredGroup group = DeferredGroup(&plan.terms[output.first_term], NULL, 0)
     cdef Py_ssize_t i, j
     cdef Rect cell
     for i in range(cell_of(centres.top, &job.rows), cell_of(centres.bottom - 1, &job.rows) + 1):
         for j in range(cell_of(centres.left, &job.cols), cell_of(centres.right - 1, &job.cols) + 1):
             cell = Rect(edge(&job.rows, i), edge(&job.rows, i + 1),
                         edge(&job.cols, j), edge(&job.cols, j + 1))
-            batch.counts = job.counts + (i * job.cols.number + j) * plan.n_bins + output.first_bin
-            defer_in_cell(workspace, batch, overlap(centres, cell), keep)
+            group.counts = job.counts + (i * job.cols.number + j) * plan.n_bins + output.first_bin
+            defer_in_cell(workspace, group, overlap(centres, cell), keep)
 
 
 cdef void defer_in_cell(
-    Workspace workspace, Batch batch, Rect centres, const uint8_t* keep
+    Workspace workspace, DeferredGroup group, Rect centres, const uint8_t* keep
 ) noexcept nogil:
     """Do `defer_differing` within one cell, in steps that leave few branches to be mispredicted."""
     cdef Rect tile = workspace.tile.area
@@ -76,10 +76,10 @@ cdef void defer_in_cell(
                     positions[n] = position
                     n += (position < stop) & (keep[position] if keep else 1)
             if n > RUN - STRETCH:
-                append_batch(workspace, batch, positions, n)
+                append_group(workspace, group, positions, n)
                 n = 0
     if n:
-        append_batch(workspace, batch, positions, n)
+        append_group(workspace, group, positions, n)
 
 
 cdef inline uint64_t differences_at(Workspace workspace, Py_ssize_t position) noexcept nogil:
@@ -94,44 +94,44 @@ cdef inline Py_ssize_t whole_vectors(Py_ssize_t n_pixels) noexcept nogil:
     return ceil_div(n_pixels, WIDEST_VECTOR) * WIDEST_VECTOR
 
 
-cdef inline Py_ssize_t batch_bytes(const Batch* batch) noexcept nogil:
-    cdef Py_ssize_t each = (<Operator>batch.term.operator).n_deferred_bytes
-    return sizeof(Batch) + whole_vectors(batch.n_pixels) * each
+cdef inline Py_ssize_t group_bytes(const DeferredGroup* group) noexcept nogil:
+    cdef Py_ssize_t each = (<Operator>group.term.operator).n_deferred_bytes
+    return sizeof(DeferredGroup) + whole_vectors(group.n_pixels) * each
 
 
-cdef void append_batch(
-    Workspace workspace, Batch batch, int32_t* positions, Py_ssize_t n
+cdef void append_group(
+    Workspace workspace, DeferredGroup group, int32_t* positions, Py_ssize_t n
 ) noexcept nogil:
     """Add the pixels at n positions of the tile to the list, or note that it is full."""
     cdef const uint8_t* counted = <const uint8_t*>workspace.results
-    cdef Batch* header = <Batch*>(workspace.deferred + workspace.deferred_bytes)
+    cdef DeferredGroup* header = <DeferredGroup*>&workspace.deferred[workspace.deferred_bytes]
     cdef Py_ssize_t i
-    batch.n_pixels = n
-    if workspace.deferred_bytes + batch_bytes(&batch) > DEFERRED_BYTES:
+    group.n_pixels = n
+    if workspace.deferred_bytes + group_bytes(&group) > DEFERRED_BYTES:
         workspace.has_overflowed = True
         return
-    workspace.deferred_bytes += batch_bytes(&batch)
-    header[0] = batch
+    workspace.deferred_bytes += group_bytes(&group)
+    header[0] = group
     for i in range(n):
-        batch.counts[counted[positions[i]]] -= 1
+        group.counts[counted[positions[i]]] -= 1
     for i in range(n, whole_vectors(n)):
         positions[i] = positions[0]
-    (<Operator>batch.term.operator).defer(workspace.tile, positions, whole_vectors(n),
+    (<Operator>group.term.operator).defer(workspace.tile, positions, whole_vectors(n),
                                           <char*>(header + 1))
 
 
 cdef void count_deferred(Plan plan, Workspace workspace, const double* means) noexcept nogil:
     """Count every pixel of the list, now that the plan's true means are known."""
     cdef uint8_t* codes = <uint8_t*>workspace.results
-    cdef const Batch* batch
+    cdef const DeferredGroup* group
     cdef Py_ssize_t i, done = 0
     while done < workspace.deferred_bytes:
-        batch = <const Batch*>(workspace.deferred + done)
-        for i in range(batch.term.n_means):
-            workspace.tile.means[i] = means[batch.term.means[i]]
-        (<Operator>batch.term.operator).compute_deferred(
-            <const char*>(batch + 1), whole_vectors(batch.n_pixels), workspace.tile.means, codes
+        group = <const DeferredGroup*>(workspace.deferred + done)
+        for i in range(group.term.n_means):
+            workspace.tile.means[i] = means[group.term.means[i]]
+        (<Operator>group.term.operator).compute_deferred(
+            <const char*>(group + 1), whole_vectors(group.n_pixels), workspace.tile.means, codes
         )
-        for i in range(batch.n_pixels):
-            batch.counts[codes[i]] += 1
-        done += batch_bytes(batch)
+        for i in range(group.n_pixels):
+            group.counts[codes[i]] += 1
+        done += group_bytes(group)

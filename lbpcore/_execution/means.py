@@ -39,7 +39,7 @@ def take_means(walker: Walker, kinds: int, workers: int) -> Array:
             means[index] = means_of(plan, _totals_in_bands(walker, index, kinds, workers))
         return means
 
-    def take(piece: sharing.Piece) -> None:
+    def take(piece: sharing.StackPiece) -> None:
         totals = new_totals(plan, piece.stop - piece.first)
         walker.add_totals(totals, piece.first, piece.stop, piece.area, kinds)
         means[piece.first : piece.stop] = means_of(plan, totals)

@@ -15,7 +15,7 @@ Task = TypeVar("Task")
 PIECES_PER_WORKER = 8
 
 
-class Piece(NamedTuple):
+class StackPiece(NamedTuple):
     """The same area of each image from `first` to `stop`."""
 
     first: int
@@ -87,15 +87,17 @@ def has_images_for_each(n_images: int, workers: int) -> bool:
     return workers == 1 or n_images >= 4 * workers
 
 
-def pieces(n_images: int, size: tuple[int, int], workers: int, most_images: int) -> list[Piece]:
+def pieces(
+    n_images: int, size: tuple[int, int], workers: int, most_images: int
+) -> list[StackPiece]:
     """Cut a stack into groups of at most so many whole images or, if they are few, into bands."""
     height, width = size
     if has_images_for_each(n_images, workers):
         n_pieces = 1 if workers == 1 else PIECES_PER_WORKER * workers
         groups = threads.blocks(n_images, min(most_images, -(-n_images // n_pieces)))
-        return [Piece(first, stop, (0, height, 0, width)) for first, stop in groups]
+        return [StackPiece(first, stop, (0, height, 0, width)) for first, stop in groups]
     return [
-        Piece(index, index + 1, (top, bottom, 0, width))
+        StackPiece(index, index + 1, (top, bottom, 0, width))
         for index in range(n_images)
         for top, bottom in bands(0, height, workers)
     ]
