@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -161,4 +162,12 @@ class Build(build_ext):
         super().build_extensions()
 
 
-setup(ext_modules=extensions(), cmdclass={"build_ext": Build})
+def dependencies() -> list[str]:
+    """List the required packages, without simplejpeg on a Python that it has no wheels for."""
+    required = tomllib.loads(Path("pyproject.toml").read_text())["tool"]["lbpcore"]["dependencies"]
+    if sysconfig.get_config_var("Py_GIL_DISABLED") or sys.version_info >= (3, 15):
+        return [package for package in required if not package.startswith("simplejpeg")]
+    return required
+
+
+setup(ext_modules=extensions(), install_requires=dependencies(), cmdclass={"build_ext": Build})
