@@ -33,6 +33,7 @@ _WORTH_PROCESSES_OVER_THREADS = 8e9
 _LONGEST_BATCH = 4096
 _INPUT_BYTES = 1 << 24  # This is for one batch.
 _RESULT_BYTES = 1 << 26  # This is for all the batches in flight.
+_LARGEST_PIPED = 1 << 18  # With larger bytes, the pipe would hold up more cores than the GIL.
 _SLIDE_PIXELS = 1 << 26
 _SUSPECT_PARTS = 64
 # These give what `bytes_held` does, and are several times as quick.
@@ -288,7 +289,7 @@ class _Queue:
         # Where much of the work holds the GIL, threads only wait for each other.
         suits_threads = self.latest.native_cost > 3 * self.latest.python_cost
         if batch.holds_files() and batch.can_be_sent():
-            if self.may_start_processes and self._is_long(suits_threads):
+            if self.may_start_processes and self._repays_processes(batch, suits_threads):
                 self.may_start_processes = False
                 self.processes = processes.start(schedule.workers, self.work)
                 if self.processes is not None:
@@ -301,8 +302,10 @@ class _Queue:
             self.threads = self.resources.enter_context(_Threads(schedule.workers))
         return self.threads
 
-    def _is_long(self, suits_threads: bool) -> bool:
-        """Tell whether the work that is left would repay the start of processes."""
+    def _repays_processes(self, batch: Batch, suits_threads: bool) -> bool:
+        """Tell whether the work that is left, judged by this batch, is worth starting processes."""
+        if bytes_held(batch.images[0]) > _LARGEST_PIPED:
+            return False
         if self.sources.count is not None and self.sources.count < 2 * self.max_in_flight:
             return False
         least = _WORTH_PROCESSES_OVER_THREADS if suits_threads else _WORTH_PROCESSES
