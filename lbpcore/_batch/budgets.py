@@ -75,15 +75,17 @@ class Budget:
 
         A bad source gives a `Failure`. The first source is always allowed.
         """
+        are_files = batch.holds_files()
+        source_cost = _FILE_COST if are_files else _ARRAY_COST
+        pixel_cost = self.pixel_cost + (_decoding_cost(batch.name(0)) if are_files else 0)
         for index in range(len(batch)):
             source = batch.source(index)
-            is_encoded = is_file(source.image)
             self.n_sources += 1
-            self.python_cost += _FILE_COST if is_encoded else _ARRAY_COST
+            self.python_cost += source_cost
             try:
                 with open_source(source) as opened:
-                    cost = self.pixel_cost + (_decoding_cost(source.name) if is_encoded else 0)
-                    self.native_cost += cost * math.prod(opened.image.stack + opened.image.size)
+                    image = opened.image
+                    self.native_cost += pixel_cost * math.prod(image.stack + image.size)
                     yield from work(opened, batch.first + index)
             except SOURCE_ERRORS as error:
                 yield Failure(batch.first + index, source.name, error)

@@ -10,6 +10,7 @@ import struct
 import threading
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -21,7 +22,9 @@ from lbpcore._util.types import Array, DType
 SUFFIX = ".rows"
 _CHECKSUM = struct.Struct("<I")
 _HEADER = struct.Struct("<5Q5?")
+_BUFFER_BYTES = 512  # A resumed run may read one source's row here, and the next far away.
 _INTEGER = np.dtype(np.int64)
+_FINGERPRINT = np.dtype(f"V{fingerprints.SIZE}")
 
 
 class _Header(NamedTuple):
@@ -46,10 +49,11 @@ class _Section(NamedTuple):
     offset: int
 
 
+@lru_cache(maxsize=256)
 def _layout(header: _Header) -> tuple[dict[str, _Section], int]:
     """Return where each of a record's arrays lies after the header, and their total size."""
     by_source = {
-        "fingerprints": (np.dtype(f"V{fingerprints.SIZE}"), ()),
+        "fingerprints": (_FINGERPRINT, ()),
         "names": (np.dtype(f"U{header.name_length}"), ()),
         "lengths": (_INTEGER, ()),
     }
@@ -121,7 +125,7 @@ class LogWriter(NamedTuple):
             has_positions=rows.positions is not None,
             has_labels=rows.labels is not None,
         )
-        given = {"names": names, "fingerprints": np.frombuffer(rows.fingerprints, "V16")}
+        given = {"names": names, "fingerprints": np.frombuffer(rows.fingerprints, _FINGERPRINT)}
         pieces: list[bytes | memoryview] = [_HEADER.pack(*header)]
         for name, section in _layout(header)[0].items():
             array = given[name] if name in given else getattr(rows, name)
@@ -202,7 +206,7 @@ class Record:
 
 def records_of(folder: str, entry: Entry) -> Iterator[Record]:
     """Yield the records of an entry, narrowed to its sources."""
-    with open(os.path.join(folder, entry.log), "rb") as file:
+    with open(os.path.join(folder, entry.log), "rb", buffering=_BUFFER_BYTES) as file:
         start = entry.start
         while start < entry.stop:
             record = Record(file, start)

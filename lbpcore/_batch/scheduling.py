@@ -84,7 +84,7 @@ class _Outcome(NamedTuple):
     warnings: list[tuple[Warning | str, type[Warning], str, int]]
 
 
-@dataclass
+@dataclass(repr=False)
 class _Call:
     """Work on one batch, as it is sent to a worker. `token` keeps Dask from reusing a result."""
 

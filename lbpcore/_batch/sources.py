@@ -77,8 +77,6 @@ def _name_of_file_object(image: Any) -> str | None:
 
 def _path_of(image: Any) -> str | None:
     """Return an image's path, if it has one. A tuple of channel files goes by the first."""
-    if type(image) is str:
-        return image
     first = image[0] if type(image) is tuple and image else image
     return os.fsdecode(first) if is_path(first) else None
 
@@ -162,7 +160,8 @@ class Batch:
         """Return what a source is called in errors and in feature files."""
         if self.names is not None and self.names[index] is not None:
             return self.names[index]
-        return _path_of(self.images[index]) or f"source {self.first + index}"
+        image = self.images[index]
+        return image if type(image) is str else _path_of(image) or f"source {self.first + index}"
 
     def source(self, index: int) -> Source:
         """Return one of the sources, with its name filled in."""

@@ -244,7 +244,8 @@ class _Describing:
             yield rows
 
 
-class _Decoded(NamedTuple):
+@dataclass(slots=True)
+class _Decoded:
     """A small image that waits to be counted, and its source's number."""
 
     number: int

@@ -2,6 +2,8 @@
 
 import math
 import os
+import threading
+import weakref
 from functools import partial
 from itertools import product
 from typing import Any
@@ -17,23 +19,41 @@ from lbpcore._batch.scheduling import Schedule, working_folder
 from lbpcore._batch.sources import Batch, Source
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._io.errors import SOURCE_ERRORS
-from lbpcore._io.images import LazyImage, ReadOptions, stack_arrays
+from lbpcore._io.images import LazyImage, ReadOptions
 from lbpcore._io.opening import open_file
 from lbpcore._io.reading import check_read_options
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
-# Each chunk opens the file again, which for a TIFF means a pass over all its pages. So the number
-# of chunks must not grow with the pages, until they are too large for memory.
-_CHUNKS_OF_PAGES = 16
-_CHUNK_PIXELS = 1 << 25
 _CHUNKS_OF_TILES = 256  # Each costs Dask about as long as a tile takes to decode.
 _LARGEST_SIDE = 4096
 _CHUNKS_OF_ROWS = 64
 _MOST_ROWS = 512
 _ROW_BYTES = 1 << 25  # This is for one chunk.
 
-Spans = list[tuple[int, int]]
+
+class _SharedFile:
+    """An image file that one process's chunks share, and that is closed when Dask lets go of it.
+
+    Opening a TIFF takes a pass over all its pages, so a chunk for each page cannot open it anew.
+    """
+
+    def __init__(self, path: str, options: ReadOptions) -> None:
+        self._path = path
+        self._options = options
+        self._lock = threading.Lock()
+        self._image: LazyImage | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SharedFile, (self._path, self._options)
+
+    def image(self) -> LazyImage:
+        """Open the file, unless that has been done."""
+        with self._lock:
+            if self._image is None:
+                self._image = open_file(self._path, self._options)
+                weakref.finalize(self, self._image.close)
+            return self._image
 
 
 def read_image(path: str, channel_axis: int | None, level: int) -> da.Array:
@@ -41,49 +61,41 @@ def read_image(path: str, channel_axis: int | None, level: int) -> da.Array:
     options = check_read_options(channel_axis, level)
     with open_file(path, options) as image:
         first = image.page(0)
-        stack_spans, size_spans = _spans(image)
-    channel_spans = [[(0, n)] for n in first.shape[:-2]]
-    spans = stack_spans + channel_spans + size_spans
+    channels = first.shape[:-2]
     name = f"lbpcore-image-{os.urandom(8).hex()}"
-    tasks = {}
-    for numbered in product(*map(enumerate, spans)):
-        key = name, *(number for number, _ in numbered)
-        tasks[key] = (partial(_read_chunk, path, options, [slice(*each) for _, each in numbered]),)
-    chunks = tuple(tuple(stop - start for start, stop in along) for along in spans)
+    file_key = f"open-{name}"
+    tasks: dict[Any, Any] = {file_key: (partial(_SharedFile, path, options),)}
+    chunks: list[tuple[int, ...]]
+    if image.chunks or image.has_separate_pages:
+        spans = _spans(image.size, image.chunks or image.size)
+        for page, index in enumerate(np.ndindex(image.stack)):
+            for (i, rows), (j, cols) in product(*map(enumerate, spans)):
+                read = partial(_read_area, page, slice(*rows), slice(*cols), len(index))
+                tasks[name, *index, *[0] * len(channels), i, j] = read, file_key
+        chunks = [(1,) * n for n in image.stack] + [(n,) for n in channels]
+        chunks += [tuple(stop - start for start, stop in along) for along in spans]
+    else:
+        chunks = [(n,) for n in (*image.stack, *channels, *image.size)]
+        tasks[name, *[0] * len(chunks)] = _read_whole, file_key
     meta = np.empty((0,) * len(chunks), first.dtype)
     is_masked = isinstance(first, np.ma.MaskedArray) or getattr(first, "is_masked", False)
-    pixels = da.Array(tasks, name, chunks, meta=np.ma.asarray(meta) if is_masked else meta)
+    pixels = da.Array(tasks, name, tuple(chunks), meta=np.ma.asarray(meta) if is_masked else meta)
     return pixels if channel_axis is None else da.moveaxis(pixels, -3, channel_axis)
 
 
-def _spans(image: LazyImage) -> tuple[list[Spans], list[Spans]]:
-    """Cut the axes of a file's stack, and its rows and columns, into chunks."""
-    tile = image.chunks or image.size
-    n_tiles = math.prod(-(-n // side) for n, side in zip(image.size, tile, strict=True))
-    n_pages = math.prod(image.stack)
-    tiles_wanted = _CHUNKS_OF_TILES if n_pages <= _CHUNKS_OF_PAGES else 1
-    together = min(math.ceil(math.sqrt(n_tiles / tiles_wanted)), _LARGEST_SIDE // max(tile))
-    sides = [min(n, max(together, 1) * side) for n, side in zip(image.size, tile, strict=True)]
-
-    depth = n_pages
-    if image.chunks or image.has_separate_pages:
-        depth = min(-(-n_pages // _CHUNKS_OF_PAGES), _CHUNK_PIXELS // math.prod(sides))
-    stack_spans: list[Spans] = []
-    for length in reversed(image.stack):
-        stack_spans.insert(0, threads.blocks(length, depth))
-        depth //= length
-    return stack_spans, list(map(threads.blocks, image.size, sides))
+def _spans(size: tuple[int, ...], tile: tuple[int, ...]) -> list[list[tuple[int, int]]]:
+    """Cut a page's rows and its columns into chunks of whole tiles."""
+    n_tiles = math.prod(-(-n // side) for n, side in zip(size, tile, strict=True))
+    together = min(math.ceil(math.sqrt(n_tiles / _CHUNKS_OF_TILES)), _LARGEST_SIDE // max(tile))
+    return [threads.blocks(n, max(together, 1) * side) for n, side in zip(size, tile, strict=True)]
 
 
-def _read_chunk(path: str, options: ReadOptions, area: list[slice]) -> Array:
-    """Read a slice of every axis of a file's array."""
-    with open_file(path, options) as image:
-        if not (image.chunks or image.has_separate_pages):
-            return image.read()
-        numbers = np.arange(math.prod(image.stack)).reshape(image.stack)
-        numbers = numbers[tuple(area[: len(image.stack)])]
-        pages = [image.page(int(number))[..., area[-2], area[-1]] for number in numbers.flat]
-    return stack_arrays(pages).reshape(numbers.shape + pages[0].shape)
+def _read_area(page: int, rows: slice, cols: slice, n_stack_axes: int, file: _SharedFile) -> Array:
+    return file.image().page(page)[..., rows, cols][(None,) * n_stack_axes]
+
+
+def _read_whole(file: _SharedFile) -> Array:
+    return file.image().read()
 
 
 def extract(

@@ -9,8 +9,8 @@ from lbpcore._chunked import files
 
 
 @pytest.mark.parametrize("tile", [None, (16, 16)])
-@pytest.mark.parametrize("stack", [(3,), (400,), (7, 30), (50, 2)])
-def test_the_file_is_opened_a_few_times_however_many_pages(rng, tmp_path, monkeypatch, stack, tile):
+@pytest.mark.parametrize("stack", [(40,), (7, 3)])
+def test_the_file_is_not_opened_for_each_page(rng, tmp_path, monkeypatch, stack, tile):
     pixels = rng.integers(0, 99, (*stack, 20, 40), np.uint8)
     axes = "TZYX"[-pixels.ndim :]
     tifffile.imwrite(path := tmp_path / "a.ome.tif", pixels, tile=tile, metadata={"axes": axes})
@@ -22,4 +22,4 @@ def test_the_file_is_opened_a_few_times_however_many_pages(rng, tmp_path, monkey
 
     monkeypatch.setattr(files, "open_file", spy)
     np.testing.assert_array_equal(lc.dask.read_image(path).compute(), pixels)
-    assert len(opened) < 33
+    assert len(opened) == 2  # Once is for the shape, and once for all the chunks.
