@@ -50,7 +50,7 @@ class MaskRule:
 
 
 @dataclass
-class _Statistics:
+class _DrawingSummary:
     """What the pieces of a file hold, taken together."""
 
     darkest: float = math.inf
@@ -85,7 +85,7 @@ def choose_rule(pieces: Iterable[Drawing], loss: Loss, role: Role) -> MaskRule:
     black, the mask was drawn in alpha alone. Labels heed alpha only if they have one value. Lossy
     compression leaves faint ripples beside every edge, so such a mask is cut at half its height.
     """
-    found = _Statistics()
+    found = _DrawingSummary()
     for drawing in pieces:
         found.add(drawing, counts_ripples=loss is Loss.POSSIBLE)
 

@@ -56,7 +56,7 @@ def open_jpeg(content: bytes, options: ReadOptions) -> LazyImage:
     size = header[:2] if header else _size_of(_split(content).frame)
     options.check_size(size)
     pillow.check_pillow_limit(size, content)
-    orientation = _read_orientation(content) if _may_have_exif(content) else None
+    orientation = _read_orientation(content) if _may_have_orientation(content) else None
 
     def decode() -> Array:
         pixels = _decode(content, header)
@@ -143,9 +143,9 @@ def _decode_tidied(content: bytes, segments: _Segments, space: str) -> Array:
     return simplejpeg.decode_jpeg(unpadded + END, space)
 
 
-def _may_have_exif(content: bytes) -> bool:
+def _may_have_orientation(content: bytes) -> bool:
     if len(content) < _LONGEST_SEARCHED:
-        return _EXIF in content
+        return b"Exif\0\0" in content or b"tiff:Orientation" in content
     return any(segment.startswith(_EXIF) for segment in _split(content).every)
 
 

@@ -95,7 +95,7 @@ def open_mask(
 def open_file(source: Any, options: ReadOptions, name: str | None = None) -> LazyImage:
     """Open a path, bytes or a binary file object."""
     if is_path(source):
-        file = files.from_path(os.fsdecode(source))
+        file = files.from_path(source if type(source) is str else os.fsdecode(source))
         prefix = f"cannot read {name or file.name} as {_ROLE_NOUNS[options.role]}"
     else:
         name = name or _default_name(source)
@@ -125,7 +125,7 @@ def _formats() -> ModuleType:
 
 
 def _is_file(source: Any) -> bool:
-    return is_path(source) or is_content(source)
+    return isinstance(source, (str, bytes)) or is_path(source) or is_content(source)
 
 
 def _default_name(source: Any) -> str:

@@ -8,7 +8,6 @@ import io
 import logging
 import re
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import imagecodecs
@@ -29,7 +28,9 @@ from lbpcore._io.samples import (
 from lbpcore._util.types import Array
 
 _STRETCHES = {"L;2": 85, "L;4": 17}  # Decoders stretch a shallow PNG's values to 255.
-_LONGEST_PLAIN_HEADER = 1 << 13
+# A plain PNG has 8 or 16 bits and no palette. Nor has it frames, or text that may turn it.
+_PLAIN_PNG = re.compile(rb".{12}IHDR(?P<width>....)(?P<height>....)[\x08\x10][^\3]", re.DOTALL)
+_PNG_EXTRAS = re.compile(rb"acTL|exif|xmp")
 _NEXT_NETPBM_IMAGE = re.compile(rb"^\s*P[1-7]\s", re.MULTILINE)
 
 # libpng remarks on many a good file's colour profile, which Python would otherwise print.
@@ -37,27 +38,15 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def open_png(content: bytes, options: ReadOptions) -> LazyImage:
-    """Open a PNG file, by a short cut if it is one upright picture without a palette."""
-    header = content[: max(content.find(b"IDAT", 0, _LONGEST_PLAIN_HEADER) - 4, 0)]
-    size = None if b"eXIf" in content else _size_of_plain_png(header)
-    if size is None:
+    """Open a PNG file. Pillow takes longer over a header than decoding a small picture takes."""
+    header = _PLAIN_PNG.match(content)
+    has_extras = b"eXIf" in content or _PNG_EXTRAS.search(content, 0, content.find(b"IDAT"))
+    if header is None or has_extras:
         return open_raster(content, options)
+    size = int.from_bytes(header["height"]), int.from_bytes(header["width"])
     options.check_size(size)
     check_pillow_limit(size, content)
     return LazyImage((), size, lambda: _decode_with_codec("PNG", content, options, Loss.NONE))
-
-
-@lru_cache(maxsize=64)  # The files of a data set tend to share a header, and Pillow is slow.
-def _size_of_plain_png(header: bytes) -> tuple[int, int] | None:
-    """Return the size that a header gives, or None if the file needs more than its codec."""
-    try:
-        image = call_blaming_source(open_with_pillow, header + b"\0\0\0\0IDAT")
-    except BadSource:
-        return None
-    is_plain = image.mode not in ("P", "1") and _raw_mode(image) not in _STRETCHES
-    if not is_plain or image.is_animated or _has_metadata_text(image):
-        return None
-    return image.height, image.width
 
 
 def open_raster(content: bytes, options: ReadOptions) -> LazyImage:
@@ -76,15 +65,13 @@ def open_raster(content: bytes, options: ReadOptions) -> LazyImage:
 
 
 def _find_orientation(image: Any, content: bytes) -> Any:
-    if image.format != "PNG":
-        return read_orientation(image) if image.format in ("WEBP", "AVIF", "JPEG2000") else None
-    # Pillow decodes a PNG to see what follows the pixels, and then forgets how they were stored.
-    has_metadata = b"eXIf" in content or _has_metadata_text(image)
-    return read_orientation(open_with_pillow(content)) if has_metadata else None
-
-
-def _has_metadata_text(image: Any) -> bool:
-    return any("exif" in str(key) or "xmp" in str(key) for key in image.info)
+    if image.format in ("AVIF", "JPEG2000"):
+        return read_orientation(image)
+    has_metadata = re.search("exif|xmp", " ".join(map(str, image.info)))
+    if image.format == "PNG" and (has_metadata or b"eXIf" in content):
+        # Pillow decodes a PNG to see what follows the pixels, and forgets how they were stored.
+        return read_orientation(open_with_pillow(content))
+    return read_orientation(image) if has_metadata else None
 
 
 def _raw_mode(image: Any) -> str:

@@ -27,7 +27,8 @@ _PREVIEW_NAME = re.compile(
 def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
     """Return the series of each level, the largest level first; and the pages that are masks."""
     if is_lone_page(tiff):  # Asking about dialects would take longer than decoding it.
-        return [[series_of_page(tiff.pages.first)]], []
+        page = tiff.pages.first
+        return [[Series([page], page, page.shape, page.axes)]], []
 
     every = _series_of_plain_pages(tiff) or _series_from_tifffile(tiff)
     masks = [page for series in every if series.keyframe.is_mask for page in series.pages]

@@ -104,7 +104,7 @@ def test_files_that_share_a_header_keep_their_own_pixels_and_tags():
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg"])
-def test_pillows_limit_holds_for_a_header_that_was_seen_before(suffix, monkeypatch):
+def test_pillows_limit_holds_for_files_that_others_decode(suffix, monkeypatch):
     read_image(path := save(f"a.{suffix}", GREY))
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
     with pytest.raises(BadSource, match="MAX_IMAGE_PIXELS"):
