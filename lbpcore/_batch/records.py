@@ -27,7 +27,7 @@ _INTEGER = np.dtype(np.int64)
 _FINGERPRINT = np.dtype(f"V{fingerprints.SIZE}")
 
 
-class _Header(NamedTuple):
+class _RecordHeader(NamedTuple):
     n_sources: int
     n_rows: int
     n_features: int
@@ -50,7 +50,7 @@ class _Section(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _layout(header: _Header) -> tuple[dict[str, _Section], int]:
+def _layout(header: _RecordHeader) -> tuple[dict[str, _Section], int]:
     """Return where each of a record's arrays lies after the header, and their total size."""
     by_source = {
         "fingerprints": (_FINGERPRINT, ()),
@@ -113,7 +113,7 @@ class LogWriter(NamedTuple):
     def append(self, rows: Rows) -> Entry:
         """Write a block of rows, and return where it lies."""
         names = np.array(rows.names)
-        header = _Header(
+        header = _RecordHeader(
             n_sources=len(names),
             n_rows=len(rows.features),
             n_features=rows.n_features,
@@ -164,7 +164,7 @@ class Record:
         self._file = file
         file.seek(start)
         (self._checksum,) = _CHECKSUM.unpack(file.read(_CHECKSUM.size))
-        self.header = _Header(*_HEADER.unpack(file.read(_HEADER.size)))
+        self.header = _RecordHeader(*_HEADER.unpack(file.read(_HEADER.size)))
         self._sections, size = _layout(self.header)
         self._arrays_start = file.tell()
         self.start = start

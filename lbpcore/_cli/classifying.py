@@ -66,7 +66,7 @@ def open_model(arguments: Namespace, max_distance: float | None = None) -> Any:
 def classify(arguments: Namespace) -> int:
     """Print each image's path, a tab and its class."""
     model = open_model(arguments, arguments.max_distance)
-    run = runs.Run(Search(arguments.paths, arguments, archives=True), arguments)
+    run = runs.FileRun(Search(arguments.paths, arguments, archives=True), arguments)
     for samples in _described(run, model, arguments):
         paths = [printable(name) for name in samples.names]
         rows = np.concatenate(samples.rows)
@@ -90,7 +90,7 @@ def evaluate(arguments: Namespace) -> int:
     if classifier.classes_.dtype.kind in "iu":
         classes = list(map(_without_leading_zeros, classes))
         folders = list(map(_without_leading_zeros, folders))
-    run = runs.Run(search, arguments)
+    run = runs.FileRun(search, arguments)
 
     with run.drawing(arguments.confusion) as draw:
         true: list[str] = []
@@ -106,7 +106,7 @@ def evaluate(arguments: Namespace) -> int:
     return run.status()
 
 
-def _described(run: runs.Run, model: Any, arguments: Namespace) -> Iterator[_Samples]:
+def _described(run: runs.FileRun, model: Any, arguments: Namespace) -> Iterator[_Samples]:
     """Describe a run's sources as the model does. One with nothing to count is left out."""
     from lbpcore._learn.features import describer_of
 

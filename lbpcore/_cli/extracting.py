@@ -49,7 +49,7 @@ def extract(arguments: Namespace) -> int:
     inputs = arguments.descriptor, arguments.list
     runs.check_output(arguments.output, formats.SUFFIXES, inputs)
     listed = read_list(arguments.list) if arguments.list else ()
-    run = runs.Run(Search(arguments.paths, arguments, listed, archives=True), arguments)
+    run = runs.FileRun(Search(arguments.paths, arguments, listed, archives=True), arguments)
     with connected(arguments.scheduler, run.schedule) as schedule:
         n_rows, n_features = write_features(
             arguments.output,

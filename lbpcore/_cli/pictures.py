@@ -22,7 +22,7 @@ from lbpcore._util.types import Array
 
 def learn_filters(arguments: Namespace) -> int:
     """Learn a BSIF filter bank from images."""
-    run = runs.Run(Search(arguments.paths, arguments), arguments)
+    run = runs.FileRun(Search(arguments.paths, arguments), arguments)
     size = arguments.size
 
     def images() -> Iterator[Array]:

@@ -29,7 +29,7 @@ _FIGURE_SUFFIXES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".webp", ".tif", ".t
 _TABLE_COPIES = 3  # Cross-validation holds the rows this many times.
 
 
-class Run:
+class FileRun:
     """A command's pass over the files of a search."""
 
     def __init__(self, search: Search, arguments: Namespace) -> None:

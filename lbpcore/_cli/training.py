@@ -71,7 +71,7 @@ def train(arguments: Namespace) -> int:
     fewest_classes = 1 if arguments.add_to or windows else 2
     _check_classes(arguments.folder, names, folders, fewest_classes)
     labels = labels_like(model[1].classes_, names) if arguments.add_to else np.array(names)
-    run = runs.Run(search, arguments)
+    run = runs.FileRun(search, arguments)
 
     with run.drawing(arguments.confusion) as draw:
         with run.output(arguments.output, (".npz",), "model", arguments.descriptor) as output:
@@ -120,7 +120,7 @@ def labels_like(classes: Array, names: list[str]) -> Array:
         ) from None
 
 
-def leave_out_empty(run: runs.Run, rows: Rows) -> Array:
+def leave_out_empty(run: runs.FileRun, rows: Rows) -> Array:
     """Report each source in which nothing was counted, and tell which rows have any counts."""
     is_used = np.asarray(rows.features.any(axis=1))
     is_empty = ~np.isin(rows.numbers, rows.sources[is_used])
