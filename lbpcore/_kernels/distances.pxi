@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from .compiler cimport prefetch
-from .table cimport Metric, ceil_div
+from .table cimport BLOCK_MODELS, BLOCK_SAMPLES, Metric, ceil_div
 
 cdef enum:
     PARTIAL_SUMS = 16  # rows are padded to a multiple of twice this
@@ -256,6 +256,59 @@ cdef double dot(const void* a, const void* b, bint is_double, Py_ssize_t n) noex
     return dot_of[float](<const float*>a, <const float*>b, n)
 
 
+cdef inline void dot_block_of(
+    const floating** samples, const floating** models, Py_ssize_t n, real_vector zero,
+    double* out,
+) noexcept nogil:
+    cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
+    cdef real_vector sums[BLOCK_SAMPLES * BLOCK_MODELS]
+    cdef real_vector from_models[BLOCK_MODELS]
+    cdef real_vector from_sample
+    cdef floating partials[FLOATS]
+    cdef floating total
+    cdef Py_ssize_t step, i, j, x
+    for i in range(BLOCK_SAMPLES * BLOCK_MODELS):
+        sums[i] = zero
+    for step in range(n // lanes):
+        for j in range(BLOCK_MODELS):
+            load_reals(models[j], step * lanes, &from_models[j])
+        for i in range(BLOCK_SAMPLES):
+            load_reals(samples[i], step * lanes, &from_sample)
+            for j in range(BLOCK_MODELS):
+                x = i * BLOCK_MODELS + j
+                if real_vector is Floats:
+                    sums[x] = muladd_f(from_sample, from_models[j], sums[x])
+                else:
+                    sums[x] = muladd_d(from_sample, from_models[j], sums[x])
+    for i in range(BLOCK_SAMPLES * BLOCK_MODELS):
+        memcpy(partials, &sums[i], sizeof(real_vector))
+        total = partials[0]
+        for x in range(1, lanes):
+            total += partials[x]
+        out[i] = total
+    for x in range(n - n % lanes, n):
+        for i in range(BLOCK_SAMPLES):
+            for j in range(BLOCK_MODELS):
+                out[i * BLOCK_MODELS + j] += samples[i][x] * models[j][x]
+
+
+cdef void dot_block(
+    const char** samples, const char** models, bint is_double, Py_ssize_t n, double* out
+) noexcept nogil:
+    """Take the dot product of each of a few unpadded rows with each of a few others.
+
+    Unlike the other sums here, its rounding depends on the instruction set, as BLAS's does.
+    """
+    if is_double:
+        dot_block_of[double, Doubles](
+            <const double**>samples, <const double**>models, n, splat_d(0), out
+        )
+    else:
+        dot_block_of[float, Floats](
+            <const float**>samples, <const float**>models, n, splat_f(0), out
+        )
+
+
 cdef void logarithms(const void* shares, bint is_double, Py_ssize_t n, void* out) noexcept nogil:
     """Take the logarithm of each of the shares that `to_shares` gave."""
     cdef Py_ssize_t i
@@ -275,6 +328,7 @@ cdef void centre_roots(double* shares, const double* centre, Py_ssize_t n) noexc
 
 
 table.dot = dot
+table.dot_block = dot_block
 table.logarithms = logarithms
 table.centre_roots = centre_roots
 table.row_total = row_total

@@ -20,6 +20,8 @@ cdef enum:
     LARGEST_FILTER = 255
     QUICK_CUTS = 32  # the most cuts that the variance's first pass takes
     LONGEST_TAIL = 12  # of a smoothing kernel, beyond its centre
+    BLOCK_SAMPLES = 4  # whose dot products with BLOCK_MODELS rows share the registers
+    BLOCK_MODELS = 3
     LIMBS = 70
     RECORD_ROOM = 1 << 15  # the bytes that a median filter works in
 
@@ -291,6 +293,7 @@ cdef struct Kernels:
     double (*distance)(const void*, const void*, const void*, bint, Py_ssize_t,
                        Metric) noexcept nogil
     double (*dot)(const void*, const void*, bint, Py_ssize_t) noexcept nogil
+    void (*dot_block)(const char**, const char**, bint, Py_ssize_t, double*) noexcept nogil
     void (*logarithms)(const void*, bint, Py_ssize_t, void*) noexcept nogil
     void (*centre_roots)(double*, const double*, Py_ssize_t) noexcept nogil
 
