@@ -1,5 +1,6 @@
 """Nearest-histogram classification for scikit-learn."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from lbpcore._util.types import Array, ArrayLike
 
 METRICS = (*distances.METRICS, "mahalanobis")
 MODELS = ("auto", "sample", "class")
+_LARGE_GALLERY = 1 << 22  # bins
 
 
 class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # type: ignore[misc]
@@ -51,7 +53,8 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
     unknown : str or number, optional
         It must be set if `max_distance` is.
     workers : int, optional
-        Threads. None is one, and -1 is all.
+        Threads, and -1 is all. None is one, but leaves the matrix products of
+        ``"log_likelihood"`` and ``"mahalanobis"`` to NumPy's BLAS and its threads.
 
     Attributes
     ----------
@@ -412,7 +415,11 @@ def matcher_of(classifier: HistogramClassifier) -> Matcher:
     if classifier.metric == "mahalanobis" and gallery.is_pooled:
         raise ValueError("metric 'mahalanobis' needs the rows that were added up: call fit again")
     settings = _checked_settings(classifier)
-    return Matcher(gallery.pooled() if _pools_rows(classifier) else gallery, **settings)
+    if _pools_rows(classifier):
+        gallery = gallery.pooled()
+    # Our threads share out only the samples, and BLAS's can share out a large gallery too.
+    is_large = classifier.metric == "log_likelihood" and math.prod(gallery.shape) > _LARGE_GALLERY
+    return Matcher(gallery, uses_blas=classifier.workers is None or is_large, **settings)
 
 
 def scorer_of(classifier: HistogramClassifier) -> Scorer:

@@ -18,7 +18,7 @@ from lbpcore._util.types import Array
 # An all-zero model is twice as far.
 _FAR = 1e30
 _VALUES_AT_ONCE = 1 << 17  # in a block of rows, which then stays in the cache
-_ROWS_FOR_BLAS = 256  # that make it worth reading a large matrix
+_ROWS_AT_ONCE = 256  # that make it worth reading a large matrix
 _MOST_KEPT_SHARES = 1 << 24  # bytes
 
 
@@ -33,7 +33,8 @@ class Matches(NamedTuple):
 class Matcher:
     """A gallery under checked settings, which are those of `HistogramClassifier`.
 
-    `weights` has one entry for each column, and `workers` is a number of threads.
+    `weights` has one entry for each column, and `workers` is a number of threads. If it `uses_blas`,
+    matrix products run on BLAS's threads instead.
     """
 
     gallery: Gallery
@@ -43,6 +44,7 @@ class Matcher:
     n_neighbors: int = 1
     max_distance: float | None = None
     workers: int = 1
+    uses_blas: bool = True
 
     @property
     def n_models(self) -> int:
@@ -142,24 +144,34 @@ class Matcher:
     ) -> tuple[Array, ...]:
         """Apply `reduce` to the distances to the models, a block of rows at a time, and join that.
 
-        Many blocks get a thread each, and a few get all the threads in turn.
+        Many blocks get a thread each, and a few get all the threads in turn where they can.
         """
         scorer = self.scorer(samples.dtype)
         longest = max(scorer.n_models, scorer.n_features)
-        at_once = max(_VALUES_AT_ONCE // longest, min(_ROWS_FOR_BLAS, min(self.gallery.shape) // 8))
+        at_once = max(_VALUES_AT_ONCE // longest, min(_ROWS_AT_ONCE, min(self.gallery.shape) // 8))
         blocks = threads.blocks(len(samples), at_once)
-        has_many_blocks = len(blocks) >= 2 * self.workers
+        shares_blocks = len(blocks) >= 2 * self.workers
+        if isinstance(scorer, scoring.ProductScorer):
+            shares_blocks = not self.uses_blas
         results: list[tuple[Array, ...]] = [()] * len(blocks)
 
         def work(number: int) -> None:
             rows = samples[slice(*blocks[number])]
-            found = _model_distances(scorer, rows, 1 if has_many_blocks else self.workers)
+            found = self._model_distances(scorer, rows, 1 if shares_blocks else self.workers)
             results[number] = reduce(found, scorer)
 
-        threads.run(work, range(len(blocks)), self.workers if has_many_blocks else 1)
+        threads.run(work, range(len(blocks)), self.workers if shares_blocks else 1)
         if len(results) == 1:
             return results[0]
         return tuple(map(np.concatenate, zip(*results, strict=True)))
+
+    def _model_distances(self, scorer: scoring.Scorer, samples: Array, workers: int) -> Array:
+        if isinstance(scorer, scoring.ProductScorer):
+            return scorer.distances(samples, self.uses_blas)
+        assert isinstance(scorer, scoring.BinwiseScorer)
+        out = np.empty((len(samples), scorer.n_models), scorer.dtype)
+        distances.fill_binwise_distances(scorer, samples, out, workers)
+        return out
 
     def _in_result_dtype(self, values: Array, samples: Array) -> Array:
         dtype = distances.distance_dtype(samples.dtype, self.gallery.dtype)
@@ -197,15 +209,6 @@ class Matcher:
             return -nearest
         tie_breaker = nearest / (2 + 2 * np.abs(nearest))  # less than half a vote either way
         return self._votes(found) - tie_breaker
-
-
-def _model_distances(scorer: scoring.Scorer, samples: Array, workers: int) -> Array:
-    if isinstance(scorer, scoring.ProductScorer):
-        return scorer.distances(samples)
-    assert isinstance(scorer, scoring.BinwiseScorer)
-    out = np.empty((len(samples), scorer.n_models), scorer.dtype)
-    distances.fill_binwise_distances(scorer, samples, out, workers)
-    return out
 
 
 def _is_among_smallest(values: Array, count: int) -> Array:

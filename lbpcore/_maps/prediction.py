@@ -28,7 +28,7 @@ from lbpcore._util import machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array
 
-_TILE_BINS = 1 << 21  # in all the windows of a tile
+_TILE_BINS = 1 << 20  # in all the windows of a tile
 _TILE_SIDE = 2048  # pixels
 _STRIP_TILES = 4  # Tiles go down strips this wide, so that a file's cache holds what they share.
 
@@ -208,7 +208,7 @@ def _map_page(
     counter = page.counter(describer.plan, workers)
     tiles = list(_tiles(shape, settings.step, counter.count * describer.width))
     has_many_tiles = len(tiles) >= 2 * workers  # a few tiles get all the threads in turn
-    matcher = replace(matcher, workers=1 if has_many_tiles else workers)
+    matcher = replace(matcher, workers=1 if has_many_tiles else workers, uses_blas=False)
     matcher.scorer(describer.dtype)  # which each thread would otherwise prepare for itself
     table = None
     if settings.norm in (None, "l1"):

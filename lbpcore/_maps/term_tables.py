@@ -14,7 +14,7 @@ from lbpcore._maps import lookup
 from lbpcore._matching.scoring import LikelihoodScorer
 from lbpcore._util.types import Array
 
-_MOST_BYTES = 1 << 25
+_MOST_BYTES = 1 << 24
 _MOST_MODELS = 4 * lookup.GROUP
 _WINDOWS_PER_COUNT = 64  # that repay the making of a table
 
@@ -41,7 +41,7 @@ def make_term_table(
         return None
     n_groups = -(-n_models // lookup.GROUP)
     n_counts = min(window_area + 1, _MOST_BYTES // (8 * n_groups * lookup.GROUP * n_bins))
-    if n_windows < _WINDOWS_PER_COUNT * n_counts or 4 * n_counts < window_area:
+    if n_windows < _WINDOWS_PER_COUNT * n_counts or 8 * n_counts < window_area:
         return None
     total = window_area * n_histograms
     terms = np.zeros((n_groups, n_bins, n_counts, lookup.GROUP))

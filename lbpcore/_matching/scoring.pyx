@@ -1,8 +1,8 @@
 """Distances from histograms to a set of models, for Python and for native callers alike.
 
 A scorer encodes a sample as a vector, and measures from that to each model. Batches and single rows
-share both steps, except that a batch leaves its matrix product to BLAS. The distance from or to an
-all-zero row is NaN, and a class without any other distance is infinitely far.
+share both steps, except that a batch takes its dot products as one matrix product. The distance
+from or to an all-zero row is NaN, and a class without any other distance is infinitely far.
 
 A scorer does not change once it is made, so threads can share one.
 """
@@ -14,7 +14,9 @@ from libc.string cimport memset
 from lbpcore._engine.planes cimport Border, Plane, Rect, Stack, gather, place_in
 from lbpcore._engine.tile cimport Buffers
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport RUN, Metric, PixelType, ceil_div, item_size
+from lbpcore._kernels.table cimport (
+    BLOCK_MODELS, BLOCK_SAMPLES, RUN, Metric, PixelType, ceil_div, item_size,
+)
 
 import numpy as np
 
@@ -352,22 +354,63 @@ cdef class ProductScorer(Scorer):
         self.is_triangular = is_triangular
         self.reserve(0, len(matrix))
 
-    def distances(self, samples):
-        """Give the distance from each of a few samples to each model."""
+    def distances(self, samples, bint uses_blas):
+        """Give the distance from each of a few samples to each model.
+
+        Without BLAS it keeps to this thread. BLAS's threads spin for a while after each product,
+        and would take the cores from any threads of our own.
+        """
         vectors, own_terms = self.encode_rows(samples)
-        cdef Py_ssize_t i, n_rows = len(self.matrix)
-        products = np.empty((len(vectors), n_rows), self.dtype)
-        at_once = BAND if self.is_triangular else n_rows
-        for first in range(0, n_rows, at_once):
-            band = slice(first, first + at_once)
-            length = max(self.row_length(first), self.row_length(first + at_once - 1))
-            np.matmul(vectors[:, :length], self.matrix[band, :length].T, out=products[:, band])
+        products = np.empty((len(vectors), len(self.matrix)), self.dtype)
+        cdef Stack source = Stack(vectors)
         cdef Stack target = Stack(products, True)
         cdef const double[::1] terms = own_terms
+        cdef Py_ssize_t i
+        if uses_blas:
+            self.multiply_with_blas(vectors, products)
         with nogil:
+            if not uses_blas:
+                self.multiply(&source.first, &target.first)
             for i in range(terms.shape[0]):
                 self.finish(place_in(&target.first, i, 0), terms[i])
         return products[:, : self.n_models]
+
+    cdef int multiply_with_blas(self, vectors, out) except -1:
+        at_once = BAND if self.is_triangular else len(self.matrix)
+        for first in range(0, len(self.matrix), at_once):
+            band = slice(first, first + at_once)
+            length = self.longest_row(first, first + at_once - 1)
+            np.matmul(vectors[:, :length], self.matrix[band, :length].T, out=out[:, band])
+        return 0
+
+    cdef void multiply(self, const Plane* vectors, const Plane* out) noexcept nogil:
+        """Take the matrix in bands that stay in the cache, while all the vectors go by."""
+        cdef Py_ssize_t band, i, j, n_blocks = ceil_div(self.rows.first.height, BLOCK_MODELS)
+        cdef Py_ssize_t at_once = ceil_div(CACHED_BYTES, BLOCK_MODELS * self.row_bytes)
+        for band in range(ceil_div(n_blocks, at_once)):
+            for i in range(ceil_div(vectors.height, BLOCK_SAMPLES)):
+                for j in range(band * at_once, min((band + 1) * at_once, n_blocks)):
+                    self.multiply_block(vectors, i * BLOCK_SAMPLES, j * BLOCK_MODELS, out)
+
+    cdef void multiply_block(
+        self, const Plane* vectors, Py_ssize_t first_vector, Py_ssize_t first_row, const Plane* out
+    ) noexcept nogil:
+        """Multiply a few vectors by a few rows. At either's end, the last one is repeated."""
+        cdef const char* samples[BLOCK_SAMPLES]
+        cdef const char* models[BLOCK_MODELS]
+        cdef double products[BLOCK_SAMPLES * BLOCK_MODELS]
+        cdef Py_ssize_t n_vectors = min(<Py_ssize_t>BLOCK_SAMPLES, vectors.height - first_vector)
+        cdef Py_ssize_t n_rows = min(<Py_ssize_t>BLOCK_MODELS, out.width - first_row)
+        cdef Py_ssize_t i, j, length = self.longest_row(first_row, first_row + n_rows - 1)
+        for i in range(BLOCK_SAMPLES):
+            samples[i] = place_in(vectors, first_vector + min(i, n_vectors - 1), 0)
+        for j in range(BLOCK_MODELS):
+            models[j] = place_in(&self.rows.first, first_row + min(j, n_rows - 1), 0)
+        kernels.dot_block(samples, models, self.is_double, length, products)
+        for i in range(n_vectors):
+            for j in range(n_rows):
+                put(place_in(out, first_vector + i, 0), first_row + j, self.is_double,
+                    products[i * BLOCK_MODELS + j])
 
     cdef void measure(
         self, const char* vector, double own_term, const RowBuffers* buffers, char* out
@@ -376,14 +419,14 @@ cdef class ProductScorer(Scorer):
         cdef double product
         for j in range(self.rows.first.height):
             product = kernels.dot(vector, place_in(&self.rows.first, j, 0), self.is_double,
-                                  self.row_length(j))
+                                  self.longest_row(j, j))
             put(out, j, self.is_double, product)
         self.finish(out, own_term)
 
-    cdef Py_ssize_t row_length(self, Py_ssize_t row) noexcept nogil:
-        """Count a row's entries up to the last that need not be 0."""
-        if self.is_triangular and row >= self.n_models:
-            return min(row - self.n_models + 1, self.n_features)
+    cdef Py_ssize_t longest_row(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+        """Count the columns after which the rows from `first` to `last` hold only zeros."""
+        if self.is_triangular and first >= self.n_models:
+            return min(8 * ceil_div(last - self.n_models + 1, 8), self.n_features)  # whole vectors
         return self.n_features
 
     cdef void finish(self, char* products, double own_term) noexcept nogil:

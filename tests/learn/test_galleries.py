@@ -104,6 +104,9 @@ def test_one_row_without_the_gil_equals_a_batch(isa, rng, metric, dtype, shape):
         assert np.isfinite(expected).sum(axis=1).tolist() == [4, 4, 4, 0]
         found = [scorer_of(classifier).score_row(row) for row in rows[-4:]]
         np.testing.assert_allclose(found, expected, rtol=1e-9 if dtype[1] == "8" else 1e-4)
+        with pytest.warns(UserWarning, match="all zero"):  # given workers, it does without BLAS
+            threaded = classifier.set_params(workers=2).class_distances(rows[-5:])[1:]
+        np.testing.assert_allclose(threaded, expected, rtol=1e-9 if dtype[1] == "8" else 1e-4)
 
 
 @each_metric
