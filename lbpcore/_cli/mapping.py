@@ -74,7 +74,7 @@ def map_image(arguments: Namespace) -> int:
             files.write_distances(distance_file, result.distances)
         if arguments.figure:
             reading = ReadOptions(level=arguments.level, max_pixels=arguments.max_pixels)
-            backdrop = read_backdrop(arguments.image, reading).pixels
+            backdrop = read_backdrop(arguments.image, reading, arguments.workers).pixels
             if len(names) == 1 and not has_unknown:  # its classes would all be the same
                 draw("distance_map", backdrop, result)
             else:

@@ -33,8 +33,8 @@ class Matches(NamedTuple):
 class Matcher:
     """A gallery under checked settings, which are those of `HistogramClassifier`.
 
-    `weights` has one entry for each column, and `workers` is a number of threads. If it `uses_blas`,
-    matrix products run on BLAS's threads instead.
+    `weights` has one entry for each column, and `workers` is a number of threads. If it
+    `uses_blas`, matrix products run on BLAS's threads instead.
     """
 
     gallery: Gallery

@@ -1,5 +1,6 @@
 """A small copy of an image of any size, to draw a map over."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from lbpcore._execution import inputs
 from lbpcore._io.images import LazyImage, ReadOptions
 from lbpcore._io.opening import open_image
 from lbpcore._util import threads
-from lbpcore._util.interrupts import checkpoint
 from lbpcore._util.types import Array
 
 LONGEST_SIDE = 1600  # pixels that a figure can show
@@ -23,7 +23,7 @@ class Backdrop(NamedTuple):
     size: tuple[int, ...]
 
 
-def read_backdrop(source: Any, options: ReadOptions) -> Backdrop:
+def read_backdrop(source: Any, options: ReadOptions, workers: int = -1) -> Backdrop:
     """Read every few pixels of a source, from the smallest level of a pyramid that has enough."""
     if isinstance(source, Source):
         source = source.image
@@ -40,20 +40,25 @@ def read_backdrop(source: Any, options: ReadOptions) -> Backdrop:
             image.select_level(large_levels[-1])
         if image.stack:
             raise ValueError(f"image must be one image, not a stack of {image.stack}")
-        return Backdrop(_subsampled(image), size)
+        return Backdrop(_subsampled(image, threads.resolve(workers)), size)
 
 
-def _subsampled(image: LazyImage) -> Array:
+def _subsampled(image: LazyImage, workers: int) -> Array:
+    """Take every few pixels of an image, and average any channels."""
     page = image.page(0)
     stride = -(-max(image.size) // LONGEST_SIDE)
     side = stride * max(_BLOCK_SIDE // stride, 1)
     out = np.empty([-(-length // stride) for length in image.size], np.float32)
-    for top, bottom in threads.blocks(image.size[0], side):
-        for left, right in threads.blocks(image.size[1], side):
-            checkpoint()
-            block = page[..., top:bottom, left:right][..., ::stride, ::stride].astype(np.float32)
-            if inputs.is_masked(block):
-                block = block.filled(np.nan)
-            grey = block.mean(axis=0) if block.ndim == 3 else block
-            out[top // stride :, left // stride :][: grey.shape[0], : grey.shape[1]] = grey
+
+    def fill(corner: tuple[int, int]) -> None:
+        top, left = corner
+        block = page[..., top : top + side, left : left + side]
+        block = block[..., ::stride, ::stride].astype(np.float32)
+        if inputs.is_masked(block):
+            block = block.filled(np.nan)
+        grey = block.mean(axis=0) if block.ndim == 3 else block
+        out[top // stride :, left // stride :][: grey.shape[0], : grey.shape[1]] = grey
+
+    corners = product(range(0, image.size[0], side), range(0, image.size[1], side))
+    threads.run(fill, list(corners), workers)
     return np.ma.masked_invalid(out)
