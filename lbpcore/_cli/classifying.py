@@ -17,7 +17,7 @@ from lbpcore._util.types import Array
 _ROWS_AT_ONCE = 256  # at least, since each query goes over the whole gallery
 
 
-class _Samples(NamedTuple):
+class _DescribedFiles(NamedTuple):
     """Some good sources' numbers in the search, their names, and their rows."""
 
     numbers: list[int]
@@ -106,11 +106,11 @@ def evaluate(arguments: Namespace) -> int:
     return run.status()
 
 
-def _described(run: runs.FileRun, model: Any, arguments: Namespace) -> Iterator[_Samples]:
+def _described(run: runs.FileRun, model: Any, arguments: Namespace) -> Iterator[_DescribedFiles]:
     """Describe a run's sources as the model does. One with nothing to count is left out."""
     from lbpcore._learn.features import describer_of
 
-    samples = _Samples([], [], [])
+    samples = _DescribedFiles([], [], [])
     for rows in run.rows(describer_of(model[0], arguments.max_pixels), model[0].n_channels_):
         is_used = leave_out_empty(run, rows)
         samples.numbers.extend(rows.sources[is_used].tolist())
@@ -118,7 +118,7 @@ def _described(run: runs.FileRun, model: Any, arguments: Namespace) -> Iterator[
         samples.rows.append(rows.features[is_used])
         if len(samples.numbers) >= _ROWS_AT_ONCE:
             yield samples
-            samples = _Samples([], [], [])
+            samples = _DescribedFiles([], [], [])
     if samples.numbers:
         yield samples
 

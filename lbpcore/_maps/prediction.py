@@ -143,7 +143,7 @@ def map_source(
         return _map_page(page, describer, matcher, progress, n_threads)
 
 
-class _Tile(NamedTuple):
+class _MapTile(NamedTuple):
     """A rectangle of the map's entries."""
 
     rows: slice
@@ -151,7 +151,7 @@ class _Tile(NamedTuple):
 
 
 @dataclass
-class _Mapper:
+class _MapFiller:
     """Fills tiles of `classes` and `distances`, which start as -1 and NaN."""
 
     page: Page
@@ -165,7 +165,7 @@ class _Mapper:
     classes: Array
     distances: Array
 
-    def fill(self, tile: _Tile) -> None:
+    def fill(self, tile: _MapTile) -> None:
         down = self.rows.part(tile.rows.start, tile.rows.stop)
         across = self.cols.part(tile.cols.start, tile.cols.stop)
         is_covered = self.page.coverage(down, across) >= self.min_coverage
@@ -214,7 +214,7 @@ def _map_page(
     if settings.norm in (None, "l1"):
         n_histograms = counter.count * describer.plan.n_outputs
         table = make_term_table(matcher, math.prod(settings.window), n_histograms, math.prod(shape))
-    mapper = _Mapper(
+    filler = _MapFiller(
         page=page,
         counter=counter,
         rows=divisions[0].cells(),
@@ -232,24 +232,24 @@ def _map_page(
         total=math.prod(shape), unit=" windows", unit_scale=True, disable=not progress
     ) as bar:
 
-        def fill(tile: _Tile) -> None:
-            mapper.fill(tile)
+        def fill(tile: _MapTile) -> None:
+            filler.fill(tile)
             with lock:
-                bar.update(mapper.classes[tile].size)
+                bar.update(filler.classes[tile].size)
 
         threads.run(fill, tiles, workers if has_many_tiles else 1)
 
-    is_masked = np.isnan(mapper.distances)
+    is_masked = np.isnan(filler.distances)
     result = TextureMap(
-        np.ma.masked_array(mapper.classes, is_masked, fill_value=-1),
-        np.ma.masked_array(mapper.distances, is_masked.copy(), fill_value=np.nan),
+        np.ma.masked_array(filler.classes, is_masked, fill_value=-1),
+        np.ma.masked_array(filler.distances, is_masked.copy(), fill_value=np.nan),
     )
     result.step = settings.step
     result.image_size = page.size
     return result
 
 
-def _tiles(shape: tuple[int, ...], step: tuple[int, ...], n_bins: int) -> Iterator[_Tile]:
+def _tiles(shape: tuple[int, ...], step: tuple[int, ...], n_bins: int) -> Iterator[_MapTile]:
     """Cut a map into tiles whose windows take little memory, and little time."""
     n_windows = max(_TILE_BINS // n_bins, 1)
     width = min(math.isqrt(n_windows), max(_TILE_SIDE // step[1], 1), shape[1])
@@ -258,4 +258,4 @@ def _tiles(shape: tuple[int, ...], step: tuple[int, ...], n_bins: int) -> Iterat
     for first, stop in threads.blocks(len(columns), _STRIP_TILES):
         for rows in threads.blocks(shape[0], height):
             for cols in columns[first:stop]:
-                yield _Tile(slice(*rows), slice(*cols))
+                yield _MapTile(slice(*rows), slice(*cols))
