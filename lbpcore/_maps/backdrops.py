@@ -8,7 +8,7 @@ import numpy as np
 from lbpcore._batch.sources import Source
 from lbpcore._execution import inputs
 from lbpcore._io.images import LazyImage, ReadOptions
-from lbpcore._io.opening import open_image
+from lbpcore._io.opening import is_content, is_path, open_image
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
@@ -27,8 +27,8 @@ def read_backdrop(source: Any, options: ReadOptions, workers: int = -1) -> Backd
     """Read every few pixels of a source, from the smallest level of a pyramid that has enough."""
     if isinstance(source, Source):
         source = source.image
-    shape = np.shape(source) if isinstance(source, list) else getattr(source, "shape", None)
-    if shape is None:  # a file knows where its channels are
+    shape = np.shape(source) if isinstance(source, list) else getattr(source, "shape", ())
+    if is_path(source) or is_content(source) or isinstance(source, tuple):
         options = options._replace(channel_axis=-1)
     elif len(shape) == 3:
         options = options._replace(channel_axis=-1 if shape[-1] < shape[0] else -3)

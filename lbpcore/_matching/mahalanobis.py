@@ -14,7 +14,7 @@ from lbpcore._util import machine, threads
 from lbpcore._util.interrupts import checkpoint
 from lbpcore._util.types import Array
 
-_BINS_AT_ONCE = 1 << 20
+_BINS_AT_ONCE = 1 << 18
 _ROUNDING = 1e-24  # the trace of S that the rounding of equal rows' mean stays below
 
 
@@ -47,9 +47,13 @@ def fit_discriminant(
     n_rows = int(sizes.sum())
     rank = min(n_rows, n_bins)
     machine.check_fits((n_classes + 2 * rank, n_bins), np.float64, "use fewer bins, or chi2")
+    is_triangular = n_rows >= n_bins
+    # Each block adds to the whole covariance, so for that it must have many rows.
+    at_once = max(4 * _BINS_AT_ONCE, n_bins**2 // 4) if is_triangular else _BINS_AT_ONCE
 
     def root_blocks() -> Iterator[tuple[Array, Array]]:
-        for place, rows in threads.row_blocks(matrices, max(_BINS_AT_ONCE, rank * n_bins // 4)):
+        """Yield the classes and the roots of the shares of a few rows at a time."""
+        for place, rows in threads.row_blocks(matrices, at_once):
             checkpoint()
             is_used = totals[place] > 0
             shares = (rows if is_used.all() else rows[is_used]) / totals[place][is_used, None]
@@ -66,7 +70,6 @@ def fit_discriminant(
     residual_blocks = (
         np.subtract(roots, means[classes], out=roots) for classes, roots in root_blocks()
     )
-    is_triangular = n_rows >= n_bins
     scatter = _scatter(residual_blocks, projection, is_triangular)
     scatter /= max(n_rows, 1)
     means -= centre
@@ -93,7 +96,7 @@ def fit_discriminant(
         projected_factor = -1 / ridge
 
     offsets = np.full(n_classes, np.nan)
-    for first, stop in threads.blocks(n_classes, _BINS_AT_ONCE // n_bins):
+    for first, stop in threads.blocks(n_classes, 2 * _BINS_AT_ONCE // n_bins):
         some = means[first:stop]
         weighted = plain_factor * some + projected_factor * (some @ projection.T) @ projection
         np.copyto(offsets[first:stop], (weighted * some).sum(axis=1), where=sizes[first:stop] > 0)

@@ -4,6 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import lbpcore as lc
 from lbpcore import plot
@@ -53,7 +54,7 @@ def colour_at(figure, row, col):
     return np.asarray(figure.canvas.buffer_rgba())[-int(y), int(x), :3].tolist()
 
 
-@pytest.mark.parametrize("kind", ["grey", "colour", "thumbnail", "slide"])
+@pytest.mark.parametrize("kind", ["grey", "colour", "thumbnail", "Pillow", "slide"])
 def test_a_class_map_lies_where_its_windows_do(tmp_path, kind):
     result = lc.TextureMap(np.ma.array([[0, 1, -1, 1]], mask=[[0, 0, 0, 1]]), None)
     result.step = (1000, 1000)
@@ -62,6 +63,7 @@ def test_a_class_map_lies_where_its_windows_do(tmp_path, kind):
     if kind == "slide":
         tifffile.imwrite(tmp_path / "slide.tif", image, tile=(256, 256), compression="zlib")
     images = {"grey": image, "colour": np.dstack([image] * 3), "thumbnail": image[::50, ::50]}
+    images["Pillow"] = Image.fromarray(image)
     figure = plot.class_map(images.get(kind, tmp_path / "slide.tif"), result, ["_a", "$b^$", "c"])
     legend = figure.axes[0].get_legend()
     assert [text.get_text() for text in legend.get_texts()] == ["_a", "$b^$", "unknown"]
