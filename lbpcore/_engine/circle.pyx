@@ -240,7 +240,7 @@ cdef class Variance(Circle):
         return True
 
 
-cdef class Magnitude(Circle):
+cdef class DistanceFromCentre(Circle):
     """A reduction of 1e10 x |sample - centre|, over all the taps."""
 
     def __init__(self, offsets, window):
@@ -265,7 +265,7 @@ cdef class Magnitude(Circle):
         for group in range(ceil_div(self.taps.count, GROUP)):
             first = group * GROUP
             self.compare(tile, run, first, Side.ABOVE, 0, tile.scratch.bits)
-            kernels.add_sizes(
+            kernels.add_magnitudes(
                 self.taps.each + first, min(GROUP, self.taps.count - first),
                 <const uint8_t*>integers_of(tile).data + run.first, tile.scratch.bits, keep, run,
                 total,
@@ -345,7 +345,7 @@ cdef class SignAndMagnitude(Circle):
     def __init__(self, offsets, window, Mapper mapper):
         super().__init__(offsets, window, mapper.n_bins**2, 0.1, False)
         self.mapper = mapper
-        self.reductions = [Magnitude(offsets, window)]
+        self.reductions = [DistanceFromCentre(offsets, window)]
         self.forms |= AS_FIXED_POINT
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:

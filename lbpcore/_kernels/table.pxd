@@ -275,8 +275,8 @@ cdef struct Kernels:
     void (*add_values)(double*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     bint (*add_floats)(const float*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     void (*add_bytes)(const uint8_t*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
-    void (*add_sizes)(const Tap*, int, const uint8_t*, const uint8_t*, const uint8_t*, const Run*,
-                      Total*) noexcept nogil
+    void (*add_magnitudes)(const Tap*, int, const uint8_t*, const uint8_t*, const uint8_t*,
+                           const Run*, Total*) noexcept nogil
     void (*count_scale_signs)(const double*, const uint8_t*, double, const Run*,
                               ScaleSigns*) noexcept nogil
     double (*mean)(const Total*, int) noexcept nogil

@@ -43,33 +43,34 @@ cdef void add_values(
     Each round takes from every value its multiple of one power of two, which is so large that those
     multiples add up exactly. That leaves at least 38 bits less for the next round.
     """
-    cdef Doubles value, rounded, rounder, sums, sizes = splat_d(0)
+    cdef Doubles magnitudes = splat_d(0)
+    cdef Doubles value, rounded, rounder, sums
     cdef Py_ssize_t i
     cdef int exponent
     for i in range(n // DOUBLES):
         value = where_d(at_least_d(load_bytes_d(keep + i * DOUBLES), splat_d(1)),
                         load_d(values + i * DOUBLES))
         store_d(values + i * DOUBLES, value)
-        sizes = add_d(sizes, abs_d(value))
-    cdef double size = sum_of_lanes(sizes)
-    if not size < 1e300:
+        magnitudes = add_d(magnitudes, abs_d(value))
+    cdef double magnitude = sum_of_lanes(magnitudes)
+    if not magnitude < 1e300:
         for i in range(n):
             add_value(values[i], total)
         return
-    while size:
-        frexp(size, &exponent)
+    while magnitude:
+        frexp(magnitude, &exponent)
         rounder = splat_d(ldexp(6, exponent))  # Adding and subtracting it drops the low bits.
         sums = splat_d(0)
-        sizes = splat_d(0)
+        magnitudes = splat_d(0)
         for i in range(n // DOUBLES):
             value = load_d(values + i * DOUBLES)
             rounded = sub_d(add_d(value, rounder), rounder)
             value = sub_d(value, rounded)
             store_d(values + i * DOUBLES, value)
             sums = add_d(sums, rounded)
-            sizes = add_d(sizes, abs_d(value))
+            magnitudes = add_d(magnitudes, abs_d(value))
         add_value(sum_of_lanes(sums), total)
-        size = sum_of_lanes(sizes)
+        magnitude = sum_of_lanes(magnitudes)
 
 
 cdef bint add_floats(
@@ -124,11 +125,12 @@ cdef void add_bytes(
     add_value(total64(sums), total)
 
 
-cdef inline int64_t sizes_on_pixel(
+cdef inline int64_t magnitudes_on_pixel(
     const uint8_t* pixels, const uint8_t* centres, const uint8_t* keep, Py_ssize_t n
 ) noexcept nogil:
     """Sum 1e10 x |sample - centre| over the kept centres, for a sample that lies on a pixel."""
-    cdef Lanes pixel, centre, sums = splat8(0)
+    cdef Lanes sums = splat8(0)
+    cdef Lanes pixel, centre
     cdef Py_ssize_t i
     for i in range(n // BYTES):
         pixel = load(pixels + i * BYTES)
@@ -138,7 +140,7 @@ cdef inline int64_t sizes_on_pixel(
     return 10_000_000_000LL * total64(sums)
 
 
-cdef inline int64_t sizes_between_pixels(
+cdef inline int64_t magnitudes_between_pixels(
     const Tap* tap, const uint8_t* centres, const uint8_t* octet, int bit, const uint8_t* keep,
     const Run* run,
 ) noexcept nogil:
@@ -168,21 +170,22 @@ cdef inline int64_t sizes_between_pixels(
     return total - 10_000_000_000LL * total64(sums[4])
 
 
-cdef void add_sizes(
+cdef void add_magnitudes(
     const Tap* taps, int count, const uint8_t* centres, const uint8_t* bits, const uint8_t* keep,
     const Run* run, Total* total,
 ) noexcept nogil:
     """Add 1e10 x |sample - centre| for a group of taps on bytes, given their exact bits."""
-    cdef int64_t size = 0
+    cdef int64_t magnitude = 0
     cdef int p
     for p in range(count):
         if taps[p].down | taps[p].right:
-            size += sizes_between_pixels(&taps[p], centres, bits + p // 8 * OCTET, p % 8, keep, run)
+            magnitude += magnitudes_between_pixels(&taps[p], centres, bits + p // 8 * OCTET, p % 8,
+                                                   keep, run)
         else:
-            size += sizes_on_pixel(centres + taps[p].top * run.pitch + taps[p].left, centres, keep,
-                                   run.length)
-    add_value(size & 0xFFFFFFF, total)  # The sum may have more digits than a float64.
-    add_value(size - (size & 0xFFFFFFF), total)
+            magnitude += magnitudes_on_pixel(centres + taps[p].top * run.pitch + taps[p].left,
+                                             centres, keep, run.length)
+    add_value(magnitude & 0xFFFFFFF, total)  # The sum may have more digits than a float64.
+    add_value(magnitude - (magnitude & 0xFFFFFFF), total)
 
 
 cdef void count_scale_signs(
@@ -190,8 +193,13 @@ cdef void count_scale_signs(
 ) noexcept nogil:
     """Count the kept pixels of a run that show each sign of the image's scale."""
     cdef const double* below = pixels + run.pitch
-    cdef int64_t kept, above_ceiling = 0, outside_unit = 0, fractions = 0, unlike_next = 0
-    cdef Py_ssize_t i, n = run.length
+    cdef int64_t above_ceiling = 0
+    cdef int64_t outside_unit = 0
+    cdef int64_t fractions = 0
+    cdef int64_t unlike_next = 0
+    cdef int64_t kept
+    cdef Py_ssize_t n = run.length
+    cdef Py_ssize_t i
     for i in range(n):
         kept = keep[i]
         above_ceiling += kept & (fabs(pixels[i]) > ceiling)
@@ -207,8 +215,11 @@ cdef void count_scale_signs(
 cdef double mean(const Total* total, int terms) noexcept nogil:
     """Divide a total by `terms` times its count, rounding once. A non-finite value gives NaN."""
     cdef uint64_t digits[LIMBS]
-    cdef uint64_t divisor = total.count * terms, quotient = 0, rest = 0
-    cdef int64_t carry, sign = 1
+    cdef uint64_t divisor = total.count * terms
+    cdef uint64_t quotient = 0
+    cdef uint64_t rest = 0
+    cdef int64_t sign = 1
+    cdef int64_t carry
     cdef int i, place
     if total.infinities or not divisor:
         return NAN if total.infinities else 0
@@ -240,6 +251,6 @@ cdef double mean(const Total* total, int terms) noexcept nogil:
 table.add_values = add_values
 table.add_floats = add_floats
 table.add_bytes = add_bytes
-table.add_sizes = add_sizes
+table.add_magnitudes = add_magnitudes
 table.count_scale_signs = count_scale_signs
 table.mean = mean
