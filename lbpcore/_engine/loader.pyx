@@ -83,9 +83,11 @@ cdef class Loader(Buffers):
         if job.out.col_stride != size or job.out.row_stride % size:
             return False
         self.has_missing = False
-        return self.fill(job, source, source.depth, area, source.border, scratch,
-                         place_in(&job.out, area.top - job.out_top, area.left - job.out_left),
-                         job.out.row_stride // size) and not self.has_missing
+        cdef char* out = place_in(&job.out, area.top - job.out_top, area.left - job.out_left)
+        if not self.fill(job, source, source.depth, area, source.border, scratch, out,
+                         job.out.row_stride // size):
+            return False
+        return not self.has_missing
 
     cdef bint is_loaded(self, Tile tile, const Job* job, const PixelInput* source) noexcept nogil:
         """Tell whether the loaded pixels will do. Inside the image, borders make no difference."""
@@ -141,7 +143,8 @@ cdef class Loader(Buffers):
         buffer.spare = self.spare
         buffer.kind = kind_after(source, depth - 1, job.image.kind)
         cdef Plane filtered = job.image  # only the part that was made may be read
-        cdef Rect needed
+        cdef Rect needed, piece
+        cdef Py_ssize_t start
         # Where no border has to be added, the result needs no second copy.
         cdef bint is_direct = ((<PrefilterStage>prefilter).writes_any_pitch
                                and area.right - area.left >= BLOCK
@@ -151,8 +154,8 @@ cdef class Loader(Buffers):
         filtered.col_stride = item_size(filtered.kind)
         for i in range(n_rows):
             for j in range(n_cols):
-                needed = grown(Rect(rows[i].low, rows[i].high, cols[j].low, cols[j].high), halo,
-                               halo)
+                needed = Rect(rows[i].low, rows[i].high, cols[j].low, cols[j].high)
+                needed = grown(needed, halo, halo)
                 buffer.height = needed.bottom - needed.top
                 buffer.pitch = needed.right - needed.left
                 if not self.fill(job, source, depth - 1, needed, REFLECTED, scratch, buffer.pixels,
@@ -168,10 +171,9 @@ cdef class Loader(Buffers):
                 filtered.data = self.outputs[depth - 1] - (
                     rows[i].low * filtered.row_stride + cols[j].low * filtered.col_stride
                 )
-                gather(&filtered, Rect(rows[i].start, rows[i].stop, cols[j].start, cols[j].stop),
-                       border, out + filtered.col_stride * (
-                           (rows[i].start - area.top) * pitch + cols[j].start - area.left
-                       ), pitch)
+                piece = Rect(rows[i].start, rows[i].stop, cols[j].start, cols[j].stop)
+                start = (piece.top - area.top) * pitch + piece.left - area.left
+                gather(&filtered, piece, border, out + start * filtered.col_stride, pitch)
         return True
 
     cdef bint find_missing(self, const Job* job, const Border* border) noexcept nogil:

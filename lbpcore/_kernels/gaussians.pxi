@@ -5,7 +5,7 @@ the centre, so a flat patch stays exactly flat. Every sum goes from the outermos
 """
 
 from libc.math cimport INFINITY, fabsf, nextafterf, sqrtf
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, uint8_t
 
 from .compiler cimport keep_in_register
 from .table cimport BLOCK, RUN, Gaussian, ceil_div, on_cache_line
@@ -233,33 +233,40 @@ cdef void differentiate(
         store_derivatives(strip, n, g + x, d + x, shapes + x)
 
 
+cdef inline float rounded_down(double threshold) noexcept nogil:
+    """Return the float32 that other float32 values exceed exactly if they exceed the threshold."""
+    cdef float nearest = <float>threshold
+    return nextafterf(nearest, 0) if nearest > threshold else nearest
+
+
 cdef void structure_codes(
     const float** magnitudes, const uint8_t** shapes, const double* means, Py_ssize_t n,
     uint8_t* codes,
 ) noexcept nogil:
-    """Make LETRIST's codes of two adjacent scales.
+    """Make LETRIST's codes of two adjacent scales, for a multiple of 16 pixels.
 
     `magnitudes` and their `means` are g, g', d and d'. `shapes` are those of the two scales.
     """
     cdef const uint8_t* fine = shapes[0]
     cdef const uint8_t* coarse = shapes[1]
-    cdef int32_t strong[RUN]
-    cdef float thresholds[4]
-    cdef Lanes bits
-    cdef Py_ssize_t i, k
-    for k in range(4):  # rounded down, it parts float32 values as the true bar does
-        thresholds[k] = <float>(2 * means[k])
-        thresholds[k] = nextafterf(thresholds[k],
-                                   0) if thresholds[k] > 2 * means[k] else thresholds[k]
-    for i in range(n // FLOATS):
-        bits = splat8(0)
-        for k in range(4):
-            bits = mark32(bits,
-                          greater_f(load_f(magnitudes[k] + i * FLOATS), splat_f(thresholds[k])),
-                          splat32(8 >> k))
-        store(strong + i * FLOATS, bits)
+    cdef int16_t strong[RUN]  # G, G', D and D', highest bit first
+    cdef const float* values[4]
+    cdef Floats thresholds[4]
+    cdef Lanes bits[2]
+    cdef Py_ssize_t i, k, half, x
+    for k in range(4):
+        values[k] = magnitudes[k]
+        thresholds[k] = splat_f(rounded_down(2 * means[k]))
+    for i in range(ceil_div(n, SHORTS)):
+        for half in range(2):
+            x = min(i * SHORTS + half * FLOATS, n - FLOATS)
+            bits[half] = splat8(0)
+            for k in range(4):
+                bits[half] = mark32(bits[half], greater_f(load_f(values[k] + x), thresholds[k]),
+                                    splat32(8 >> k))
+        store(strong + i * SHORTS, in_order(pack32(bits[0], bits[1])))
     for i in range(n):
-        codes[i] = 9 * <uint8_t>strong[i] + 3 * (fine[i] & 3) + (coarse[i] & 3)
+        codes[i] = <uint8_t>(9 * strong[i]) + 3 * (fine[i] & 3) + (coarse[i] & 3)
 
 
 cdef void ratio_codes(const uint8_t** shapes, Py_ssize_t n, uint8_t* codes) noexcept nogil:

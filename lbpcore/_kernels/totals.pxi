@@ -79,7 +79,8 @@ cdef bint add_floats(
     """Add the kept values of a run, none of which is negative. Return False if it cannot.
 
     A float32 has 24 bits, and a sum of up to 1,024 needs 10 more. So plain float64 additions are
-    exact in any order, as long as the exponents of the values differ by at most 19.
+    exact in any order, as long as the exponents of the values differ by at most 19. Each of the 32
+    partial sums needs only 5 more bits, so those are exact up to a difference of 24.
     """
     cdef const uint32_t* words = <const uint32_t*>values
     cdef uint32_t kept[RUN]
@@ -92,13 +93,18 @@ cdef bint add_floats(
         kept[i] = words[i] & -<uint32_t>keep[i]
         largest = max(largest, kept[i])
         below_smallest = min(below_smallest, <uint32_t>(kept[i] - 1U))
-    if largest >> 23 > (below_smallest >> 23) + 19:
+    cdef int spread = <int>(largest >> 23) - <int>(below_smallest >> 23)
+    if spread > 24:
         return False
     for k in range(32):
         sums[k] = 0
     for i in range(n // 32):
         for k in range(32):
             sums[k] += kept_values[32 * i + k]
+    if spread > 19:
+        for k in range(32):
+            add_value(sums[k], total)
+        return True
     for k in range(1, 32 // DOUBLES):
         store_d(sums, add_d(load_d(sums), load_d(sums + k * DOUBLES)))
     add_value(sum_of_lanes(load_d(sums)), total)

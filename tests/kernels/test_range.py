@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import lbpcore as lc
+from lbpcore._descriptors.base import plan_of
+from lbpcore._engine.plan import ALL_REDUCTIONS
+from lbpcore._engine.walker import Walker
+from lbpcore._execution.means import new_totals
 
 
 @pytest.fixture
@@ -51,3 +55,20 @@ def test_codes_hold_to_the_ends_of_the_range(isa, image, descriptor, exponent):
 def test_letrist_holds_across_the_range_of_float32(isa, image, exponent):
     found = lc.LETRIST().histogram(np.ldexp(image, exponent))
     np.testing.assert_array_equal(found, lc.LETRIST().histogram(image))
+
+
+def exact_sums(image):
+    """Return the sums behind LETRIST's means, as Python integers."""
+    plan = plan_of(lc.LETRIST())
+    totals = new_totals(plan, 1)
+    height, width = image.shape
+    Walker(plan, image).add_totals(totals, 0, 1, (0, height, 0, width), ALL_REDUCTIONS)
+    return [sum(int(limb) << 32 * k for k, limb in enumerate(total[2:])) for total in totals[0]]
+
+
+@pytest.mark.parametrize("exponent", range(0, -40, -3))
+def test_sums_of_float32_are_exact_however_far_apart_the_values(isa, rng, exponent):
+    """Turning the image upside down keeps each value, and changes the order of the sums."""
+    image = rng.random((71, 150), np.float32)
+    image[:, 100:] *= np.float32(2.0**exponent)
+    assert exact_sums(image) == exact_sums(image[::-1])
