@@ -5,9 +5,9 @@ operator needs to compute the codes of some pixels of one cell.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcpy
 
 from lbpcore._kernels.compiler cimport lowest_bit
+from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport RUN, ceil_div
 
 from .job cimport edge
@@ -19,7 +19,6 @@ from .workspace cimport DEFERRED_BYTES
 
 cdef enum:
     WIDEST_VECTOR = 16  # The kernels take whole vectors of float32.
-    STRETCH = 512  # So many positions of a row are searched at a time.
 
 cdef struct DeferredGroup:
     const Term* term
@@ -51,43 +50,30 @@ cdef void defer_differing(
 cdef void defer_in_cell(
     Workspace workspace, DeferredGroup group, Rect centres, const uint8_t* keep
 ) noexcept nogil:
-    """Do `defer_differing` within one cell, in steps that leave few branches to be mispredicted."""
+    """Do `defer_differing` within one cell, 64 pixels at a time."""
     cdef Rect tile = workspace.tile.area
     cdef Py_ssize_t width = centres.right - centres.left
     cdef int32_t positions[RUN]
-    cdef int32_t words[STRETCH >> 3]
-    cdef Py_ssize_t i, y, piece, start, stop, position, n_words, n = 0
+    cdef Py_ssize_t y, piece, start, position
+    cdef Py_ssize_t n = 0
     cdef uint64_t differences
     for y in range(centres.top, centres.bottom):
-        for piece in range(ceil_div(width, STRETCH)):
-            start = (y - tile.top) * workspace.tile.pitch + centres.left - tile.left
-            stop = start + min((piece + 1) * STRETCH, width)
-            start += piece * STRETCH
-            n_words = 0
-            for i in range(ceil_div(stop - start, 8)):
-                words[n_words] = start + 8 * i
-                n_words += differences_at(workspace, start + 8 * i) != 0
-            for i in range(n_words):
-                differences = differences_at(workspace, words[i])
-                while differences:
-                    position = lowest_bit(differences) // 8
-                    differences &= ~(0xFFULL << 8 * position)
-                    position += words[i]
-                    positions[n] = position
-                    n += (position < stop) & (keep[position] if keep else 1)
-            if n > RUN - STRETCH:
+        for piece in range(ceil_div(width, 64)):
+            start = (y - tile.top) * workspace.tile.pitch + centres.left - tile.left + 64 * piece
+            differences = kernels.find_differences(workspace.results + start,
+                                                   workspace.more_results + start)
+            if width - 64 * piece < 64:
+                differences &= (1ULL << (width - 64 * piece)) - 1
+            while differences:
+                position = start + lowest_bit(differences)
+                differences &= differences - 1
+                positions[n] = position
+                n += keep[position] if keep else 1
+            if n > RUN - 64:
                 append_group(workspace, group, positions, n)
                 n = 0
     if n:
         append_group(workspace, group, positions, n)
-
-
-cdef inline uint64_t differences_at(Workspace workspace, Py_ssize_t position) noexcept nogil:
-    """Compare eight codes under the lowest and the highest means. A byte is 0 where they agree."""
-    cdef uint64_t lowest, highest
-    memcpy(&lowest, workspace.results + position, 8)
-    memcpy(&highest, workspace.more_results + position, 8)
-    return lowest ^ highest
 
 
 cdef inline Py_ssize_t whole_vectors(Py_ssize_t n_pixels) noexcept nogil:

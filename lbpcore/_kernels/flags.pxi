@@ -30,6 +30,19 @@ cdef Py_ssize_t count_flags(const uint8_t* flags, Py_ssize_t n) noexcept nogil:
     return total64(sums)
 
 
+cdef uint64_t find_differences(const char* a, const char* b) noexcept nogil:
+    """Compare 64 bytes, and return a bit for each that differs."""
+    cdef uint64_t flags[8]
+    cdef uint64_t bits = 0
+    cdef int i
+    for i in range(64 // BYTES):
+        store(<char*>flags + i * BYTES,
+              min8(xor(load(a + i * BYTES), load(b + i * BYTES)), splat8(1)))
+    for i in range(8):  # the product gathers eight flags in its top byte
+        bits |= flags[i] * 0x0102040810204080ULL >> 56 << 8 * i
+    return bits
+
+
 cdef inline bint flag_above(
     const item* pixels, item offset, item kept_bits, item highest, Py_ssize_t n, uint8_t* flags
 ) noexcept nogil:
@@ -94,5 +107,6 @@ cdef void clear_flagged(void* pixels, int size, const uint8_t* flags, Py_ssize_t
 table.to_flags = to_flags
 table.merge_flags = merge_flags
 table.count_flags = count_flags
+table.find_differences = find_differences
 table.find_unusable = find_unusable
 table.clear_flagged = clear_flagged
