@@ -20,7 +20,7 @@ from common import cut, describe_machine, four_photographs, megapixel, print_tab
 
 
 def scratch(call: Callable[[], np.ndarray]) -> str:
-    """The most that the call has allocated at once, beyond its result."""
+    """Measure the most that a call allocates at once, beyond its result."""
     tracemalloc.start()
     result = call()
     peak = tracemalloc.get_traced_memory()[1]
@@ -34,7 +34,7 @@ def import_time() -> float:
 
 
 def command(*arguments: object) -> list[str]:
-    """Linux only. A process that is forked from this one would inherit its peak."""
+    """Measure `lbpcore extract` in a fresh process, without its workers. This needs Linux."""
     code = (
         "import lbpcore._cli; assert not lbpcore._cli.main(); "
         "print(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
@@ -54,7 +54,9 @@ def commands(folder: Path) -> Iterator[list[str]]:
         *command(folder / "files", out, "-dlbp:8,1,u2", "--grid=4"),
     ]
 
-    colour, slide, side = four_photographs()[:512, :512].copy(), folder / "slide.tif", 60_000
+    colour = four_photographs()[:512, :512].copy()
+    slide = folder / "slide.tif"
+    side = 60_000
     tiles = repeat(imagecodecs.jpeg8_encode(colour), (side // 512 + 1) ** 2)
     layout = {"shape": (side, side, 3), "dtype": "u1", "tile": (512, 512), "compression": "jpeg"}
     tifffile.imwrite(slide, tiles, photometric="ycbcr", bigtiff=True, **layout)

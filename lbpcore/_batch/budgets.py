@@ -6,11 +6,13 @@ go in a batch and where it runs, and never the rows.
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from lbpcore._batch.drawing import Sources
 from lbpcore._batch.pages import OpenSource
 from lbpcore._batch.rows import Failure
 from lbpcore._batch.sources import Batch, Source, bytes_held, is_file
@@ -70,13 +72,13 @@ class Budget:
         batch: Batch,
         open_source: Callable[[Source], OpenSource],
         work: Callable[[OpenSource, int], Iterable[Any]],
-    ) -> Iterator[Any]:
+    ) -> Generator[Any, None, None]:
         """Open each source that the limits allow, and yield what `work` makes of it and its number.
 
         A bad source gives a `Failure`. The first source is always allowed.
         """
         are_files = batch.holds_files()
-        source_cost = _FILE_COST if are_files else _ARRAY_COST
+        source_cost = (_FILE_COST if are_files else _ARRAY_COST) * len(batch.columns())
         pixel_cost = self.pixel_cost + (_decoding_cost(batch.name(0)) if are_files else 0)
         for index in range(len(batch)):
             source = batch.source(index)
@@ -85,7 +87,9 @@ class Budget:
             try:
                 with open_source(source) as opened:
                     image = opened.image
-                    self.native_cost += pixel_cost * math.prod(image.stack + image.size)
+                    n_pages = math.prod(image.stack)
+                    self.python_cost += (n_pages - 1) * source_cost
+                    self.native_cost += n_pages * image.size[0] * image.size[1] * pixel_cost
                     yield from work(opened, batch.first + index)
             except SOURCE_ERRORS as error:
                 yield Failure(batch.first + index, source.name, error)
@@ -104,11 +108,53 @@ class Budget:
         self.native_cost += n_pixels * self.pixel_cost
 
 
+class Forecast:
+    """What the sources to come will need, judged by the latest batch.
+
+    Attributes
+    ----------
+    latest : Budget
+        What the latest batch used. At first it is a guess.
+    count : int or None
+        The number of sources, which is None for an iterator.
+    n_finished : int
+        The number that are done.
+    """
+
+    def __init__(self, sources: Sources, pixel_cost: float, row_bytes: int) -> None:
+        self.latest = _guess_use(sources.peek(), pixel_cost, row_bytes)
+        self.count = sources.count
+        self.n_finished = sources.n_drawn
+        self._start = time.monotonic()
+
+    @property
+    def cost_left(self) -> float:
+        """The cost of the sources that are not done. An iterator may have as many again to come."""
+        n_left = self.n_finished + 1 if self.count is None else self.count - self.n_finished
+        return n_left * self.latest.cost / self.latest.n_sources
+
+    @property
+    def suits_threads(self) -> bool:
+        """Whether so little of the work holds the GIL that threads will not wait for each other."""
+        return self.latest.native_cost > 3 * self.latest.python_cost
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the sources take far longer than their sizes explain, as over a network."""
+        expected_seconds = 1e-9 * self.n_finished * self.latest.cost / self.latest.n_sources
+        return time.monotonic() - self._start > 1 + 10 * expected_seconds
+
+    def n_within(self, cost: float, n_bytes: float) -> float:
+        """Return how many sources would stay within this cost and this size of results."""
+        latest = self.latest
+        return latest.n_sources * min(cost / latest.cost, n_bytes / max(latest.n_bytes, 1))
+
+
 def _decoding_cost(name: str) -> float:
     return _DECODING_COSTS.get(name.rpartition(".")[2].lower(), _DECODING_COST)
 
 
-def guess_use(batch: Batch | None, pixel_cost: float, row_bytes: int) -> Budget:
+def _guess_use(batch: Batch | None, pixel_cost: float, row_bytes: int) -> Budget:
     """Guess what a batch's first source will use, from its size in memory or on disk."""
     use = Budget(pixel_cost, n_bytes=row_bytes)
     given: Any = batch.images[0] if batch else None

@@ -116,11 +116,11 @@ class Describer:
 
     def n_bytes(self, opened: OpenSource) -> int:
         """Estimate the size of a source's rows. Its channels and labels are not known yet."""
+        settings = self.settings
         stack = opened.image.stack
         shape = stack[:-1] if self.takes_volumes else stack
-        if self.settings.window:
-            window, step = self.settings.window, self.settings.step
-            shape += divide(opened.image.size, None, window, step, None)[0]
+        if settings.window:
+            shape += divide(opened.image.size, None, settings.window, settings.step, None)[0]
         return math.prod(shape) * self.width * self.dtype.itemsize
 
     def rows_of_small_images(
@@ -134,7 +134,8 @@ class Describer:
         Return a row for each, and the indices of those that are left for `rows_of`, because they
         are too large or have something wrong.
         """
-        grid, norm = self.settings.grid, self.settings.norm
+        grid = self.settings.grid
+        norm = self.settings.norm
         if isinstance(images, np.ndarray):
             try:
                 found = self.descriptor.histogram(
@@ -174,7 +175,8 @@ class Describer:
 
     def row_of(self, page: Page, workers: int) -> Array:
         """Describe a page that has no windows or labels, as a matrix of one row."""
-        grid, norm = self.settings.grid, self.settings.norm
+        grid = self.settings.grid
+        norm = self.settings.norm
         if not page.chunks:
             stack = page.masked_stack()
             found = histograms.histogram(self.plan, stack, grid=grid, norm=norm, workers=workers)
@@ -246,7 +248,9 @@ class Describer:
 
 def _checked(settings: Settings, has_labels: bool, n_axes: int) -> Settings:
     """Refuse settings that suit no image, and give each size for every axis."""
-    grid, window, step = settings.grid, settings.window, settings.step
+    grid = settings.grid
+    window = settings.window
+    step = settings.step
     inputs.check_batch_axis(settings.channel_axis)
     check_regions(grid, window, step, has_labels or None, n_axes)
     min_coverage = checks.real("min_coverage", settings.min_coverage, 0, 1)

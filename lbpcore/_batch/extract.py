@@ -11,8 +11,8 @@ import numpy as np
 from lbpcore._batch.describing import Describer, Settings
 from lbpcore._batch.drawing import Sources
 from lbpcore._batch.rows import Failure, Rows
-from lbpcore._batch.scheduling import Schedule
 from lbpcore._batch.streaming import DescribeBatch, describe
+from lbpcore._batch.workers import Schedule
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._util import checks, machine
 from lbpcore._util.public import public

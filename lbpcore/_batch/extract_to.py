@@ -16,8 +16,8 @@ from lbpcore._batch.fingerprints import fingerprint
 from lbpcore._batch.formats.table import Table
 from lbpcore._batch.journal import Journal
 from lbpcore._batch.rows import Failure, Rows
-from lbpcore._batch.scheduling import Schedule
 from lbpcore._batch.streaming import DescribeBatch, LargeSource, describe
+from lbpcore._batch.workers import Schedule
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._io import archives

@@ -1,6 +1,6 @@
 """Fitting a descriptor on a batch of sources."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,8 +10,9 @@ from lbpcore._batch.budgets import Budget
 from lbpcore._batch.describing import Describer, Settings
 from lbpcore._batch.drawing import Sources, is_one_source
 from lbpcore._batch.pages import OpenSource, Page
-from lbpcore._batch.scheduling import Deferred, Schedule, ordered_map
+from lbpcore._batch.scheduling import Deferred, ordered_map
 from lbpcore._batch.sources import Batch
+from lbpcore._batch.workers import Schedule
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.fitting import Fitter
 from lbpcore._execution import inputs
@@ -51,7 +52,7 @@ def fit(
         raise ValueError(f"no image could be used: {first_error}")
 
     if not fitter.is_complete:
-        # An executor that does not pickle its work, or does so once, might share a copy.
+        # Only our own workers are sure to get a copy of the fitter for each batch.
         own_workers = schedule._replace(executor=None)
         with closing(ordered_map(work, sources, own_workers, _PIXEL_COST)) as results:
             for _, result in results:
@@ -77,7 +78,7 @@ class _FitBatch:
     def __reduce__(self) -> tuple[Any, ...]:
         return _FitBatch, (self.describer, self.fitter.empty_copy(), True)
 
-    def __call__(self, batch: Batch, budget: Budget) -> Iterator[Any]:
+    def __call__(self, batch: Batch, budget: Budget) -> Generator[Any, None, None]:
         without_labels = replace(batch, labels=None)
         yield from budget.each_source(
             without_labels, self.describer.open, partial(self._add, budget)

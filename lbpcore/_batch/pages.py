@@ -63,13 +63,14 @@ class Page(NamedTuple):
         has_no_data = inputs.is_masked(self.pixels) or getattr(self.pixels, "is_masked", False)
         if self.mask is None and not has_no_data:
             return np.ones((len(rows.starts), len(cols.starts)))
-        tops, bottoms = rows.edges[rows.starts], rows.edges[rows.stops]
-        lefts, rights = cols.edges[cols.starts], cols.edges[cols.stops]
+        tops = rows.first_pixels
+        bottoms = rows.edges[rows.stops]
+        lefts = cols.first_pixels
+        rights = cols.edges[cols.stops]
         counts = np.zeros((len(tops), len(lefts)), np.int64)
-        spans = _spans(tops[0], bottoms[-1], _BLOCK_SHAPE[0])
-        for (top, bottom), (left, right) in product(
-            spans, _spans(lefts[0], rights[-1], _BLOCK_SHAPE[1])
-        ):
+        bands = _spans(tops[0], bottoms[-1], _BLOCK_SHAPE[0])
+        strips = _spans(lefts[0], rights[-1], _BLOCK_SHAPE[1])
+        for (top, bottom), (left, right) in product(bands, strips):
             usable = self._usable(np.s_[..., top:bottom, left:right], has_no_data)
             if usable.any():
                 down, in_rows = _sum_between(usable, tops - top, bottoms - top)
@@ -100,9 +101,8 @@ def _sum_between(values: Array, starts: Array, stops: Array) -> tuple[slice, Arr
     touching = slice(stops.searchsorted(0, "right"), starts.searchsorted(len(values)))
     totals = np.zeros((len(values) + 1, values.shape[1]), np.int32)
     np.cumsum(values, axis=0, dtype=np.int32, out=totals[1:])
-    return touching, totals[stops[touching].clip(max=len(values))] - totals[
-        starts[touching].clip(min=0)
-    ]
+    ends = stops[touching].clip(max=len(values))
+    return touching, totals[ends] - totals[starts[touching].clip(min=0)]
 
 
 class OpenSource:

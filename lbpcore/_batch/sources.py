@@ -2,12 +2,16 @@
 
 import os
 from dataclasses import KW_ONLY, dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from lbpcore._io.opening import is_lazy_array, is_path
 from lbpcore._util.public import Public
+
+# For these types, these give what `bytes_held` does, and are several times as quick.
+_QUICK_MEASURES = {bytes: len, np.ndarray: attrgetter("nbytes")}
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -175,6 +179,19 @@ class Batch:
     def columns(self) -> list[Any]:
         """Return the images, and the masks and the labels if there are any."""
         return [column for column in (self.images, self.masks, self.labels) if column is not None]
+
+    def within_bytes(self, max_bytes: int) -> "Batch":
+        """Return the first sources, as far as their arrays and bytes fit. There is at least one."""
+        sizes = np.zeros(len(self), np.int64)
+        for column in self.columns():
+            if isinstance(column, np.ndarray):
+                sizes += column[0].nbytes
+                continue
+            types = set(map(type, column))
+            if not all(issubclass(each, (str, os.PathLike)) for each in types):
+                measure: Any = _QUICK_MEASURES.get(types.pop()) if len(types) == 1 else None
+                sizes += np.fromiter(map(measure or bytes_held, column), np.int64, len(column))
+        return self.part(0, max(1, int(sizes.cumsum().searchsorted(max_bytes, "right"))))
 
     def holds_files(self) -> bool:
         """Tell whether the images are all files or bytes, apart from any that have failed."""

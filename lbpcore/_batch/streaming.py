@@ -15,8 +15,9 @@ from lbpcore._batch.describing import Describer
 from lbpcore._batch.drawing import Sources
 from lbpcore._batch.pages import OpenSource
 from lbpcore._batch.rows import Failure, Rows, concatenate, join_as_source
-from lbpcore._batch.scheduling import Deferred, Reuse, Schedule, ordered_map
+from lbpcore._batch.scheduling import Deferred, Reuse, ordered_map
 from lbpcore._batch.sources import Batch, Source, blamed
+from lbpcore._batch.workers import Schedule
 from lbpcore._io.errors import SOURCE_ERRORS, BadSource
 from lbpcore._util.types import Array
 
@@ -54,7 +55,7 @@ class DescribeBatch:
     takes_fingerprints: bool = False
     store: Callable[[Rows], Any] | None = None
 
-    def __call__(self, batch: Batch, budget: Budget) -> Iterator[Any]:
+    def __call__(self, batch: Batch, budget: Budget) -> Generator[Any, None, None]:
         describing = _Describing(self, batch, budget)
         for result in _merged(describing.results()):
             if isinstance(result, Rows):

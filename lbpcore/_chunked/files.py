@@ -15,8 +15,9 @@ import numpy as np
 from lbpcore._batch.describing import Describer, Settings
 from lbpcore._batch.drawing import Sources
 from lbpcore._batch.extract import feature_matrix, matrix_dtype
-from lbpcore._batch.scheduling import Schedule, working_folder
+from lbpcore._batch.scheduling import working_folder
 from lbpcore._batch.sources import Batch, Source
+from lbpcore._batch.workers import Schedule
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._io.errors import SOURCE_ERRORS
 from lbpcore._io.images import LazyImage, ReadOptions

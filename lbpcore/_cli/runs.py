@@ -3,7 +3,7 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from itertools import chain
@@ -15,9 +15,10 @@ from lbpcore._batch.budgets import Budget
 from lbpcore._batch.describing import Describer
 from lbpcore._batch.pages import OpenSource
 from lbpcore._batch.rows import Failure, Rows, concatenate, join_as_source
-from lbpcore._batch.scheduling import Schedule, ordered_map
+from lbpcore._batch.scheduling import ordered_map
 from lbpcore._batch.sources import Batch
 from lbpcore._batch.streaming import DescribeBatch, LargeSource, describe
+from lbpcore._batch.workers import Schedule
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
 from lbpcore._io import archives
@@ -114,7 +115,7 @@ class FileRun:
         """Yield each good file's name, and what `convert` makes of its grey pixels."""
         open_source = partial(OpenSource, options=ReadOptions(max_pixels=self.max_pixels))
 
-        def read(batch: Batch, budget: Budget) -> Iterator[Any]:
+        def read(batch: Batch, budget: Budget) -> Generator[Any, None, None]:
             def converted(opened: OpenSource, number: int) -> Iterator[tuple[str, Array]]:
                 pixels = convert(opened.image.read())
                 budget.n_bytes += pixels.nbytes

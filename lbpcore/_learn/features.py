@@ -12,7 +12,7 @@ from lbpcore._batch import fitting
 from lbpcore._batch.describing import Describer, Settings
 from lbpcore._batch.drawing import Sources
 from lbpcore._batch.extract import feature_matrix
-from lbpcore._batch.scheduling import Schedule
+from lbpcore._batch.workers import Schedule
 from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.fitting import Fitter
 from lbpcore._descriptors.lbp import LBP

@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import pages, scheduling, windows
+from lbpcore._batch import pages, windows, workers
 from lbpcore._batch.formats import parquet
 from lbpcore._batch.formats.csv_lines import format_lines
 from lbpcore._descriptors.naming import named
@@ -31,7 +31,7 @@ def out(request, tmp_path, monkeypatch):
 def pieces(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(windows, "BAND_BYTES", 100)
-        monkeypatch.setattr(scheduling, "_RESULT_BYTES", 400)
+        monkeypatch.setattr(workers, "_RESULT_BYTES", 400)
         monkeypatch.setattr(parquet, "_GROUP_BYTES", 1000)
 
 

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import scheduling, windows
+from lbpcore._batch import windows, workers
 from lbpcore._io import opening
 
 NAMES = [f"{i}.png" for i in range(12)]
@@ -46,9 +46,9 @@ def start(preparation):
     """Another process, which writes `out.npz` a file at a time."""
     code = f"""
 import os, signal, sys, threading, lbpcore as lc
-from lbpcore._batch import records, scheduling
+from lbpcore._batch import records, workers
 from lbpcore._batch.formats import npz
-scheduling._LONGEST_BATCH = 1
+workers._LONGEST_BATCH = 1
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def before(owner, name, count, action):
@@ -196,7 +196,7 @@ def test_named_bytes_resume_from_an_iterator_that_failed(opened):
 
 def test_a_source_of_many_records_resumes(opened, monkeypatch):
     monkeypatch.setattr(windows, "BAND_BYTES", 5000)
-    monkeypatch.setattr(scheduling, "_RESULT_BYTES", 20_000)
+    monkeypatch.setattr(workers, "_RESULT_BYTES", 20_000)
     stop_after(NAMES, window=20)
     opened.clear()
     finish(NAMES[::-1])

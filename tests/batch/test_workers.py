@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import describing, processes, scheduling
+from lbpcore._batch import describing, processes, workers
 from lbpcore._io import opening
 
 NAMES = [f"{i}.png" for i in range(16)]
@@ -37,7 +37,7 @@ def images(photo, tmp_path, monkeypatch):
 @pytest.fixture
 def every_batch_is_long(monkeypatch):
     for name in ("_WORTH_THREADS", "_WORTH_PROCESSES", "_WORTH_PROCESSES_OVER_THREADS"):
-        monkeypatch.setattr(scheduling, name, 0)
+        monkeypatch.setattr(workers, name, 0)
 
 
 @pytest.fixture
@@ -185,9 +185,9 @@ def test_no_worker_outlives_a_script_without_a_guard(images, how):
 import signal, sys
 sys.path.insert(0, {str(Path(probes.__file__).parent)!r})
 import lbpcore as lc, probes
-from lbpcore._batch import scheduling
+from lbpcore._batch import workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
-scheduling._WORTH_THREADS = scheduling._WORTH_PROCESSES = 0
+workers._WORTH_THREADS = workers._WORTH_PROCESSES = 0
 sources = [*{NAMES[:12]}, *map(probes.Endless, {NAMES[12:]})]
 lc.extract_to("out.npz", lc.LBP(8, 1, "raw"), sources, workers=2)
 """)
@@ -197,11 +197,11 @@ lc.extract_to("out.npz", lc.LBP(8, 1, "raw"), sources, workers=2)
         while not list(Path().glob("worker*")):
             assert script.poll() is None
             time.sleep(0.01)
-        workers = psutil.Process(script.pid).children(recursive=True)
+        children = psutil.Process(script.pid).children(recursive=True)
         script.kill() if how == "SIGKILL" else os.killpg(script.pid, signal.SIGINT)
         assert script.wait(60) != 0
     deadline = time.monotonic() + 60
-    while any(map(is_alive, workers)):
+    while any(map(is_alive, children)):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     assert Path("out.npz").read_bytes() == b"old"
