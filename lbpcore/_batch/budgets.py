@@ -80,8 +80,7 @@ class Budget:
         are_files = batch.holds_files()
         source_cost = (_FILE_COST if are_files else _ARRAY_COST) * len(batch.columns())
         pixel_cost = self.pixel_cost + (_decoding_cost(batch.name(0)) if are_files else 0)
-        for index in range(len(batch)):
-            source = batch.source(index)
+        for number, source in enumerate(batch.sources(), batch.first):
             self.n_sources += 1
             self.python_cost += source_cost
             try:
@@ -90,9 +89,9 @@ class Budget:
                     n_pages = math.prod(image.stack)
                     self.python_cost += (n_pages - 1) * source_cost
                     self.native_cost += n_pages * image.size[0] * image.size[1] * pixel_cost
-                    yield from work(opened, batch.first + index)
+                    yield from work(opened, number)
             except SOURCE_ERRORS as error:
-                yield Failure(batch.first + index, source.name, error)
+                yield Failure(number, source.name, error)
             if self.python_cost + self.native_cost > self.max_cost or self.n_bytes > self.max_bytes:
                 return
 

@@ -101,7 +101,7 @@ class Sources:
         kept = []
         copies = []
         for batch in self.batches(1):
-            source = batch.source(0)
+            source = next(batch.sources())
             if batch.is_fleeting:
                 copies.append((source, _FileCopy(source.image), _FileCopy(source.mask)))
             kept.append(source)

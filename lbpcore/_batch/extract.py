@@ -113,7 +113,8 @@ def feature_matrix(
         for result in results:
             if isinstance(result, Rows):
                 stop = result.first + len(result.features)
-                matrix = _with_room(matrix, (sources.count or stop, result.n_features), dtype)
+                n_rows = max(sources.count or 0, stop)
+                matrix = _with_room(matrix, (n_rows, result.n_features), dtype)
                 matrix[result.first : stop] = result.features
             elif isinstance(result, Failure):
                 if errors == "raise":

@@ -185,8 +185,8 @@ def _fitted(
     """Fit the descriptor, unless a stopped run did so on the same sources."""
     digest = hashlib.sha256(_identity(describer).encode())
     for batch in sources.batches(1024):
-        for index in range(len(batch)):
-            digest.update(fingerprint(batch.source(index)))
+        for source in batch.sources():
+            digest.update(fingerprint(source))
     sources.rewind()
     if text := journal.read_note(digest.hexdigest()):
         return describer.with_descriptor(stored.descriptor_from_json(text))

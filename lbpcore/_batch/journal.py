@@ -15,7 +15,7 @@ from typing import Any, Self
 from lbpcore._batch import records
 from lbpcore._batch.fingerprints import fingerprint
 from lbpcore._batch.records import Entry, LogWriter, Record
-from lbpcore._batch.sources import Batch
+from lbpcore._batch.sources import Batch, Source
 from lbpcore._io import archives
 from lbpcore._util.types import FilePath
 
@@ -150,7 +150,7 @@ class Journal:
 
     def split_off_finished(self, batch: Batch) -> Iterator[tuple[Batch, list[Entry] | None]]:
         """Cut a batch into runs of sources that are new, and runs with their earlier entry."""
-        entries = [self._earlier_entry(batch, index) for index in range(len(batch))]
+        entries = list(map(self._earlier_entry, batch.sources()))
         start = 0
         for stop in range(1, len(batch) + 1):
             if stop < len(batch) and _follows(entries[stop - 1], entries[stop]):
@@ -160,13 +160,13 @@ class Journal:
             yield part, entry and [entry._replace(first=part.first, n_sources=len(part))]
             start = stop
 
-    def _earlier_entry(self, batch: Batch, index: int) -> Entry | None:
-        name = _encoded(batch.name(index))
+    def _earlier_entry(self, source: Source) -> Entry | None:
+        name = _encoded(source.name)
         # Most sources that are still to do are ruled out by their names, without a look at a file.
         if not self._index.execute("SELECT 1 FROM finished WHERE name = ?", (name,)).fetchone():
             return None
         query = f"SELECT {_ENTRY_COLUMNS} FROM finished WHERE name = ? AND fingerprint = ?"
-        found = self._index.execute(query, (name, fingerprint(batch.source(index)))).fetchone()
+        found = self._index.execute(query, (name, fingerprint(source))).fetchone()
         return found and Entry(*found)
 
     def add(self, entry: Entry) -> None:

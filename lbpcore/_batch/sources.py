@@ -1,7 +1,9 @@
 """A source, and a batch of consecutive sources."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -167,14 +169,14 @@ class Batch:
         image = self.images[index]
         return image if type(image) is str else _path_of(image) or f"source {self.first + index}"
 
-    def source(self, index: int) -> Source:
-        """Return one of the sources, with its name filled in."""
-        return Source(
-            self.images[index],
-            name=self.name(index),
-            mask=None if self.masks is None else self.masks[index],
-            labels=None if self.labels is None else self.labels[index],
-        )
+    def sources(self) -> Iterator[Source]:
+        """Yield the sources, with their names filled in."""
+        masks = repeat(None) if self.masks is None else self.masks
+        labels = repeat(None) if self.labels is None else self.labels
+        are_own_names = self.names is None and set(map(type, self.images)) == {str}
+        names = self.images if are_own_names else map(self.name, range(len(self)))
+        for image, name, mask, own_labels in zip(self.images, names, masks, labels, strict=False):
+            yield Source(image, name=name, mask=mask, labels=own_labels)
 
     def columns(self) -> list[Any]:
         """Return the images, and the masks and the labels if there are any."""

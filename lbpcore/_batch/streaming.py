@@ -160,7 +160,8 @@ class _Describing:
     def _route(self, opened: OpenSource, number: int) -> Iterable[Any]:
         """Return a source's results. A small plain image is only decoded, to be counted later."""
         image = opened.image
-        if not self.has_no_regions or image.stack or opened.labels or opened.is_large:
+        is_one_row = self.has_no_regions and not image.stack and opened.labels is None
+        if not is_one_row or (image.chunks and opened.is_large):
             return self._rows_of(opened, number)
         self.budget.n_bytes += self.row_bytes
         if opened.mask is None and image.size[0] * image.size[1] < _HELD_PIXELS:
@@ -175,9 +176,12 @@ class _Describing:
         """Replace each run of decoded images among the results by their rows."""
         held: list[Array] = []
         first = n_pixels = 0
+        has_channels = self.describer.has_channels
         for result in results:
             is_decoded = type(result) is _Decoded
-            joins_held = is_decoded and held and result.pixels.shape[:-2] == held[0].shape[:-2]
+            joins_held = is_decoded and (
+                not has_channels or (held and len(result.pixels) == len(held[0]))
+            )
             if held and (not joins_held or n_pixels > _HELD_PIXELS):
                 yield from self._count_together(held, first)
                 held = []

@@ -16,7 +16,7 @@ _LOCAL_BATCH_COST = 1e7
 _REMOTE_BATCH_COST = 1.5e8
 _WORTH_THREADS = 1e6
 # Starting processes takes a large part of a second. Where threads scale well, it is repaid slowly.
-_WORTH_PROCESSES = 5e8
+_WORTH_PROCESSES = 5.5e8
 _WORTH_PROCESSES_OVER_THREADS = 8e9
 
 _LONGEST_BATCH = 4096

@@ -107,8 +107,7 @@ def extract(
     describer.check_ready()
     dtype = matrix_dtype(describer, errors)
     kept = Sources(paths, masks, None, settings.channel_axis).kept()
-    absolute = Batch.of(0, kept).under(working_folder())
-    drawn = list(map(absolute.source, range(len(kept))))
+    drawn = list(Batch.of(0, kept).under(working_folder()).sources())
     size = min(-(-len(drawn) // _CHUNKS_OF_ROWS), _MOST_ROWS, _ROW_BYTES // (8 * describer.width))
     batches = [drawn[start:stop] for start, stop in threads.blocks(len(drawn), size)]
 

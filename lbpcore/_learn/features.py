@@ -240,7 +240,7 @@ def _n_channels(describer: Describer, sources: Sources, skips_bad: bool) -> int:
     first_error = None
     while batch := sources.peek():
         try:
-            return describer.n_channels(batch.source(0))
+            return describer.n_channels(next(batch.sources()))
         except SOURCE_ERRORS as error:
             if not skips_bad:
                 raise
