@@ -171,7 +171,7 @@ class _Snapshots:
     def _of(self, given: Any, role: str, may_change: bool) -> Any:
         if type(given) is np.ndarray:
             return given.copy() if may_change else given
-        if given is None or isinstance(given, (bytes, Exception)):
+        if given is None or isinstance(given, (bytes, dict, Exception)):
             return given
         if is_path(given):
             self.is_fleeting |= may_change and self._may_be_scratch_file(given, role)
@@ -291,6 +291,8 @@ def _length(column: Any) -> int | None:
 
 
 def _items(column: Any) -> Iterator[Any]:
+    if hasattr(column, "to_pylist"):  # It is a column of pyarrow's.
+        return (scalar.as_py() for scalar in column)
     return lazy_stacks.images_of(column) if is_lazy_array(column) else iter(column)
 
 

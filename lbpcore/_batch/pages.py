@@ -13,7 +13,7 @@ from lbpcore._execution import inputs, walks
 from lbpcore._execution.blocks import StreamedCounter
 from lbpcore._execution.inputs import MaskedStack
 from lbpcore._execution.regions import Cells
-from lbpcore._io.errors import SOURCE_ERRORS, BadSource
+from lbpcore._io.errors import SOURCE_ERRORS, BadSource, BadSourceType
 from lbpcore._io.images import LazyImage, ReadOptions, Role
 from lbpcore._io.opening import open_image, open_mask
 from lbpcore._util import threads
@@ -117,6 +117,9 @@ class OpenSource:
         try:
             if isinstance(source.image, Exception):
                 raise source.image
+            if source.image is None or type(source.image) is dict:
+                what = "None" if source.image is None else "a dict"
+                raise BadSourceType(f"it is {what}, and not a path, an array or a file's bytes")
             self.image = open_image(source.image, options, self.name)
             if source.mask is not None:
                 self.mask = self._open_beside(source.mask, "mask")

@@ -1,6 +1,8 @@
 """Finding the mask or label file that goes with each image."""
 
 import os
+import posixpath
+from collections.abc import Iterable
 from functools import lru_cache
 
 from lbpcore._cli import names
@@ -19,9 +21,15 @@ class Companions:
         They lie under it as the images lie under theirs. With None, each is beside its image.
     suffix : str or None
         It follows the image's name, before the extension.
+    searched : list of str
+        The command's paths. An archive among them may stand as its own images' folder.
     """
 
-    def __init__(self, role: str, folder: str | None, suffix: str | None) -> None:
+    def __init__(
+        self, role: str, folder: str | None, suffix: str | None, searched: list[str]
+    ) -> None:
+        if folder and suffix and folder in searched and os.path.isfile(folder):
+            folder = None
         if folder is not None and not os.path.isdir(folder):
             raise NotADirectoryError(f"{folder} is not a folder")
         if suffix == "":
@@ -29,7 +37,7 @@ class Companions:
         self.role = role
         self.folder = folder
         self.suffix = suffix or ""
-        self._listing = lru_cache(64)(_by_name)
+        self._listing = lru_cache(64)(_listing)
         self._real_path = lru_cache(64)(os.path.realpath)
 
     def is_one(self, name: str) -> bool:
@@ -48,19 +56,38 @@ class Companions:
             advice = f"give another folder, or {_OPTIONS[self.role]}"
             return BadSource(f"it would be its own {self.role} file: {advice}")
         wanted = names.stem(own_name) + self.suffix
-        found = self._listing(folder).get(wanted, [])
+        found = self._only(self._listing(folder), wanted, folder)
+        return os.path.join(folder, found) if isinstance(found, str) else found
+
+    def find_member(
+        self, listing: dict[str, list[str]], archive: str, name: str
+    ) -> str | Exception:
+        """Return the name of a member's file in the same archive, or why it has none.
+
+        `listing` is what `by_stem` makes of the archive's names.
+        """
+        folder, own_name = posixpath.split(name)
+        return self._only(
+            listing, posixpath.join(folder, names.stem(own_name)) + self.suffix, archive
+        )
+
+    def _only(self, listing: dict[str, list[str]], wanted: str, folder: str) -> str | Exception:
+        found = listing.get(wanted, [])
         if len(found) == 1:
-            return os.path.join(folder, found[0])
+            return found[0]
         if found:
             return BadSource(f"its {self.role} file is ambiguous: {' or '.join(found)} in {folder}")
         return BadSource(f"it has no {self.role} file: {os.path.join(folder, wanted)}.* is missing")
 
 
-def _by_name(folder: str) -> dict[str, list[str]]:
-    """List a folder's images under their stems, and their whole names for a suffix like _m.png."""
+def _listing(folder: str) -> dict[str, list[str]]:
+    return by_stem(os.listdir(folder or ".") if os.path.isdir(folder or ".") else ())
+
+
+def by_stem(files: Iterable[str]) -> dict[str, list[str]]:
+    """List images under their stems, and under their whole names for a suffix like _m.png."""
     found: dict[str, list[str]] = {}
-    for name in sorted(os.listdir(folder or ".")) if os.path.isdir(folder or ".") else ():
-        if names.is_image(name):
-            found.setdefault(names.stem(name), []).append(name)
-            found.setdefault(name, []).append(name)
+    for name in sorted(filter(names.is_image, files)):
+        found.setdefault(names.stem(name), []).append(name)
+        found.setdefault(name, []).append(name)
     return found

@@ -1,6 +1,8 @@
 """`lbpcore extract`."""
 
+import os
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 from lbpcore._batch import formats
@@ -57,11 +59,22 @@ def extract(arguments: Namespace) -> int:
             run.sources,
             schedule,
             on_failure=run.leave_out,
-            check_failures=run.check_most_are_good,
+            check_failures=partial(_check_failures, run, arguments.output),
             fits=arguments.fit,
         )
     say(f"wrote {n_rows:,} rows of {n_features:,} features to {arguments.output}")
     return run.status()
+
+
+def _check_failures(run: runs.FileRun, output: str) -> None:
+    """Refuse a result of few files, and keep an older one if most may be in damaged archives."""
+    run.check_most_are_good()
+    n_good = run.n_sources - run.n_failed
+    if os.path.exists(output) and run.search.n_lost() > n_good:
+        raise FileExistsError(
+            f"most of the images may be lost in a damaged archive, so {output} stays as it is. "
+            "To get the rest, move it away and run the same command"
+        )
 
 
 def _describer(arguments: Namespace) -> Describer:

@@ -5,15 +5,17 @@ import os
 from argparse import Namespace
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import chain, groupby
 from typing import Any
 
 from lbpcore._batch.drawing import PlainColumn, Sources
 from lbpcore._batch.sources import Source
 from lbpcore._cli import members, names
-from lbpcore._cli.companions import Companions
+from lbpcore._cli.companions import Companions, by_stem
 from lbpcore._cli.messages import say
+from lbpcore._io import suffixes
 from lbpcore._io.errors import BadSource
 
 _WORKING_FOLDERS = ".npz.partial", ".csv.partial", ".parquet.partial"
@@ -48,13 +50,15 @@ class Search:
             if not os.path.exists(path):
                 raise FileNotFoundError(f"{path} does not exist")
         self.images = names.PathList()
-        self._companions = _companions_of(arguments)
+        self._companions = _companions_of(arguments, paths)
         folders = (each.folder for each in self._companions.values())
         self.folders_apart = {os.path.realpath(folder) for folder in folders if folder}
         self._max_member_bytes = min(members.MAX_BYTES, 32 * arguments.max_pixels + (1 << 20))
         self._in_subfolders = in_subfolders
         self._has_loose_images = False
         self._archives: set[str] = set()
+        self._n_members: dict[str, int] = {}
+        self._damaged_archives: set[str] = set()
         self._passed_over = Counter[str]()
         # From each of these indices on, the images were found under that root, or named directly.
         self._root_starts = [0]
@@ -68,7 +72,8 @@ class Search:
             if root:
                 self._walk(root, ())
             elif archives and path.lower().endswith(members.SUFFIXES):
-                self._add_archive(path)
+                self._archives.add(path)
+                self.images.extend([path])
             elif not self._is_companion(os.path.basename(path)):
                 self.images.extend([path.replace("\0", "\\0")])
         self._report_passed_over()
@@ -95,6 +100,14 @@ class Search:
         """Return an image's path under the folder that was searched, or else its name alone."""
         root = self._roots[bisect_right(self._root_starts, index) - 1]
         return path[len(os.path.join(root, "")) :] if root else os.path.basename(path)
+
+    def n_lost(self) -> int:
+        """Guess how many files could not be reached in damaged archives.
+
+        Each has lost more than it gave, and at least as many as the largest archive gave.
+        """
+        most = max(self._n_members.values(), default=0)
+        return sum(max(self._n_members[path] + 1, most) for path in self._damaged_archives)
 
     def _walk(self, folder: str, ancestors: tuple[str, ...]) -> None:
         """Add a folder's images. `ancestors` are the real paths of the folders above it."""
@@ -139,40 +152,73 @@ class Search:
             say(f"passed over {files} without an image's extension: {kinds}")
         self._passed_over.clear()
 
-    def _add_archive(self, path: str) -> None:
-        for each in self._companions.values():
-            if each.folder is None:
-                raise ValueError(f"the images in {path} need their {each.role} files in a folder")
-        self._archives.add(path)
-        self.images.extend([path])
-
     def _each_source(self) -> Iterator[Source]:
         """Yield the images, and in each archive's place the images in it."""
+        self._passed_over.clear()
+        has_been_reported = len(self._n_members) == len(self._archives)
         for index, path in enumerate(self.images):
             if path in self._archives:
                 yield from self._sources_in(path)
             else:
-                yield self._source(path, path, self.relative(index, path))
-        self._report_passed_over()
+                relative = self.relative(index, path)
+                found = {role: each.find(path, relative) for role, each in self._companions.items()}
+                yield Source(path, mask=found.get("mask"), labels=found.get("label"))
+        if not has_been_reported:
+            self._report_passed_over()
 
     def _sources_in(self, archive: str) -> Iterator[Source]:
-        def is_wanted(name: str) -> bool:
-            parts = [part for part in name.split("/") if part != ".."]
-            return not any(map(names.is_hidden, parts)) and self._is_image(name.rpartition("/")[2])
+        """Yield an archive's images. A damaged archive is itself a bad source, after them."""
 
-        is_empty = True
+        def is_wanted(name: str) -> bool:
+            return _is_visible(name) and self._is_image(name.rpartition("/")[2])
+
+        companions_of = self._companion_finder(archive)
+        gdal_masks = cache(partial(members.names_in, archive, _is_gdal_mask))
+        count = 0
         try:
             for name, content in members.read_members(archive, is_wanted, self._max_member_bytes):
-                is_empty = False
-                yield self._source(content, f"{archive}/{name}", name.replace("../", ""))
-            if is_empty:
-                raise BadSource("found no images in it")
+                count += 1
+                is_tiff = name.lower().endswith(suffixes.TIFF)
+                if is_tiff and not gdal_masks().isdisjoint((f"{name}.msk", f"{name}.MSK")):
+                    content = BadSource("its .msk file cannot be read in an archive: unpack it")
+                found = companions_of(name)
+                path = f"{archive}/{name}"
+                yield Source(content, name=path, mask=found.get("mask"), labels=found.get("label"))
+            if not count:
+                yield Source(BadSource("found no images in it"), name=archive)
         except BadSource as error:
+            self._damaged_archives.add(archive)
             yield Source(error, name=archive)
+        self._n_members[archive] = count
 
-    def _source(self, image: Any, name: str, relative: str) -> Source:
-        found = {role: each.find(name, relative) for role, each in self._companions.items()}
-        return Source(image, name=name, mask=found.get("mask"), labels=found.get("label"))
+    def _companion_finder(self, archive: str) -> Callable[[str], dict[str, Any]]:
+        """Make a function that gives a member's mask and labels, by role.
+
+        Those that lie in the archive are read first, since they may come in any order.
+        """
+        inside = [each for each in self._companions.values() if each.folder is None]
+
+        def is_inside(name: str) -> bool:
+            return _is_visible(name) and any(each.is_one(name) for each in inside)
+
+        contents = members.contents_of(archive, is_inside, self._max_member_bytes) if inside else {}
+        listing = by_stem(contents)
+
+        def find(companions: Companions, name: str) -> Any:
+            if companions.folder is not None:
+                return companions.find(f"{archive}/{name}", name.replace("../", ""))
+            found = companions.find_member(listing, archive, name)
+            return contents[found] if isinstance(found, str) else found
+
+        return lambda name: {role: find(each, name) for role, each in self._companions.items()}
+
+
+def _is_visible(member: str) -> bool:
+    return not any(names.is_hidden(part) for part in member.split("/") if part != "..")
+
+
+def _is_gdal_mask(name: str) -> bool:
+    return name.endswith((".msk", ".MSK"))
 
 
 class _Repeatable:
@@ -200,14 +246,14 @@ class _CompanionColumn(PlainColumn):
         return [self._companions.find(path, self._search.relative(i, path)) for i, path in numbered]
 
 
-def _companions_of(arguments: Namespace) -> dict[str, Companions]:
+def _companions_of(arguments: Namespace, paths: list[str]) -> dict[str, Companions]:
     """Return the masks and the labels that a command line asks for, by role."""
     found = {}
     for role in "mask", "label":
         folder = getattr(arguments, f"{role}s", None)
         suffix = getattr(arguments, f"{role}_suffix", None)
         if folder is not None or suffix is not None:
-            found[role] = Companions(role, folder, suffix)
+            found[role] = Companions(role, folder, suffix, paths)
     return found
 
 

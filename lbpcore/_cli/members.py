@@ -5,7 +5,7 @@ import posixpath
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from typing import IO, Any
 
@@ -32,6 +32,34 @@ def read_members(path: str, is_wanted: Callable[[str], bool], max_bytes: float) 
             yield member
     except BadSource as error:
         raise BadSource(f"cannot read {path} as an archive: {error}") from error
+
+
+def names_in(path: str, is_wanted: Callable[[str], bool]) -> set[str]:
+    """List the wanted names in an archive, as far as it can be read, without reading the files."""
+    found = set()
+
+    def note(name: str) -> bool:
+        if is_wanted(name):
+            found.add(name)
+        return False
+
+    with suppress(BadSource):
+        list(read_members(path, note, 0))
+    return found
+
+
+def contents_of(path: str, is_wanted: Callable[[str], bool], max_bytes: float) -> dict[str, Any]:
+    """Read the wanted files into memory. Once they pass `MAX_BYTES`, each is an error instead."""
+    contents = {}
+    room = MAX_BYTES
+    too_much = BadSource(f"the archive's masks and labels take over {room:,} bytes: unpack it")
+    with suppress(BadSource):  # The pass over the images names the damage.
+        for name, member in read_members(path, is_wanted, max_bytes):
+            if hasattr(member, "read"):
+                member = call_blaming_source(member.read, max(room, 0) + 1)
+            room -= len(member) if isinstance(member, bytes) else 0
+            contents[name] = member if room >= 0 else too_much
+    return contents
 
 
 def _tidy(name: str) -> str:

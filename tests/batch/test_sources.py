@@ -7,6 +7,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -88,7 +89,8 @@ def test_bad_sources_are_named(images, as_given):
         (closed, r"0\.png.*closed"),
         (lc.Source(b"junk", name=Path("shard/7.png")), r"7\.png"),
         ((png(images[0]), png(images[0, 1:])), "source 1.*39"),
-        (None, "source 1"),
+        (None, "source 1: it is None"),
+        ({"bytes": b""}, "source 1: it is a dict"),
         (lc.Source(colour, mask=np.nan), "source 1.*NaN"),
         (lc.Source(colour, labels=images[0]), "source 1.*extract_to"),
     ]:
@@ -103,6 +105,11 @@ def test_mistakes_in_the_arguments(images):
             lc.extract(LBP, one)
     with pytest.raises(ValueError, match="mask twice"):
         lc.extract(LBP, [lc.Source(images[0], mask=True)], masks=[True], errors="nan")
+
+
+def test_a_column_of_pyarrow(images):
+    column = pa.table({"image": list(map(png, images))})["image"]
+    assert_array_equal(lc.extract(LBP, column), lc.extract(LBP, images))
 
 
 def test_a_blank_cell_is_not_a_mask(images):

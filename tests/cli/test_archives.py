@@ -38,7 +38,7 @@ def pictures():
 def test_rows_come_in_the_archives_order(run, archive):
     pack(archive, ["set", *pictures()[::-1], "set/brick/README", "set/brick/._0 a.png"])
     printed = run(f"extract {archive} set/brick -o out.npz -d var --fit")
-    assert "passed over 1 file " in printed.err
+    assert printed.err.count("passed over 1 file ") == 1
     with lc.load_features("out.npz") as table:
         expected = np.concatenate([images()[::-1], images()[:4]])
         assert table.descriptor == lc.VAR().fitted(expected)
@@ -95,3 +95,46 @@ def test_a_large_member_is_refused_unread_unless_it_can_be_streamed(run, archive
     printed = run(f"extract {archive} -o out.npz", status=int(archive != "a.tar")).err
     assert ("over the limit of 200,000" in printed) == (archive != "a.tar")
     assert len(lc.load_features("out.npz").paths) == 2 + (archive == "a.tar")
+
+
+@each_kind
+def test_masks_with_a_suffix_may_lie_in_the_archive(run, archive, monkeypatch):
+    masks = images()[:2] > 110
+    for i, mask in enumerate(masks):
+        Image.fromarray(mask).save(f"set/brick/{i} a_m.png")
+    own = [f"set/brick/{name}" for name in ("1 a_m.png", "0 a.png", "1 a.PNG", "0 a_m.png")]
+    pack(archive, [*own, "set/brick/2 a.tif"])
+    for folder in ("", f"--masks {archive}"):
+        printed = run(f"extract {archive} {folder} --mask-suffix _m -o out.npz", status=1).err
+        assert "2 a.tif: it has no mask file" in printed
+        with lc.load_features("out.npz") as table:
+            assert_array_equal(
+                np.array(table.features), lc.extract(lc.LBP(), images()[:2], masks=masks)
+            )
+    monkeypatch.setattr(members, "MAX_BYTES", os.path.getsize(own[0]))
+    assert (
+        members.contents_of(archive, lambda name: "_m" in name, 1e6)[own[3]]
+        .args[0]
+        .endswith("unpack it")
+    )
+
+
+@each_kind
+def test_a_tiff_is_not_described_without_its_no_data(run, archive):
+    Path("set/brick/2 a.tif.msk").touch()
+    pack(archive, [*(path for path in pictures() if "brick" in path), pictures()[-2]])
+    printed = run(f"extract {archive} -o out.npz", status=1).err
+    assert "brick/2 a.tif: its .msk" in printed
+    assert len(lc.load_features("out.npz").paths) == 4
+
+
+def test_a_cut_archive_does_not_replace_a_whole_output(run):
+    pack("a.tar", pictures())
+    run("extract a.tar -o out.npz")
+    whole = Path("out.npz").read_bytes()
+    os.truncate("a.tar", os.path.getsize("a.tar") // 3)
+    assert "out.npz stays" in run("extract a.tar -o out.npz", status=1).err
+    assert Path("out.npz").read_bytes() == whole
+    os.unlink("out.npz")
+    run("extract a.tar -o out.npz", status=1)
+    assert 0 < len(lc.load_features("out.npz").paths) < 4
