@@ -29,7 +29,7 @@ def test_bundled_banks_come_near_the_authors(data_folder, size):
         data_folder(name)
     ours, theirs = (
         kannala.accuracies(lc.BSIF(size, 8)),
-        kannala.accuracies(kannala.original(size, 8)),
+        kannala.accuracies(kannala.authors_bank(size, 8)),
     )
     for our, their, allowance in zip(ours, theirs, (1, 4, 4), strict=True):
         assert our >= their - allowance

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import lbpcore as lc
@@ -36,15 +36,22 @@ class RowsAsImages(lc.TextureFeatures):
         return tags
 
 
+ESTIMATORS = {
+    "default": lc.HistogramClassifier(),
+    "pooled": lc.HistogramClassifier("chi2", models="class"),
+    "mahalanobis": lc.HistogramClassifier("mahalanobis"),
+    "features": RowsAsImages(lc.Joint(lc.LBP(), lc.VAR(bins=2))),
+}
+CHECKS = [
+    pytest.param(estimator, check, id=f"{name}-{check.func.__name__}")
+    for name, given in ESTIMATORS.items()
+    for estimator, check in estimator_checks_generator(given)
+    if "array_api" not in check.func.__name__  # Those need SciPy to start in another mode.
+]
+
+
 @pytest.mark.filterwarnings("ignore:X is all zero")
-@parametrize_with_checks(
-    [
-        lc.HistogramClassifier(),
-        lc.HistogramClassifier("chi2", models="class"),
-        lc.HistogramClassifier("mahalanobis"),
-        RowsAsImages(lc.Joint(lc.LBP(), lc.VAR(bins=2))),
-    ]
-)
+@pytest.mark.parametrize(("estimator", "check"), CHECKS)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

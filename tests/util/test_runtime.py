@@ -99,10 +99,11 @@ def test_memory_heeds_a_control_group(tmp_path, line, files):
     assert machine.memory(tmp_path) == 10**6
 
 
-@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")
-def test_the_gil_stays_off():
-    code = "import sys, lbpcore as lc; lc.LETRIST, lc.capi; print(sys._is_gil_enabled())"
-    assert python(code).stdout == "False\n"
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+
+    def test_the_gil_stays_off():
+        code = "import sys, lbpcore as lc; lc.LETRIST, lc.capi; print(sys._is_gil_enabled())"
+        assert python(code).stdout == "False\n"
 
 
 def test_type_checkers_see_every_public_name():
