@@ -34,7 +34,7 @@ def hamming_distances(
     Parameters
     ----------
     A, B : (n, rows, columns) array_like of int
-        Stacks of code images of one size.
+        Stacks of code images of one size. The masked pixels of `numpy.ma` arrays are not valid.
     bits : int
         The bits in a code, up to 16.
     mask_a, mask_b : array_like of bool, optional
@@ -69,12 +69,12 @@ def hamming_distances(
     """
     bits = checks.integer("bits", bits, 1, 16)
     n_threads = threads.resolve(workers)
-    a = _as_templates("A", A, bits)
-    b = _as_templates("B", B, bits)
+    a, hidden_a = _as_templates("A", A, bits)
+    b, hidden_b = _as_templates("B", B, bits)
     if a.shape[1:] != b.shape[1:]:
         raise ValueError(f"A's images have shape {a.shape[1:]}, but B's have {b.shape[1:]}")
-    valid_a = _as_valid_pixels("mask_a", mask_a, a.shape)
-    valid_b = _as_valid_pixels("mask_b", mask_b, b.shape)
+    valid_a = _as_valid_pixels("mask_a", mask_a, a.shape, hidden_a)
+    valid_b = _as_valid_pixels("mask_b", mask_b, b.shape, hidden_b)
     height, width = a.shape[1:]
     max_shift = min(checks.integer("max_shift", max_shift, 0), width // 2)
     # The slight allowance keeps 0.1 of 30 pixels from rounding to more than 3.
@@ -119,18 +119,29 @@ def _blocks(
     ]
 
 
-def _as_valid_pixels(name: str, mask: Any, shape: tuple[int, ...]) -> Array:
-    """Broadcast a mask to the shape of its stack. None makes every pixel valid."""
-    valid = np.ones(shape[-1], bool) if mask is None else inputs.as_mask(name, mask)
-    return inputs.spread(name, valid, shape)
+def _in_memory(stack: Any) -> Any:
+    """Compute a lazy stack, or join a list of masked images, without losing any mask."""
+    if isinstance(stack, list | tuple):
+        stack = [inputs.computed(image) for image in stack]
+        return np.ma.stack(stack) if any(map(inputs.is_masked, stack)) else stack
+    return inputs.computed(stack)
 
 
-def _as_templates(name: str, value: Any, bits: int) -> Array:
-    """Check a stack of code images, and return it as uint8 or, for over 8 bits, uint16."""
-    value = inputs.computed(value)
-    codes = inputs.numbers(name, value)
-    if inputs.is_masked(value):
-        raise ValueError(f"{name} is a masked array: pass its valid pixels as mask_{name.lower()}")
+def _as_valid_pixels(name: str, mask: Any, shape: tuple[int, ...], hidden: Array | None) -> Array:
+    """Broadcast a mask to its stack's shape, less any `hidden` pixels. None takes all of them."""
+    valid = np.ones(shape[-1], bool) if mask is None else inputs.as_mask(name, _in_memory(mask))
+    valid = inputs.spread(name, valid, shape)
+    return valid if hidden is None else np.logical_and(valid, ~hidden)
+
+
+def _as_templates(name: str, value: Any, bits: int) -> tuple[Array, Array | None]:
+    """Check a stack of code images, and return its codes and its masked pixels, if it has any.
+
+    The codes are uint8 or, for over 8 bits, uint16.
+    """
+    value = _in_memory(value)
+    hidden = value.mask if inputs.is_masked(value) else None
+    codes = inputs.numbers(name, value if hidden is None else value.filled(0))
     if codes.ndim != 3 or codes.size == 0 or codes.dtype.kind == "f":
         raise ValueError(
             f"{name} must be integer code images of shape (n, rows, columns), not {codes.dtype} of "
@@ -138,7 +149,7 @@ def _as_templates(name: str, value: Any, bits: int) -> Array:
         )
     dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
     if codes.dtype == dtype:  # packing checks its codes, which saves reading them twice
-        return codes
+        return codes, hidden
     if int(codes.max()) >> bits or codes.min() < 0:
         raise ValueError(f"{name} holds codes that do not fit in {bits} bits")
-    return codes.astype(dtype)
+    return codes.astype(dtype), hidden

@@ -45,3 +45,18 @@ def test_blocks_give_what_single_pairs_do(rng, monkeypatch, task_bits, workers):
     found = np.array(match(np.s_[:], np.s_[:]))
     for i, j in np.ndindex(13, 13):
         np.testing.assert_array_equal(found[:, i, j], np.ravel(match([i], [j])))
+
+
+@pytest.mark.parametrize("container", [np.ma.stack, list, tuple])
+def test_masked_codes_are_not_compared(rng, container):
+    codes = rng.integers(0, 32, (4, 9, 70), np.uint8)
+    hidden, valid = rng.random((2, *codes.shape)) < 0.5
+    hidden[0] = False
+    masked = container(list(np.ma.masked_array(np.where(hidden, 255, codes), hidden)))
+    settings = {"bits": 5, "max_shift": 2, "min_overlap": 0}
+    expected = lc.hamming_distances(
+        codes, codes, mask_a=~hidden, mask_b=valid & ~hidden, **settings
+    )
+    assert not np.array_equal(expected, lc.hamming_distances(codes, codes, **settings))
+    found = lc.hamming_distances(masked, masked, mask_b=valid, **settings)
+    np.testing.assert_array_equal(found, expected)
