@@ -21,6 +21,7 @@ from common import LBP_SETS, Ratio, Rows, cut, four_photographs, megapixel, race
 IMAGE = megapixel()
 DEEP = IMAGE.astype("u2") * 16 + np.random.default_rng(0).integers(0, 16, IMAGE.shape, np.uint16)
 FLOAT = IMAGE / np.float32(255)
+FROM_COLOUR = color.rgb2gray(four_photographs())
 SMALL = IMAGE[600:632, 200:232].copy()
 
 
@@ -149,9 +150,27 @@ def over_sets(measure: Callable[..., Ratio], *arguments: object) -> list[Ratio]:
     return [measure(*arguments, P, R) for P, R in LBP_SETS]
 
 
+def common_jobs() -> Rows:
+    yield "Against scikit-image", LBP_SETS
+    yield "drop-in, uint8", over_sets(dropin, IMAGE, "uniform")
+    yield "drop-in, float64 from `rgb2gray`", over_sets(dropin, FROM_COLOUR, "uniform")
+    yield "`LBP.histogram`, uint8", over_sets(histogram, IMAGE, lc.LBP())
+
+
+def other_libraries() -> Rows:
+    yield "Job", ["Peer", "Ratio"]
+    yield "`BSIF(7, 8).codes`", ["OpenCV's `filter2D`", bank(lc.BSIF(7, 8))]
+    yield "`LETRIST().histogram`", ["OpenCV's `sepFilter2D` and NumPy", letrist()]
+    yield "`MRELBP().histogram`", ["OpenCV's `medianBlur` and numba", mrelbp()]
+    for size in (3, 5, 9):
+        yield f"`Median({size})`", ["OpenCV's `medianBlur`", median(size)]
+    yield "chi2, 200 x 200 rows of 4096 float32 (time for a bin)", ["scikit-learn", chi2()]
+    yield "Hamming, 64x512x8 (time for a pixel and shift)", ["NumPy", hamming()]
+
+
 def scikit_image() -> Rows:
     yield "Against scikit-image", LBP_SETS
-    fractions = {"float32": FLOAT, "float64 from colour": color.rgb2gray(four_photographs())}
+    fractions = {"float32": FLOAT, "float64 from colour": FROM_COLOUR}
     for method in ("default", "ror", "uniform", "nri_uniform", "var"):
         yield f"drop-in, `{method}`", over_sets(dropin, IMAGE, method)
     for name, image in {"12 bits": DEEP, **fractions, "32x32": SMALL}.items():
@@ -176,21 +195,15 @@ def scikit_image() -> Rows:
         yield f"`LBP.codes`, raw, {name}", over_sets(codes, image, "raw")
 
 
-def others() -> Rows:
+def more_jobs() -> Rows:
     yield "Job", ["Peer", "Ratio"]
     yield "the 3x3 square, raw codes", ["NumPy", square()]
     yield "`LBP(8, 1, 'raw').histogram(grid=8)`", ["OpenCV's LBPH", lbph()]
     yield "`LBP(283, 45).codes`", ["scikit-image", codes(IMAGE, "riu2", 283, 45)]
-    for size, bits in [(3, 8), (7, 8), (11, 8), (17, 12)]:
+    for size, bits in [(3, 8), (11, 8), (17, 12)]:
         yield f"`BSIF({size}, {bits}).codes`", ["OpenCV's `filter2D`", bank(lc.BSIF(size, bits))]
     for size in (3, 7):
         yield f"`LPQ({size}).codes`", ["OpenCV's `filter2D`", bank(lc.LPQ(size))]
-    yield "`LETRIST().histogram`", ["OpenCV's `sepFilter2D` and NumPy", letrist()]
-    yield "`MRELBP().histogram`", ["OpenCV's `medianBlur` and numba", mrelbp()]
-    for size in (3, 5, 9):
-        yield f"`Median({size})`", ["OpenCV's `medianBlur`", median(size)]
-    yield "chi2, 200 x 200 rows of 4096 float32 (time for a bin)", ["scikit-learn", chi2()]
-    yield "Hamming, 64x512x8 (time for a pixel and shift)", ["NumPy", hamming()]
 
 
 def threads() -> Rows:
@@ -206,4 +219,4 @@ def threads() -> Rows:
 
 
 if __name__ == "__main__":
-    run_tables(scikit_image, others, threads)
+    run_tables(common_jobs, other_libraries, scikit_image, more_jobs, threads)
