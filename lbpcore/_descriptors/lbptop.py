@@ -2,11 +2,11 @@
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lbpcore._descriptors.base import BaseDescriptor, Descriptor
+from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.circular import check_radius
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.circle import Pattern
@@ -17,6 +17,13 @@ from lbpcore._execution.inputs import MaskedStack
 from lbpcore._util import threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
+
+# LBPTOP has no code image, so it does not inherit `Descriptor.codes`. It serves wherever a
+# descriptor is asked for, so it is registered as one below. Type checkers cannot see that.
+if TYPE_CHECKING:
+    BaseDescriptor = Descriptor
+else:
+    from lbpcore._descriptors.base import BaseDescriptor
 
 
 class LBPTOP(BaseDescriptor):
@@ -73,7 +80,7 @@ class LBPTOP(BaseDescriptor):
         self._define(settings, n_bins=3 * mappings.n_codes(P, checked), halo=math.ceil(max(each)))
 
     @property
-    def _counting_plan(self) -> volumes.VolumePlan:
+    def _counting_plan(self) -> volumes.VolumePlan:  # type: ignore[override]
         return _shared_plan(self)
 
     def _histogram(self, masked_stack: MaskedStack, *arguments: Any) -> Array:
@@ -86,7 +93,6 @@ class LBPTOP(BaseDescriptor):
         return [f"{family}_{plane}_{name}" for plane in ("xy", "xt", "yt") for name in names]
 
 
-# It serves wherever a descriptor is asked for, but it has no code image, so it inherits no `codes`.
 Descriptor.register(LBPTOP)
 
 
