@@ -66,6 +66,11 @@ def open_model(arguments: Namespace, max_distance: float | None = None) -> Any:
 def classify(arguments: Namespace) -> int:
     """Print each image's path, a tab and its class."""
     model = open_model(arguments, arguments.max_distance)
+    if model[1].max_distance is not None and model[1].window_:
+        say(
+            "warning: the model was trained on windows, and larger images lie nearer than those, "
+            "so train's guide lets strangers pass here: use it with `lbpcore map`"
+        )
     run = runs.FileRun(Search(arguments.paths, arguments, archives=True), arguments)
     for samples in _described(run, model, arguments):
         paths = [printable(name) for name in samples.names]

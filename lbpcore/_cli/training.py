@@ -191,6 +191,8 @@ def _classes(count: int) -> str:
 
 def _report(gallery: "Gallery", trained: "Trained", is_added: bool) -> None:
     """Print what was learnt from, and what the cross-validation showed."""
+    from lbpcore._learn.classifier import gallery_of
+
     n_images = len(np.unique(gallery.row_groups()))
     windows = f"{gallery.shape[0]} windows of " if gallery.windows else ""
     print(f"{windows}{n_images} images in {_classes(len(gallery.classes))}")
@@ -207,8 +209,10 @@ def _report(gallery: "Gallery", trained: "Trained", is_added: bool) -> None:
             "cross-validation, and a guide for --max-distance, need a class of two different images"
         )
         return
-    if n_classes > 1:
+    # A pooled model's sums may already hold the added images, and would then flatter them.
+    if n_classes > 1 and not (is_added and gallery_of(trained.classifier).is_pooled):
         unit = "windows" if gallery.windows else "images"
         print(f"cross-validated accuracy: {held_out.accuracy:.1%} of {len(held_out.true)} {unit}")
     guide = np.percentile(held_out.own_distances, 99)
-    print(f"99th percentile of held-out distances, a guide for --max-distance: {guide:.4g}")
+    use = "map's --max-distance" if gallery.windows else "--max-distance"
+    print(f"99th percentile of held-out distances, a guide for {use}: {guide:.4g}")

@@ -40,7 +40,7 @@ def save(path, pixels):
 
 
 def guide_in(printed):
-    return float(re.search(r"guide for --max-distance: (.*)", printed)[1])
+    return float(re.search(r"guide for .*--max-distance: (.*)", printed)[1])
 
 
 def test_the_defaults(run):
@@ -101,10 +101,19 @@ def test_with_windows_one_class_is_enough(run):
     assert "With --window, one class" in run("train one -o model.npz", status=1).err
     printed = run("train one --window 32 --step 16 -o model.npz").out
     assert "accuracy" not in printed
+    assert "a guide for map's --max-distance" in printed
+    assert "use it with `lbpcore map`" in run("classify model.npz one --max-distance 9").err
     assert "metric: mahalanobis" in printed
     model = lc.load_model("model.npz")
     good, bad = (lc.predict_map(model, t[400:, :128]).distances for t in CLASSES.values())
     assert np.median(good.data) < guide_in(printed) < bad.min()
+
+
+def test_adding_to_sums_claims_no_accuracy(run):
+    run("train set -o model.npz -d lbp --metric chi2 --models class")
+    printed = run("train set --add-to model.npz -o model.npz").out
+    assert "accuracy" not in printed
+    assert guide_in(printed) > 0
 
 
 def test_options_that_contradict_each_other(run):
