@@ -12,9 +12,9 @@ from lbpcore._io import archives
 from lbpcore._util.types import Array
 
 _VARIABLE = "ICAtextureFilters"
-_MOST_BYTES = 1 << 24  # twice the largest bank
+_MOST_BYTES = 1 << 24  # This is twice the largest bank.
 
-# From the description of the level 5 MAT-file format.
+# These are from the description of the level 5 MAT-file format.
 _HEADER_BYTES = 128
 _COMPRESSED = 15
 _NUMBER_TYPES = (1, 2, 3, 4, 5, 6, 7, 9, 12, 13)
@@ -23,10 +23,10 @@ _COMPLEX_FLAG = 0x800
 
 
 def read_filters(file: IO[bytes]) -> Array:
-    """The ``(bits, size, size)`` filters."""
+    """Read a bank's filters, as an array of shape ``(bits, size, size)``."""
     from scipy.io.matlab import loadmat, matfile_version
 
-    if archives.is_text(file.read(_HEADER_BYTES)):  # a binary header has its version in it
+    if archives.is_text(file.read(_HEADER_BYTES)):  # A binary header has its version in it.
         raise ValueError("it was saved as text: save it with -v7, or load it and use from_filters")
     file.seek(0)
     version = matfile_version(file)[0]
@@ -38,14 +38,14 @@ def read_filters(file: IO[bytes]) -> Array:
     filters = loadmat(file, variable_names=[_VARIABLE]).get(_VARIABLE)
     if filters is None:
         raise ValueError(f"it has no variable {_VARIABLE}")
-    filters = np.atleast_3d(filters)  # MATLAB drops a last axis of length 1
+    filters = np.atleast_3d(filters)  # MATLAB drops a last axis of length 1.
     if filters.ndim != 3 or filters.shape[0] != filters.shape[1]:
         raise ValueError(f"{_VARIABLE} must have shape (size, size, bits), not {filters.shape}")
     return filters.transpose(2, 0, 1)
 
 
 def _check_tags(content: bytes) -> None:
-    """SciPy trusts a variable's type tags, and a damaged one crashes the interpreter."""
+    """Refuse damaged type tags. SciPy trusts them, and would crash the interpreter."""
     order = "<" if content[_HEADER_BYTES - 2] == ord("I") else ">"
     for kind, variable in _elements(content[_HEADER_BYTES:], order):
         if kind == _COMPRESSED:
@@ -66,7 +66,7 @@ def _elements(content: bytes, order: str) -> Iterator[tuple[int, bytes]]:
     start = 0
     while start < len(content):
         kind, size = struct.unpack_from(f"{order}II", content, start)
-        if kind >> 16:  # a small element shares its eight bytes with its tag
+        if kind >> 16:  # A small element shares its eight bytes with its tag.
             yield kind & 0xFFFF, content[start + 4 : start + 8]
             start += 8
         else:

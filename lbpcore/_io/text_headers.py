@@ -5,6 +5,7 @@ not 3-D, and SimpleITK does not notice damage.
 """
 
 import io
+import math
 import os
 import re
 from contextlib import suppress
@@ -63,7 +64,9 @@ def open_nrrd_or_metaimage(file: EncodedFile, options: ReadOptions) -> LazyImage
     shape.append(1 if header.component_axis is None else shape.pop(header.component_axis))
 
     def decode() -> Array:
-        count = voxels.count_voxels(header.shape, len(header.data_files) or 1)
+        count, n_left_over = divmod(math.prod(header.shape), len(header.data_files) or 1)
+        if n_left_over:
+            raise BadSource(f"its {len(header.data_files)} data files cannot share it equally")
         if header.data_files:
             parts = [
                 _read_part(files.from_path(path), 0, header, count) for path in header.data_files

@@ -1,15 +1,11 @@
 """What the medical formats share: blocks of raw voxels, their scale and their components."""
 
 import bz2
-import gzip
-import io
-import math
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
-import imagecodecs
 import numpy as np
 
 from lbpcore._io.errors import BadSource, call_blaming_source
@@ -17,8 +13,7 @@ from lbpcore._io.images import Geometry, LazyImage, ReadOptions, without_ones
 from lbpcore._io.samples import Samples, convert_samples
 from lbpcore._util.types import Array, DType
 
-_PIECE_BYTES = 1 << 20
-_HIGHEST_DEFLATE_RATIO = 1032
+_PIECE_BYTES = 1 << 16
 _LABEL_TOLERANCE = 1e-3  # Converting a scaled file to floats leaves its labels this far out.
 
 
@@ -76,7 +71,7 @@ def read_voxels(stream: IO[bytes], encoding: str, dtype: DType, count: int, skip
         words = stream.read()[max(skip, 0) :].replace(b",", b" ").split()[:count]
         voxels = call_blaming_source(lambda: np.array(words).astype(dtype).reshape(count))
     else:
-        content = call_blaming_source(_decode_at_most, stream, encoding, max(skip, 0) + n_bytes)
+        content = call_blaming_source(_decode, stream, encoding, max(skip, 0) + n_bytes)
         if len(content) < max(skip, 0) + n_bytes:
             raise BadSource("it is cut short")
         voxels = np.frombuffer(
@@ -85,39 +80,26 @@ def read_voxels(stream: IO[bytes], encoding: str, dtype: DType, count: int, skip
     return voxels if dtype.isnative else voxels.byteswap(inplace=True).view(dtype.newbyteorder())
 
 
-def _decode_at_most(stream: IO[bytes], encoding: str, n_bytes: int) -> Any:
-    """Decode a whole stream to a writable buffer, unless it is far longer than `n_bytes`."""
-    if encoding in ("gzip", "zlib"):
-        stream = io.BytesIO(compressed := stream.read())
-        if n_bytes <= _HIGHEST_DEFLATE_RATIO * len(compressed):
-            # libdeflate is twice as fast, but needs one stream whose length is known.
-            inflate = imagecodecs.gzip_decode if encoding == "gzip" else imagecodecs.deflate_decode
-            with suppress(imagecodecs.DeflateError):
-                if len(whole := inflate(compressed, out=np.empty(n_bytes, np.uint8))) == n_bytes:
-                    return whole
+def _decode(stream: IO[bytes], encoding: str, n_bytes: int) -> bytearray:
+    """Decode at least `n_bytes`, and on to the next checksum, unless that is far beyond them."""
+    if encoding == "hex":
+        return bytearray.fromhex(stream.read().decode())
+    # With 32 added, zlib takes either its own wrapper or gzip's.
+    inflater = partial(zlib.decompressobj, 32 + zlib.MAX_WBITS)
+    make_decoder: Any = bz2.BZ2Decompressor if encoding == "bzip2" else inflater
+    decoder = make_decoder()
+    limit = 2 * n_bytes + (1 << 20)
     content = bytearray()
-    for piece in _decode_pieces(stream, encoding):
-        content += piece
-        if len(content) > 2 * n_bytes + _PIECE_BYTES:
+    while len(content) < n_bytes or not decoder.eof:
+        compressed = decoder.unused_data or stream.read(_PIECE_BYTES)
+        if not compressed:
+            raise BadSource("it is cut short")
+        if decoder.eof:  # Parallel compressors write several streams in a row.
+            decoder = make_decoder()
+        content += decoder.decompress(compressed, limit - len(content))
+        if len(content) >= limit:
             raise BadSource("it is damaged: it holds far more voxels than its header says")
     return content
-
-
-def _decode_pieces(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
-    if encoding == "hex":
-        yield bytes.fromhex(stream.read().decode())
-    elif encoding == "zlib":
-        inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # It takes gzip's wrapper too.
-        while not inflater.eof:
-            compressed = inflater.unconsumed_tail or stream.read(_PIECE_BYTES)
-            piece = inflater.decompress(compressed, _PIECE_BYTES)
-            if not (compressed or piece):
-                raise BadSource("it is cut short")
-            yield piece
-    else:
-        opener: Any = gzip.open if encoding == "gzip" else bz2.open
-        with opener(stream) as decoded:
-            yield from iter(lambda: decoded.read(_PIECE_BYTES), b"")
 
 
 def rescale(voxels: Array, slope: Any, intercept: Any, dtype: Any, options: ReadOptions) -> Array:
@@ -143,10 +125,3 @@ def _round_near_wholes(values: Array, tolerance: float) -> Array:
     wholes = np.rint(values)
     with np.errstate(invalid="ignore"):
         return np.where(np.abs(values - wholes) <= tolerance, wholes, values)
-
-
-def count_voxels(shape: tuple[int, ...], n_files: int) -> int:
-    """Return the number of values in each of a volume's data files."""
-    if n_files < 1 or math.prod(shape) % n_files:
-        raise BadSource(f"its {n_files} data files cannot hold equal parts of it")
-    return math.prod(shape) // n_files
