@@ -24,7 +24,7 @@ def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
         return dicom.open_dicom(file, options)
     if head[:2] == b"\xff\xd8":
         return jpeg.open_jpeg(file.content(), options)
-    if head[:4] == b"\x89PNG":
+    if head[:4] == b"\x89PNG" and len(head) > 32:
         return raster.open_png(file.content(), options)
     if head[:6] == b"\x93NUMPY":
         return npy.open_npy(file, options)

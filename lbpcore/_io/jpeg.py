@@ -38,7 +38,6 @@ _LOSSY_FRAMES = (*_SEQUENTIAL_FRAMES, b"\xff\xc2", b"\xff\xca")
 _FRAMES = (*_LOSSY_FRAMES, b"\xff\xc3")
 _MARKER_WITH_LENGTH = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 
-_LONGEST_SEARCHED = 1 << 14  # Beyond this many bytes, walking the header beats searching the file.
 _OUTPUT_SPACES = {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}
 
 
@@ -56,7 +55,10 @@ def open_jpeg(content: bytes, options: ReadOptions) -> LazyImage:
     size = header[:2] if header else _size_of(_split(content).frame)
     options.check_size(size)
     pillow.check_pillow_limit(size, content)
-    orientation = _read_orientation(content) if _may_have_orientation(content) else None
+    orientation = None
+    # Pillow takes twice as long over a header as decoding a small picture takes.
+    if b"Exif\0\0" in content or b"tiff:Orientation" in content:
+        orientation = _read_orientation(content)
 
     def decode() -> Array:
         pixels = _decode(content, header)
@@ -141,12 +143,6 @@ def _decode_tidied(content: bytes, segments: _Segments, space: str) -> Array:
         with suppress(ValueError):
             return simplejpeg.decode_jpeg(unpadded + bytes(n_zeros) + END, space)
     return simplejpeg.decode_jpeg(unpadded + END, space)
-
-
-def _may_have_orientation(content: bytes) -> bool:
-    if len(content) < _LONGEST_SEARCHED:
-        return b"Exif\0\0" in content or b"tiff:Orientation" in content
-    return any(segment.startswith(_EXIF) for segment in _split(content).every)
 
 
 def _read_orientation(content: bytes) -> Any:

@@ -4,6 +4,7 @@ import io
 import re
 from typing import IO, Any
 
+import imagecodecs
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
@@ -15,10 +16,7 @@ from lbpcore._io.samples import ORIENTATION_TAG
 from lbpcore._util.types import Array
 
 _FORMATS = ("PNG", "PPM", "BMP", "JPEG", "WEBP", "GIF", "SUN", "JPEG2000", "AVIF")
-_UNSUPPORTED = {
-    "HEIC": re.compile(rb"....ftyp(....)*?he[iv][cxms]", re.DOTALL),
-    "JPEG XL": re.compile(rb"\xff\x0a|\0\0\0\x0cJXL "),
-}
+_HEIC = re.compile(rb"....ftyp(....)*?he[iv][cxms]", re.DOTALL)  # No decoder here knows it.
 
 
 def open_with_pillow(content: bytes) -> Any:
@@ -37,9 +35,9 @@ def identify(stream: IO[bytes]) -> Any:
     except UnidentifiedImageError:
         stream.seek(0)
         head = stream.read(64)
-    for name, signature in _UNSUPPORTED.items():
-        if signature.match(head):
-            raise BadSource(f"it is {name}, which is not supported: convert it to PNG or TIFF")
+    if _HEIC.match(head) or imagecodecs.jpegxl_check(head):
+        name = "HEIC" if _HEIC.match(head) else "JPEG XL"
+        raise BadSource(f"it is {name}, which is not supported: convert it to PNG or TIFF")
     raise BadSource(
         "it is damaged, or not PNG, JPEG, JPEG 2000 of up to four bands, TIFF, AVIF, BMP, PGM, "
         "GIF, WebP, Sun raster, DICOM, NRRD or .npy. NIfTI and MetaImage files need their suffix"
@@ -98,6 +96,14 @@ def convert_pillow_image(image: Any, options: ReadOptions) -> Array:
         pixels = inputs.as_image(image, -1)
         call_blaming_source(inputs.check_shape, pixels.shape, -1)
         return np.moveaxis(pixels, -1, -3)
+    loss = Loss.NONE if options.role == "image" else _find_loss(image)
     if image.mode != "P" and len(image.getbands()) == 1:
-        return np.asarray(image)
-    return _convert_colours(image, options)
+        return recover_mask(Drawing(np.asarray(image)), loss, options.role)
+    return _convert_colours(image, options, loss)
+
+
+def _find_loss(image: Any) -> Loss:
+    """Tell whether the file that a Pillow image came from was compressed with loss."""
+    if image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression")):
+        return Loss.CERTAIN
+    return Loss.POSSIBLE if image.format in ("WEBP", "AVIF", "JPEG2000") else Loss.NONE

@@ -7,6 +7,7 @@ deep picture, which Pillow would cut to 8 or stretch to 16.
 import io
 import logging
 import re
+import struct
 from contextlib import suppress
 from typing import Any
 
@@ -19,18 +20,13 @@ from lbpcore._io.drawn_masks import Loss, convert_picture
 from lbpcore._io.errors import BadSource, call_blaming_source
 from lbpcore._io.images import LazyImage, ReadOptions
 from lbpcore._io.pillow import check_pillow_limit, convert_frame, open_with_pillow, read_orientation
-from lbpcore._io.samples import (
-    Samples,
-    convert_samples,
-    is_sideways,
-    turn_upright,
-)
+from lbpcore._io.samples import Samples, convert_samples, is_sideways, turn_upright
 from lbpcore._util.types import Array
 
 _STRETCHES = {"L;2": 85, "L;4": 17}  # Decoders stretch a shallow PNG's values to 255.
-# A plain PNG has 8 or 16 bits and no palette. Nor has it frames, or text that may turn it.
-_PLAIN_PNG = re.compile(rb".{12}IHDR(?P<width>....)(?P<height>....)[\x08\x10][^\3]", re.DOTALL)
-_PNG_EXTRAS = re.compile(rb"acTL|exif|xmp")
+_PNG_HEADER = struct.Struct(">12x4sIIBB")
+_PNG_PALETTE = 3
+_PNG_EXTRAS = re.compile(rb"acTL|exif|xmp")  # These are frames, or text that may turn the picture.
 _NEXT_NETPBM_IMAGE = re.compile(rb"^\s*P[1-7]\s", re.MULTILINE)
 
 # libpng remarks on many a good file's colour profile, which Python would otherwise print.
@@ -38,12 +34,15 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def open_png(content: bytes, options: ReadOptions) -> LazyImage:
-    """Open a PNG file. Pillow takes longer over a header than decoding a small picture takes."""
-    header = _PLAIN_PNG.match(content)
+    """Open a PNG file, without Pillow if it is one upright picture of 8 or 16 bits.
+
+    Pillow's reading of the header would make a small patch take half as long again to describe.
+    """
+    chunk, width, height, bits, kind = _PNG_HEADER.unpack_from(content)
     has_extras = b"eXIf" in content or _PNG_EXTRAS.search(content, 0, content.find(b"IDAT"))
-    if header is None or has_extras:
+    if chunk != b"IHDR" or bits < 8 or kind == _PNG_PALETTE or has_extras:
         return open_raster(content, options)
-    size = int.from_bytes(header["height"]), int.from_bytes(header["width"])
+    size = height, width
     options.check_size(size)
     check_pillow_limit(size, content)
     return LazyImage((), size, lambda: _decode_with_codec("PNG", content, options, Loss.NONE))
@@ -90,14 +89,15 @@ def _find_loss(image: Any, content: bytes, options: ReadOptions) -> Loss:
 
 def _decode_picture(image: Any, content: bytes, options: ReadOptions) -> Array:
     loss = _find_loss(image, content, options)
-    raw_mode = _raw_mode(image)
     if image.format == "PPM":
         return _decode_netpbm(image, content, options)
-    if image.format == "BMP" and raw_mode == "BGR":
-        with suppress(imagecodecs.BmpError):  # Pillow is slower, but knows more kinds of header.
+    if image.format == "BMP" and _raw_mode(image) == "BGR":
+        # Pillow would make a patch take a third longer to describe, but knows more kinds of header.
+        with suppress(imagecodecs.BmpError):
             return _decode_with_codec("BMP", content, options, loss)
-    if image.format == "PNG" and raw_mode in _STRETCHES and options.role != "image":
-        return convert_frame(image, options) // _STRETCHES[raw_mode]
+    if image.format == "PNG" and options.role != "image" and _raw_mode(image) in _STRETCHES:
+        stretch = _STRETCHES[_raw_mode(image)]
+        return convert_frame(image, options) // stretch
     if image.mode not in ("P", "PA", "1", "CMYK"):
         if image.format == "JPEG2000":
             return _decode_jpeg2000(content, options, loss)
@@ -155,6 +155,7 @@ def _decode_netpbm(image: Any, content: bytes, options: ReadOptions) -> Array:
         raise BadSource("it holds several images: save them one to a file, or as a TIFF stack")
     shape = (image.height, image.width, n_bands)
     if decoder == "raw" and bits == 8 and stop <= len(content):
+        # Pillow's copies would make a patch take half as long again to describe.
         return convert_picture(np.ndarray(shape, np.uint8, content, start), options)
     if bits in (1, 32) or highest == 255 or (highest < 255 and options.role == "image"):
         return convert_frame(image, options)

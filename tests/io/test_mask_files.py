@@ -185,3 +185,15 @@ def test_a_mask_may_be_bytes_or_a_lazy_array():
     assert_array_equal(read_mask(Path(pillow("m.png", LABELS)).read_bytes()), LABELS)
     da = pytest.importorskip("dask.array")
     assert_array_equal(read_mask(da.from_array(LABELS, chunks=50)), LABELS)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize(
+    ("kind", "options"), [("JPEG", {}), ("WEBP", {}), ("TIFF", {"compression": "jpeg"})]
+)
+def test_a_lossy_mask_that_pillow_opened_loses_its_ripples(kind, options, mode):
+    disc = np.hypot(*np.ogrid[-40:40, -40:40]) < 25
+    Image.fromarray(disc * np.uint8(255)).convert(mode).save("mask", kind, **options)
+    with Image.open("mask") as drawn:
+        mask = open_mask(drawn, open_image(disc, ReadOptions()), ReadOptions())
+    np.testing.assert_array_equal(mask.read(), disc)
