@@ -158,3 +158,11 @@ def stack_arrays(arrays: list[Array], axis: int = 0) -> Array:
     if all(type(array) is np.ndarray for array in arrays):
         return np.stack(arrays, axis)
     return np.ma.stack(arrays, axis)
+
+
+def paste(piece: Array, whole: Array, place: Any) -> Array:
+    """Copy a piece into an array, and return that array: as a masked one, if the piece is."""
+    if type(piece) is not np.ndarray and type(whole) is np.ndarray:
+        whole = np.ma.asarray(whole)
+    whole[place] = piece
+    return whole

@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import IO, Any
@@ -10,14 +9,14 @@ from typing import IO, Any
 import numpy as np
 import tifffile
 
-from lbpcore._io import files, tiff_layout, tiff_plain, tiff_samples, tiff_segments
-from lbpcore._io.drawn_masks import Drawing, Loss, MaskRule, choose_rule
+from lbpcore._io import files, tiff_layout, tiff_samples, tiff_segments
+from lbpcore._io.drawn_masks import Drawing, Loss, MaskRule, choose_rule, convert_picture
 from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
 from lbpcore._io.images import LazyImage, LazyPage, ReadOptions
 from lbpcore._io.samples import Samples, convert_samples, turn_upright
 from lbpcore._io.tiff_samples import Interpreted, mark_no_data
-from lbpcore._io.tiff_segments import Stored, segment_areas, spread_areas, whole_area
+from lbpcore._io.tiff_segments import segment_areas, spread_areas, whole_area
 from lbpcore._io.tiff_series import gather, read_channels
 from lbpcore._io.tiff_tags import (
     GEO_TAGS,
@@ -30,18 +29,17 @@ from lbpcore._io.tiles import TileCache
 from lbpcore._util.types import Array
 
 _LARGEST_TILE = 1 << 24  # A tile may have this many pixels, however low the limit on images is.
+_PLAIN_SAMPLES = {tifffile.PHOTOMETRIC.MINISBLACK: 1, tifffile.PHOTOMETRIC.RGB: 3}
 _N_JUDGED_SEGMENTS = 32  # Alpha is told from a band by this many, spread over the image.
 
 
 def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a TIFF file, which stays open until the image is closed."""
-    if file.is_small and (layout := tiff_plain.recall_layout(file.head)):
-        return layout.open(file.head, options)
     streams = [file.open()]
     try:
         tiff = _read_header(streams[0], file)
-        if file.is_small and (layout := tiff_plain.find_layout(tiff, file.head)):
-            return layout.open(file.head, options)
+        if file.is_small and _is_plain(tiff):
+            return _open_plain(tiff.pages.first, file.head, options)
         return _TiffImage(tiff, file.path, streams, options)
     except BaseException:
         for stream in streams:
@@ -55,8 +53,37 @@ def _read_header(stream: IO[bytes], file: EncodedFile) -> Any:
     if file.is_small:  # The suffix makes tifffile read 64-bit offsets, which only a slide has.
         name = name.removesuffix(".ndpi")
     tiff = tifffile.TiffFile(stream, name=name, is_ndtiff=False)
+    tiff.filehandle.set_lock(True)  # Threads share the file.
     check_first_page(tiff)
     return tiff
+
+
+def _is_plain(tiff: Any) -> bool:
+    """Tell whether a file is one upright, uncompressed grey or RGB picture, and nothing more."""
+    page = tiff.pages.first
+    return (
+        page.is_final
+        and 0 < page.dataoffsets[0] <= tiff.filehandle.size - page.nbytes
+        and not (page.is_tiled or page.extrasamples)
+        and page.shaped[:2] == (1, 1)
+        and page.samplesperpixel == _PLAIN_SAMPLES.get(page.photometric)
+        and NO_DATA_TAG not in page.tags
+        and GEO_TAGS.isdisjoint(page.tags.keys())
+        and orientation_of(page) == 1
+        and tiff_layout.is_lone_page(tiff)
+    )
+
+
+def _open_plain(page: Any, content: bytes, options: ReadOptions) -> LazyImage:
+    """Open a plain file's page. As a `_TiffImage`, a small patch would be slower to describe."""
+    shape = page.shaped[2:]
+    options.check_level(1)
+    options.check_size(shape[:2])
+    dtype = page.dtype.newbyteorder(page.parent.byteorder)
+    pixels = np.ndarray(shape, dtype, content, page.dataoffsets[0])
+    if pixels.itemsize > 1:  # The copy is aligned, and in the machine's byte order.
+        pixels = pixels.astype(page.dtype)
+    return LazyImage((), shape[:2], partial(convert_picture, pixels, options))
 
 
 class _TiffImage(LazyImage):
@@ -67,7 +94,6 @@ class _TiffImage(LazyImage):
     ) -> None:
         self._streams = streams
         self._options = options
-        self._lock = threading.RLock()
         self._tiff = tiff
         self._levels, self._all_masks = tiff_layout.find_levels(tiff)
         first = tiff.pages.first
@@ -139,24 +165,24 @@ class _TiffImage(LazyImage):
             return list(series.pages)
         assert series.page_numbers is not None
         numbers = series.page_numbers[index % len(series.page_numbers)]
-        with self._lock:
-            return [series.page(number) for number in numbers.tolist()]
+        return [series.page(number) for number in numbers.tolist()]
 
     def _decode(self) -> Array:
         self._options.check_size(self.stack + self.size)
         if self._is_paged and not self.stack:
             return self._read(0, self._pages_of(0))
-        if self._is_paged:
+        are_alike_stacks = all(each.stack and each.has_alike_pages for each in self._series)
+        if self._is_paged and not are_alike_stacks:
             images = (self._read(i, self._pages_of(i)) for i in range(math.prod(self.stack)))
             return gather(images, self.stack)
-        pieces = map(self._read_unpaged, range(len(self._series)))
+        pieces = map(self._read_series, range(len(self._series)))
         return gather(pieces, self.stack[:1]) if len(self._series) > 1 else next(pieces)
 
     def _open_page(self, index: int) -> LazyPage:
         pages = self._pages_of(index)
         layout = pages[0].keyframe
-        blank = Stored(np.zeros((1, 1, layout.samplesperpixel), layout.dtype))
-        with self._lock:  # This reads the tags that tifffile loads late, before threads need them.
+        blank = np.zeros((1, 1, layout.samplesperpixel), layout.dtype)
+        with self._tiff.filehandle.lock:  # This loads late tags before threads need them.
             example = self._convert([blank] * len(pages), pages, None)
         shape = example.shape[:-2] + self.size
         if self.chunks is None:
@@ -171,7 +197,7 @@ class _TiffImage(LazyImage):
     def _read(self, index: int, pages: list[Any], *area: slice) -> Array:
         """Read one image of the stack from its channels' pages: all of it, or rows and columns."""
         rows, columns = area or whole_area(pages[0].keyframe)
-        stored = [tiff_segments.read_area(page, rows, columns, self._lock) for page in pages]
+        stored = [tiff_segments.read_area(page, rows, columns) for page in pages]
         return self._convert(stored, pages, self._read_own_mask(index, rows, columns))
 
     def _read_own_mask(self, index: int, rows: slice, columns: slice) -> Array | None:
@@ -179,12 +205,12 @@ class _TiffImage(LazyImage):
         if not self._masks:
             return None
         mask = self._masks[index % len(self._masks)]
-        return tiff_segments.read_area(mask, rows, columns, self._lock).samples == 0
+        return np.asarray(tiff_segments.read_area(mask, rows, columns)) == 0
 
-    def _read_unpaged(self, number: int) -> Array:
-        """Read a series whose pages do not each hold one channel of one image."""
+    def _read_series(self, number: int) -> Array:
+        """Read a whole series, and convert all its pages by its keyframe's tags."""
         series = self._series[number]
-        channels = read_channels(series, self._lock)
+        channels = read_channels(series)
         is_invalid: Array | None = None
         if self._masks:
             count = math.prod(series.stack)
@@ -193,7 +219,7 @@ class _TiffImage(LazyImage):
             is_invalid = np.reshape(masks, (*series.stack, *np.shape(masks)[1:]))
         return self._convert(channels, [series.keyframe] * len(channels), is_invalid)
 
-    def _convert(self, channels: list[Stored], pages: list[Any], is_invalid: Array | None) -> Array:
+    def _convert(self, channels: list[Array], pages: list[Any], is_invalid: Array | None) -> Array:
         """Turn the stored samples of each channel into upright pixels."""
         drawing = self._merge(channels, pages, is_invalid)
         pixels = drawing.values
@@ -201,7 +227,7 @@ class _TiffImage(LazyImage):
             pixels = self._mask_rule.apply(drawing)
         return turn_upright(pixels, orientation_of(pages[0].keyframe))
 
-    def _merge(self, channels: list[Stored], pages: list[Any], is_invalid: Array | None) -> Drawing:
+    def _merge(self, channels: list[Array], pages: list[Any], is_invalid: Array | None) -> Drawing:
         """Interpret each channel's samples, and make them one image. It keeps the last alpha."""
         parts = []
         for stored, page in zip(channels, pages, strict=True):
@@ -219,15 +245,16 @@ class _TiffImage(LazyImage):
         return Drawing(convert_samples(pixels, samples, self._options), alpha)
 
     def _interpret(
-        self, stored: Stored, page: Any, is_invalid: Array | None
+        self, stored: Array, page: Any, is_invalid: Array | None
     ) -> tuple[Interpreted, Array | None]:
         """Apply one page's colour space and no-data. Return the result, and the page's alpha."""
-        samples, alpha = tiff_samples.split_alpha(stored.samples, page)
+        samples, alpha = tiff_samples.split_alpha(np.asarray(stored), page)
         no_data = page.tags.valueof(NO_DATA_TAG, self._no_data)
         causes = [tiff_samples.find_no_data(samples, no_data), is_invalid]
         is_lerc = page.compression == tifffile.COMPRESSION.LERC
-        if stored.missing is not None and (self._is_geotiff or is_lerc or causes[0] is not None):
-            causes.append(tiff_samples.split_alpha(stored.missing, page)[0])
+        has_gaps = type(stored) is not np.ndarray
+        if has_gaps and (self._is_geotiff or is_lerc or causes[0] is not None):
+            causes.append(tiff_samples.split_alpha(np.ma.getmaskarray(stored), page)[0])
         if alpha is not None and self._options.role == "image":
             if self._alpha_is_no_data:
                 causes.append(alpha[..., None] == 0)
@@ -242,7 +269,7 @@ class _TiffImage(LazyImage):
             return False
         page = self._levels[0][0].keyframe
         areas = spread_areas(page, _N_JUDGED_SEGMENTS)
-        pieces = (tiff_segments.read_area(page, *area, self._lock).samples for area in areas)
+        pieces = (np.asarray(tiff_segments.read_area(page, *area)) for area in areas)
         alphas = (tiff_samples.split_alpha(piece, page)[1] for piece in pieces)
         if not tiff_samples.is_band((alpha for alpha in alphas if alpha is not None), page):
             return True
@@ -266,10 +293,10 @@ class _TiffImage(LazyImage):
         """Decode a whole mask or label file, a piece at a time."""
         if not self._is_paged:
             for series in self._series:
-                channels = read_channels(series, self._lock)
+                channels = read_channels(series)
                 yield self._merge(channels, [series.keyframe] * len(channels), None)
             return
         for pages in map(self._pages_of, range(math.prod(self.stack))):
             for area in segment_areas(pages[0].keyframe):
-                stored = [tiff_segments.read_area(page, *area, self._lock) for page in pages]
+                stored = [tiff_segments.read_area(page, *area) for page in pages]
                 yield self._merge(stored, pages, None)

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 from xml.etree import ElementTree
 
+import tifffile
+
 from lbpcore._execution import inputs
 from lbpcore._io.errors import BadSource, call_blaming_source
 from lbpcore._io.tiff_series import Series, series_of_page, unlike_error
-from lbpcore._io.tiff_tags import check_tags
+from lbpcore._io.tiff_tags import are_alike, check_tags
 
 # In these dialects, metadata that tifffile reads says how the pages belong together.
 _DIALECTS = (
@@ -61,12 +63,14 @@ def is_lone_page(tiff: Any) -> bool:
 
 
 def _series_of_plain_pages(tiff: Any) -> list[Series]:
-    """Make a series of each page, unless metadata relates the pages. Then return none.
+    """Make one series of alike pages, or else one of each; but none if metadata relates them.
 
     tifffile would judge such pages by a few of them, in a time that grows with their square.
     """
     if any(getattr(tiff, f"is_{dialect}", False) for dialect in _DIALECTS):
         return []
+    if stack := _stack_of_alike_pages(tiff):
+        return [stack]
     every = []
     for page in tiff.pages:
         for each in (page, *(page.pages or ())):
@@ -77,6 +81,26 @@ def _series_of_plain_pages(tiff: Any) -> list[Series]:
             if each.shape:
                 every.append(series_of_page(each, str(metadata.get("name", ""))))
     return every
+
+
+def _stack_of_alike_pages(tiff: Any) -> Series | None:
+    """Return all the pages as one series, if the first one's tags hold for them all."""
+    first = tiff.pages.first
+    if first.shaped_description or first.subifds or len(tiff.pages) == 1:
+        return None
+    tiff.pages.useframes = True
+    try:
+        frames = list(tiff.pages)
+    except RuntimeError:  # A page has another width, or another number of strips.
+        return None
+    finally:
+        tiff.pages.useframes = False
+    if not are_alike(frames, first):
+        return None
+    shape = (len(frames), *first.shape)
+    axes = "I" + first.axes
+    pages = tifffile.TiffPageSeries(frames, shape, first.dtype, axes)
+    return Series(pages, first, shape, axes, "uniform")
 
 
 def _shape_metadata(page: Any) -> dict[str, Any]:

@@ -5,9 +5,8 @@ the codecs are called from here, and tifffile decodes only what is rare.
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -17,6 +16,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from lbpcore._io import jpeg, jpeg2000
 from lbpcore._io.errors import BadSource
+from lbpcore._io.images import paste
 from lbpcore._io.tiles import find_overlaps
 from lbpcore._util import threads
 from lbpcore._util.types import Array
@@ -27,18 +27,8 @@ _JPEG2000_YCBCR = (33003, 33004)  # Aperio uses the first for YCbCr, and libvips
 _FAX = (2, 3, 4)
 _FLOAT_PREDICTORS = (3, 34894, 34895)
 
-Lock = AbstractContextManager[Any]
-
-
-class Stored(NamedTuple):
-    """Samples by row, column and sample; and those that the file leaves out, if there are any."""
-
-    samples: Array
-    missing: Array | None = None
-
-
 # A decoder takes a segment's bytes, its number, and the size of its part within the image.
-_Decoder = Callable[[bytes, int, tuple[int, int]], Stored]
+_Decoder = Callable[[bytes, int, tuple[int, int]], Array]
 
 
 def segment_size(page: Any) -> tuple[int, int]:
@@ -51,13 +41,15 @@ def segment_size(page: Any) -> tuple[int, int]:
     return size
 
 
-def read_area(page: Any, rows: slice, columns: slice, lock: Lock) -> Stored:
-    """Decode the segments under an area. The lock guards the file, which threads share."""
+def read_area(page: Any, rows: slice, columns: slice) -> Array:
+    """Decode an area to rows, columns and samples. What the file leaves out is masked."""
     layout = page.keyframe
     n_planes, _, height, width, n_interleaved = layout.shaped
     area_size = rows.stop - rows.start, columns.stop - columns.start
-    if area_size == (height, width) and layout.is_final and all(page.dataoffsets):
-        return Stored(_read_uncompressed(page, lock))
+    if area_size == (height, width) and _is_one_array(page):
+        check_within_file(page, page.dataoffsets[0], layout.nbytes)
+        planes = page.asarray(squeeze=False)[:, 0]
+        return planes[0] if n_planes == 1 else np.moveaxis(planes[..., 0], 0, -1)
 
     segment_height, segment_width = segment_size(layout)
     n_down = -(-height // segment_height)
@@ -65,8 +57,7 @@ def read_area(page: Any, rows: slice, columns: slice, lock: Lock) -> Stored:
     if min(len(page.dataoffsets), len(page.databytecounts)) < n_planes * n_down * n_across:
         raise BadSource("it is damaged: it lists too few strips or tiles")
     samples = np.empty((*area_size, n_planes * n_interleaved), layout.dtype)
-    missing = None
-    decode = _choose_decoder(page, lock)
+    decode = _choose_decoder(page)
     downs = find_overlaps(rows, segment_height)
     acrosses = find_overlaps(columns, segment_width)
     for plane, down, across in product(range(n_planes), downs, acrosses):
@@ -75,73 +66,62 @@ def read_area(page: Any, rows: slice, columns: slice, lock: Lock) -> Stored:
         if page.dataoffsets[index] and page.databytecounts[index]:
             n_rows = min(segment_height, height - down.number * segment_height)
             n_columns = min(segment_width, width - across.number * segment_width)
-            content = _read_bytes(page, page.dataoffsets[index], page.databytecounts[index], lock)
-            segment = decode(content, index, (n_rows, n_columns))
-            shape = segment.samples.shape
+            segment = decode(_read_segment(page, index), index, (n_rows, n_columns))
+            shape = segment.shape
             if shape[2:] != (n_interleaved,) or shape[0] < n_rows or shape[1] < n_columns:
                 raise BadSource(f"it is damaged: a strip or tile has shape {shape}")
-            samples[place] = segment.samples[down.in_tile, across.in_tile]
-            if segment.missing is None:
-                continue
-            is_missing: Any = segment.missing[down.in_tile, across.in_tile]
+            piece = segment[down.in_tile, across.in_tile]
         else:  # A sparse file leaves out the segments that are empty.
-            samples[place] = 0
-            is_missing = True
-        if missing is None:
-            missing = np.zeros(samples.shape, bool)
-        missing[place] = is_missing
-    return Stored(samples, missing)
+            piece = np.ma.masked_array(np.zeros(samples[place].shape, layout.dtype), True)
+        samples = paste(piece, samples, place)
+    return samples
 
 
-def _read_bytes(page: Any, offset: int, n_bytes: int, lock: Lock) -> bytes:
+def _is_one_array(page: Any) -> bool:
+    """Tell whether a page's samples lie in the file uncompressed, and in one piece."""
+    own = page.dataoffsets
+    usual = page.keyframe.dataoffsets
+    return bool(page.keyframe.is_final and all(own) and own[-1] - own[0] == usual[-1] - usual[0])
+
+
+def check_within_file(page: Any, offset: int, n_bytes: int) -> None:
+    """Refuse a range of bytes that the page's file does not have."""
+    if min(offset, n_bytes) < 0 or offset + n_bytes > page.parent.filehandle.size:
+        raise BadSource("it is cut short")
+
+
+def _read_segment(page: Any, index: int) -> bytes:
+    check_within_file(page, page.dataoffsets[index], page.databytecounts[index])
     file = page.parent.filehandle
-    if min(offset, n_bytes) < 0 or offset + n_bytes > file.size:
-        raise BadSource("it is cut short")
-    with lock:
-        file.seek(offset)
-        return bytes(file.read(n_bytes))
+    with file.lock:
+        file.seek(page.dataoffsets[index])
+        return bytes(file.read(page.databytecounts[index]))
 
 
-def _read_uncompressed(page: Any, lock: Lock) -> Array:
-    """Read a page whose samples lie in the file as one array."""
-    layout = page.keyframe
-    if page.dataoffsets[0] + layout.nbytes > page.parent.filehandle.size:
-        raise BadSource("it is cut short")
-    with lock:
-        page.parent.filehandle.seek(page.dataoffsets[0])
-        samples = page.parent.filehandle.read_array(
-            page.parent.byteorder + layout.dtype.char, layout.size
-        )
-    n_planes, _, height, width, n_interleaved = layout.shaped
-    if n_planes == 1:
-        return samples.reshape(height, width, n_interleaved)
-    return samples.reshape(n_planes, height, width).transpose(1, 2, 0)
-
-
-def _choose_decoder(page: Any, lock: Lock) -> _Decoder:
+def _choose_decoder(page: Any) -> _Decoder:
     layout = page.keyframe
     n_interleaved = layout.shaped[-1]
     if layout.compression in JPEG2000:
-        return lambda content, *_: Stored(_decode_jpeg2000(content, layout))
+        return lambda content, *_: _decode_jpeg2000(content, layout)
     if layout.compression == COMPRESSION.LERC:
         return lambda content, *_: _decode_lerc(content, n_interleaved)
     if _is_usual_jpeg(layout, n_interleaved):
         tables = page.jpegtables[2:-2] if isinstance(page.jpegtables, bytes) else b""
         is_rgb = layout.photometric == PHOTOMETRIC.RGB
-        return lambda data, *_: Stored(jpeg.decode_jpeg(data[:2] + tables + data[2:], is_rgb))
+        return lambda data, *_: jpeg.decode_jpeg(data[:2] + tables + data[2:], is_rgb)
     if layout.compression in tifffile.TIFF.IMAGE_COMPRESSIONS or layout.compression in _FAX:
-        return lambda content, index, _: _decode_with_tifffile(content, page, index, lock)
-    return _make_byte_decoder(page, lock)
+        return lambda content, index, _: _decode_with_tifffile(content, page, index)
+    return _make_byte_decoder(page)
 
 
-def _decode_with_tifffile(content: bytes, page: Any, index: int, lock: Lock) -> Stored:
-    with lock:  # tifffile reads the file when it makes the decoder.
+def _decode_with_tifffile(content: bytes, page: Any, index: int) -> Array:
+    with page.parent.filehandle.lock:  # tifffile reads the file when it makes the decoder.
         decode = page.keyframe.decode
     header = page.keyframe.jpegheader
-    return Stored(decode(content, index, jpegtables=page.jpegtables, jpegheader=header)[0][0])
+    return decode(content, index, jpegtables=page.jpegtables, jpegheader=header)[0][0]
 
 
-def _make_byte_decoder(page: Any, lock: Lock) -> _Decoder:
+def _make_byte_decoder(page: Any) -> _Decoder:
     """Make the decoder for a codec that knows nothing of images, such as LZW, or for none."""
     layout = page.keyframe
     if layout.photometric == PHOTOMETRIC.YCBCR and layout.is_subsampled:
@@ -157,7 +137,7 @@ def _make_byte_decoder(page: Any, lock: Lock) -> _Decoder:
     byte_order = "=" if predictor in _FLOAT_PREDICTORS else layout.parent.byteorder
     dtype = layout.dtype.newbyteorder(byte_order)
 
-    def decode(content: bytes, index: int, size: tuple[int, int]) -> Stored:
+    def decode(content: bytes, index: int, size: tuple[int, int]) -> Array:
         raw = imagecodecs.bitorder_decode(content) if layout.fillorder == 2 else content
         if is_compressed:
             raw = decompress(raw, out=room)
@@ -168,11 +148,11 @@ def _make_byte_decoder(page: Any, lock: Lock) -> _Decoder:
             if len(raw) != n_rows * -(-n_columns * bits_per_pixel // 8):
                 raise BadSource("it is damaged: a strip or tile is too short")
         if bits != 8 * dtype.itemsize:
-            return _decode_with_tifffile(content, page, index, lock)
+            return _decode_with_tifffile(content, page, index)
         samples = np.ndarray((n_rows, n_columns, n_interleaved), dtype, raw)
         if predictor != 1:
             samples = tifffile.TIFF.UNPREDICTORS[predictor](samples.astype(layout.dtype), axis=-2)
-        return Stored(samples)
+        return samples
 
     return decode
 
@@ -187,7 +167,7 @@ def _is_usual_jpeg(layout: Any, n_interleaved: int) -> bool:
     )
 
 
-def _decode_lerc(content: bytes, n_interleaved: int) -> Stored:
+def _decode_lerc(content: bytes, n_interleaved: int) -> Array:
     """Decode a segment with its mask of valid pixels, where GDAL keeps NaN or a plain alpha."""
     samples, is_valid = imagecodecs.lerc_decode(content, masks=True)
     if is_valid is not None and is_valid.ndim == 3:  # Each band has a mask of its own.
@@ -196,13 +176,13 @@ def _decode_lerc(content: bytes, n_interleaved: int) -> Stored:
     samples = np.atleast_3d(samples)
     if samples.shape[2] == n_interleaved - 1:
         alpha = np.ones(samples.shape[:2], bool) if is_valid is None else is_valid
-        return Stored(np.dstack([samples, alpha * np.uint8(255)]))
+        return np.dstack([samples, alpha * np.uint8(255)])
     if is_valid is None:
-        return Stored(samples)
-    is_missing = ~np.atleast_3d(is_valid)
+        return samples
+    is_missing = np.broadcast_to(~np.atleast_3d(is_valid), samples.shape)
     if samples.dtype.kind == "f":
         samples = np.where(is_missing, np.nan, samples)
-    return Stored(samples, is_missing)
+    return np.ma.masked_array(samples, is_missing)
 
 
 def _decode_jpeg2000(content: bytes, layout: Any) -> Array:

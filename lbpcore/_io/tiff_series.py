@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from lbpcore._io import tiff_segments
 from lbpcore._io.errors import BadSource
+from lbpcore._io.images import paste
 from lbpcore._io.samples import is_sideways
-from lbpcore._io.tiff_segments import Stored, whole_area
-from lbpcore._io.tiff_tags import check_tags, orientation_of
+from lbpcore._io.tiff_segments import check_within_file, whole_area
+from lbpcore._io.tiff_tags import are_alike, check_tags, orientation_of
 from lbpcore._util.types import Array
 
 
@@ -63,15 +63,21 @@ class Series:
         numbers = np.moveaxis(numbers, self.axes.index("C"), -1)
         return numbers.reshape(-1, numbers.shape[-1])
 
+    @cached_property
+    def has_alike_pages(self) -> bool:
+        """Whether the keyframe's tags hold for every page."""
+        return self.kind == "uniform" or are_alike(self.pages, self.keyframe)
+
     def page(self, number: int) -> Any:
         """Return a page with its own tags, where those may differ from the keyframe's."""
-        page = self.pages[number]
-        if page is None:
-            raise BadSource("it is cut short, or lacks some of its planes")
-        if page is not self.keyframe and self.kind in ("ome", "imagej", "shaped"):
-            page = page if page.is_virtual else page.aspage()
-            if (page.shape, page.dtype) != (self.keyframe.shape, self.keyframe.dtype):
-                raise unlike_error(self, series_of_page(page))
+        with self.keyframe.parent.filehandle.lock:
+            page = self.pages[number]
+            if page is None:
+                raise BadSource("it is cut short, or lacks some of its planes")
+            if self.kind in ("ome", "imagej", "shaped") and not self.has_alike_pages:
+                page = page if page.is_virtual else page.aspage()
+                if (page.shape, page.dtype) != (self.keyframe.shape, self.keyframe.dtype):
+                    raise unlike_error(self, series_of_page(page))
         check_tags(page)
         return page
 
@@ -91,35 +97,36 @@ def unlike_error(*pair: Series) -> BadSource:
     )
 
 
-def read_channels(series: Series, lock: tiff_segments.Lock) -> list[Stored]:
+def read_channels(series: Series) -> list[Array]:
     """Decode a whole series. Each channel has the stack's axes, rows, columns and samples."""
     layout = series.keyframe
     is_in_its_pages = len(series.pages) * layout.size == math.prod(series.shape)
-    if is_in_its_pages and layout.imagedepth == 1 and not getattr(series.pages, "transform", None):
+    is_special = layout.imagedepth > 1 or getattr(series.pages, "transform", None)
+    is_one_array = series.has_alike_pages and getattr(series.pages, "dataoffset", None)
+    if is_special or is_one_array or not is_in_its_pages:
+        stored = _read_with_tifffile(series)
+    else:
         pages = map(series.page, range(len(series.pages)))
-        read = (tiff_segments.read_area(page, *whole_area(layout), lock).samples for page in pages)
+        read = (tiff_segments.read_area(page, *whole_area(layout)) for page in pages)
         stored = gather(read, (len(series.pages),))
         if layout.shaped[0] > 1:
             stored = np.moveaxis(stored, -1, 1)
-    else:
-        stored = _read_with_tifffile(series, lock)
     axes = series.axes + "".join(axis for axis in "CS" if axis not in series.axes)
     stored = stored.reshape(series.shape + (1,) * (len(axes) - len(series.axes)))
     stored = np.moveaxis(stored, [axes.index(axis) for axis in "CYXS"], [0, -3, -2, -1])
-    return [Stored(channel.reshape(series.stack + channel.shape[-3:])) for channel in stored]
+    return [channel.reshape(series.stack + channel.shape[-3:]) for channel in stored]
 
 
-def _read_with_tifffile(series: Series, lock: tiff_segments.Lock) -> Array:
-    """Read pages that have a depth or a transform, or a stack with tags for only its first page."""
+def _read_with_tifffile(series: Series) -> Array:
+    """Read a series that lies in the file as one array, or has a depth or a transform."""
     layout = series.keyframe
-    pages = map(series.page, range(len(series.pages)))
-    places = (zip(page.dataoffsets, page.databytecounts, strict=False) for page in pages)
-    ends = [offset + n_bytes for offset, n_bytes in chain.from_iterable(places)]
-    if getattr(series.pages, "is_truncated", False):
-        ends.append(layout.dataoffsets[0] + series.pages.nbytes)
-    if max(ends, default=0) > layout.parent.filehandle.size:
-        raise BadSource("it is cut short")
-    with lock:
+    if offset := getattr(series.pages, "dataoffset", None):
+        check_within_file(layout, offset, math.prod(series.shape) * layout.dtype.itemsize)
+    else:
+        for page in map(series.page, range(len(series.pages))):
+            for place in zip(page.dataoffsets, page.databytecounts, strict=False):
+                check_within_file(page, *place)
+    with layout.parent.filehandle.lock:
         stored = (layout if series.kind == "generic" else series.pages).asarray(maxworkers=1)
     if stored.size != math.prod(series.shape):
         raise BadSource("it is cut short, or lacks some of its planes")
@@ -133,7 +140,5 @@ def gather(pieces: Iterator[Array], stack: tuple[int, ...]) -> Array:
             gathered = np.empty(stack + piece.shape, piece.dtype)
         if (stack + piece.shape, piece.dtype) != (gathered.shape, gathered.dtype):
             raise BadSource("its pages differ in shape or type: save each in a file of its own")
-        if type(piece) is not np.ndarray:
-            gathered = np.ma.asarray(gathered)
-        gathered[index] = piece
+        gathered = paste(piece, gathered, index)
     return gathered

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ GEO_TAGS = frozenset([33550, 33922, 34264, 34735])  # The scale, tie points, tra
 NO_DATA_TAG = 42113
 # The first ones hold the depth, description, palette, levels, extra samples and type of number.
 _MEANINGFUL_TAGS = frozenset([258, 270, 320, 330, 338, 339, NO_DATA_TAG, *GEO_TAGS])
+# These say where a page's pixels lie, or are notes such as its description, resolution and time.
+_INCIDENTAL_TAGS = (273, 279, 324, 325, 270, 282, 283, 285, 297, 305, 306, 50838, 50839)
 _XMP_TAG = 700
 
 
@@ -30,15 +33,44 @@ def check_first_page(tiff: Any) -> None:
         raise BadSource("it is cut short, or holds no picture")
     page = tiff.pages.first
     check_tags(page)
-    sizes = tiff.tiff
-    tiff.filehandle.seek(page.offset)
-    (n_listed,) = struct.unpack(sizes.tagnoformat, tiff.filehandle.read(sizes.tagnosize))
-    if n_listed > len(page.tags):
-        entries = tiff.filehandle.read(n_listed * sizes.tagsize)
-        listed = np.frombuffer(entries, tiff.byteorder + "u2", len(entries) // 2)
-        lost = set(listed[:: sizes.tagsize // 2].tolist()).difference(page.tags.keys())
-        if lost & _MEANINGFUL_TAGS:
-            raise BadSource(f"it is cut short, or has lost tag {min(lost & _MEANINGFUL_TAGS)}")
+    if _count_entries(page) > len(page.tags):
+        lost = _MEANINGFUL_TAGS.intersection(_read_entries(page)).difference(page.tags.keys())
+        if lost:
+            raise BadSource(f"it is cut short, or has lost tag {min(lost)}")
+
+
+def _count_entries(page: Any) -> int:
+    """Return how many tags a page lists, and leave the file at the first of them."""
+    file = page.parent.filehandle
+    file.seek(page.offset)
+    sizes = page.parent.tiff
+    return int(struct.unpack(sizes.tagnoformat, file.read(sizes.tagnosize))[0])
+
+
+def _read_entries(page: Any) -> dict[int, bytes]:
+    """Return a page's tags by number, each with its value or its value's place, still encoded."""
+    file = page.parent.filehandle
+    sizes = page.parent.tiff
+    with file.lock:
+        count = _count_entries(page)
+        entries = file.read(count * sizes.tagsize)
+    if len(entries) < count * sizes.tagsize:
+        raise BadSource("it is cut short")
+    return dict(struct.iter_unpack(f"{sizes.byteorder}H{sizes.tagsize - 2}s", entries))
+
+
+def are_alike(pages: Iterable[Any], keyframe: Any) -> bool:
+    """Tell whether the keyframe's tags hold for all the pages.
+
+    The tags are compared as bytes, since decoding them takes many times as long as a small page.
+    """
+    incidental = dict.fromkeys(_INCIDENTAL_TAGS)
+    expected = _read_entries(keyframe) | incidental
+    return all(
+        page is not None and (page.is_virtual or _read_entries(page) | incidental == expected)
+        for page in pages
+        if page is not keyframe
+    )
 
 
 def check_tags(page: Any) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lbpcore._io.images import paste
 from lbpcore._util.types import Array
 
 _CACHE_BYTES = 96 << 20
@@ -73,9 +74,7 @@ class TileCache:
                 piece = tile.result()[index][..., down.in_tile, across.in_tile]
                 if area is None:
                     area = np.empty((*piece.shape[:-2], *size), piece.dtype)
-                if type(piece) is not np.ndarray:
-                    area = np.ma.asarray(area)
-                area[..., down.in_area, across.in_area] = piece
+                area = paste(piece, area, (..., down.in_area, across.in_area))
             needed = postponed
         assert area is not None, "an area is never empty"
         return area

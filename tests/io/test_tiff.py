@@ -205,7 +205,25 @@ def test_each_page_is_read_by_its_own_tags(path):
 
 
 @pytest.mark.parametrize(
-    "odd", [COLOUR, GREY[:128], GREY[::2, ::2], GREY.astype("u2")], ids=range(4)
+    ("odd", "own"),
+    [
+        (~GREY, {"photometric": "miniswhite"}),
+        (GREY[::-1, ::-1], {"extratags": [(274, "H", 1, 3, True)]}),
+        (GREY, {"compression": "lzw"}),
+        (GREY, {"rowsperstrip": 7}),
+        (GREY, {}),
+    ],
+    ids=range(5),
+)
+def test_one_page_among_alike_ones_keeps_its_own_tags(path, odd, own):
+    pages = [(GREY, {"metadata": None})] * 12
+    pages[4] = odd, own | {"metadata": None}
+    write(path, *pages)
+    check(path, np.stack([GREY] * 12))
+
+
+@pytest.mark.parametrize(
+    "odd", [COLOUR, GREY[:128], GREY[::2, ::2], GREY.astype("u2"), GREY.view("i1")], ids=range(5)
 )
 def test_an_odd_page_among_many_is_refused(path, odd):
     write(path, *[(odd if number == 4 else GREY, {"metadata": None}) for number in range(12)])
