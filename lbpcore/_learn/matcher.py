@@ -125,7 +125,9 @@ class Matcher:
         # Either copy takes no more room than the histograms, unless those have under 4 bytes a bin.
         own_dtype = np.float64 if gallery.dtype.itemsize == 8 else np.float32
         if self.metric == "log_likelihood":
-            negative_logs = levelled_negative_logs(gallery.matrices, gallery.totals, own_dtype)
+            negative_logs = levelled_negative_logs(
+                gallery.matrices, gallery.totals, gallery.row_classes, own_dtype
+            )
             return scoring.LikelihoodScorer(negative_logs, gallery.row_classes, self.weights)
         n_bytes = sum(matrix.nbytes for matrix in gallery.matrices)
         is_small = n_bytes <= _MOST_KEPT_SHARES and gallery.dtype == binwise_dtype

@@ -27,7 +27,7 @@ def read_backdrop(source: Any, options: ReadOptions, workers: int = -1) -> Backd
     """Read every few pixels of a source, from the smallest level of a pyramid that has enough."""
     if isinstance(source, Source):
         source = source.image
-    shape = np.shape(source) if isinstance(source, list) else getattr(source, "shape", ())
+    shape: Any = np.shape(source) if isinstance(source, list) else getattr(source, "shape", ())
     if is_path(source) or is_content(source) or isinstance(source, tuple):
         options = options._replace(channel_axis=-1)
     elif len(shape) == 3:

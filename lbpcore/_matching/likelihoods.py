@@ -8,7 +8,9 @@ takes less where the model's empty bins would add over a quarter.
 
 A classifier also levels its models. Where some are noisy, one from a far larger image fits every
 sample better than they do, whatever its class. So it gets the logarithms that an image of its
-texture would have on average, if it were as small as the noisiest tenth of the images.
+texture would have on average, if it were as small as the noisiest tenth of the images. A small image
+does not count there if its class also has large ones: those already stand for the class, and
+levelling them would only let the luckiest small models win.
 """
 
 from functools import cache
@@ -19,10 +21,10 @@ import numpy as np
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
-_BINS_AT_ONCE = 1 << 19  # in a temporary array
-_FAR_LARGER = 4  # times the noisy images' size
+_BINS_AT_ONCE = 1 << 19  # A temporary array holds so many.
+_FAR_LARGER = 4  # An image is far larger than another if it has so many times its pixels.
 _MOST_FILLED = 0.25
-_LARGE_COUNT = 40  # above which the mean logarithm follows the logarithm of the mean
+_LARGE_COUNT = 40  # Above this, the mean logarithm follows the logarithm of the mean.
 
 
 def fill_cross_entropies(
@@ -41,7 +43,9 @@ def fill_cross_entropies(
                 out[first + low : first + high, place] = weighted[low:high] @ negative_logs.T
 
 
-def levelled_negative_logs(matrices: list[Array], totals: Array, dtype: Any) -> Array:
+def levelled_negative_logs(
+    matrices: list[Array], totals: Array, row_classes: Array, dtype: Any
+) -> Array:
     """Give minus the logarithms of the rows of some matrices, levelled to the noisiest tenth."""
     smallest_shares = np.empty(len(totals))
     n_empty = np.empty(len(totals))
@@ -57,6 +61,13 @@ def levelled_negative_logs(matrices: list[Array], totals: Array, dtype: Any) -> 
         return out
     # The share of one count in the noisiest tenth, or 0 if fewer than a tenth are noisy.
     one_count = _noisiest_tenth(np.where(is_noisy, smallest_shares, 0)[totals > 0])
+    if one_count:
+        own_counts = _shares_of_one_count(matrices, totals, smallest_shares, is_noisy)
+        best_of_class = np.full(row_classes.max() + 1, np.inf)
+        np.fmin.at(best_of_class, row_classes, own_counts)
+        has_larger = _FAR_LARGER * best_of_class[row_classes] < own_counts
+        is_noisy &= ~has_larger
+        one_count = _noisiest_tenth(np.where(is_noisy, smallest_shares, 0)[totals > 0])
     largest_fill = max(one_count, float(np.median(smallest_shares[totals > 0])))
     fills = np.minimum(_fills(smallest_shares, n_empty), largest_fill)
     if one_count:
@@ -67,14 +78,22 @@ def levelled_negative_logs(matrices: list[Array], totals: Array, dtype: Any) -> 
         out[place] = _filled_negative_logs(_shares(rows, totals[place]), fills[place])
         if not one_count:
             continue
-        own_count = smallest_shares[place].copy()
-        is_unsure = ~is_noisy[place]
-        own_count[is_unsure] = _least_step(rows[is_unsure]) / _divisors(totals[place][is_unsure])
-        is_larger = _FAR_LARGER * own_count < one_count
+        is_larger = _FAR_LARGER * own_counts[place] < one_count
         if is_larger.any():
             mean_counts = _shares(rows[is_larger], totals[place][is_larger]) / one_count
             out[place][is_larger] = _mean_negative_logs(mean_counts, empty_count)
     return out
+
+
+def _shares_of_one_count(
+    matrices: list[Array], totals: Array, smallest_shares: Array, is_noisy: Array
+) -> Array:
+    """Estimate the share that one count has in each row. In a noisy row, that is the smallest."""
+    found = smallest_shares.copy()
+    for place, rows in threads.row_blocks(matrices, _BINS_AT_ONCE):
+        is_unsure = ~is_noisy[place]
+        found[place][is_unsure] = _least_step(rows[is_unsure]) / _divisors(totals[place][is_unsure])
+    return found
 
 
 def _has_single_counts(rows: Array, smallest: Array) -> Array:

@@ -220,6 +220,21 @@ def test_large_training_images_do_not_take_over(rng, n_small_classes):
     assert recall(mixed) > 0.6 * recall([40] * 5) > 0.15
 
 
+@pytest.mark.parametrize("descriptor", [lc.LBP(), lc.LBP(8, 1, "u2"), lc.BSIF()], ids=repr)
+@pytest.mark.parametrize("side", [8, 32])
+def test_small_crops_beside_each_class_s_large_images_do_no_harm(rng, descriptor, side):
+    blurs = np.linspace(0.6, 1.3, 8)
+    noise = rng.normal(size=(8, 10, 128, 128))
+    images = np.array(list(map(ndimage.gaussian_filter, noise, [(0, b, b) for b in blurs])))
+    rows = descriptor.histogram(images)
+    probes, y = np.concatenate(rows[:, 5:]), np.repeat(range(8), 5)
+    classifier = lc.HistogramClassifier().fit(np.concatenate(rows[:, :5]), y)
+    alone = classifier.score(probes, y)
+    crops = descriptor.histogram(images[:, :2, :side, :side])
+    classifier.partial_fit(np.concatenate(crops), np.repeat(range(8), 2))
+    assert classifier.score(probes, y) >= alone - 0.05 > 0.5
+
+
 def test_a_class_of_one_large_image_is_still_recognised(textures):
     images, y = textures
     model = make_pipeline(lc.TextureFeatures(lc.BSIF()), lc.HistogramClassifier())
