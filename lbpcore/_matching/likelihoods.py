@@ -8,8 +8,8 @@ takes less where the model's empty bins would add over a quarter.
 
 A classifier also levels its models. Where some are noisy, one from a far larger image fits every
 sample better than they do, whatever its class. So it gets the logarithms that an image of its
-texture would have on average, if it were as small as the noisiest tenth of the images. A small image
-does not count there if its class also has large ones: those already stand for the class, and
+texture would have on average, if it were as small as the noisiest tenth of the images. A small
+image does not count there if its class also has large ones: those already stand for the class, and
 levelling them would only let the luckiest small models win.
 """
 
