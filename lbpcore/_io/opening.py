@@ -15,10 +15,8 @@ from lbpcore._io.arrays import chunk_shape, is_lazy_array
 from lbpcore._io.channels import ChannelFiles
 from lbpcore._io.errors import BadSource, call_naming_errors
 from lbpcore._io.images import LazyImage, ReadOptions, Role
-from lbpcore._io.suffixes import SUFFIXES
 
 __all__ = [
-    "SUFFIXES",
     "chunk_shape",
     "companion_files",
     "is_content",
