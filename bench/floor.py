@@ -17,13 +17,13 @@ FLOORS = {
     "LBP (16, 2), floats": (lambda: speed.codes(FLOAT, "riu2", 16, 2), 40),
     "LBP (24, 3)": (lambda: speed.histogram(IMAGE, lc.LBP(), 24, 3), 60),
     "VAR (8, 1)": (lambda: speed.histogram(IMAGE, lc.VAR(), 8, 1), 55),
-    "3x3 square": (speed.square, 6),
+    "3x3 square": (speed.square, 8),
     "BSIF (3, 8)": (lambda: speed.bank(lc.BSIF(3, 8)), 1.4),
     "BSIF (7, 8)": (lambda: speed.bank(lc.BSIF(7, 8)), 1.8),
-    "LETRIST": (speed.letrist, 1.2),
-    "MRELBP": (speed.mrelbp, 1.7),
+    "LETRIST": (speed.letrist, 2.9),
+    "MRELBP": (speed.mrelbp, 5.2),
     "chi2": (speed.chi2, 10),
-    "Hamming": (speed.hamming, 20),
+    "Hamming": (speed.hamming, 37),
 }
 
 
