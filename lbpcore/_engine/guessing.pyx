@@ -39,7 +39,7 @@ cdef double tolerance_for(Plan plan, Rect region, Py_ssize_t n_cells) noexcept n
     cdef double n_samples = n_pixels(region) / (BLOCK * rows_for_each_sample(region))
     # Guesses on photographs seldom miss by more than the first of these. The second lets the
     # deferred pixels fit in their list.
-    cdef double tolerance = min(0.9 / sqrt(n_samples), 3e5 / n_pixels(region))
+    cdef double tolerance = min(0.9 / sqrt(n_samples), 2.6e5 / n_pixels(region))
     return tolerance if 0.003 < tolerance < 0.15 else 0
 
 

@@ -23,7 +23,7 @@ REGION_REDUCTIONS = REGION_MEAN | ANY_COST
 # A tile of this many pixels stays in the second-level cache, with what is computed from it.
 cdef Py_ssize_t TILE_AREA = 1 << 15
 # An image up to this size is taken as one tile if that spares costly work from being done twice.
-cdef Py_ssize_t LARGE_TILE_AREA = 300_000
+cdef Py_ssize_t LARGE_TILE_AREA = 280_000
 
 
 @cython.final

@@ -10,7 +10,7 @@ from .tile cimport Buffers, Tile
 
 
 cdef enum:
-    DEFERRED_BYTES = 1 << 25
+    DEFERRED_BYTES = 24 << 20
     MOST_PROVISIONAL_COUNTS = 1 << 18
     MOST_LABEL_BOXES = 1024
 

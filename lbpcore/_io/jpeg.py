@@ -36,6 +36,7 @@ _ADOBE_RGB = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\0"
 _SEQUENTIAL_FRAMES = (b"\xff\xc0", b"\xff\xc1", b"\xff\xc9")
 _LOSSY_FRAMES = (*_SEQUENTIAL_FRAMES, b"\xff\xc2", b"\xff\xca")
 _FRAMES = (*_LOSSY_FRAMES, b"\xff\xc3")
+_METADATA_MARKER = re.compile(_EXIF)  # EXIF and XMP share it. A pattern finds it the quickest.
 _MARKER_WITH_LENGTH = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 
 _OUTPUT_SPACES = {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}
@@ -57,7 +58,7 @@ def open_jpeg(content: bytes, options: ReadOptions) -> LazyImage:
     pillow.check_pillow_limit(size, content)
     orientation = None
     # Pillow takes twice as long over a header as decoding a small picture takes.
-    if b"Exif\0\0" in content or b"tiff:Orientation" in content:
+    if _METADATA_MARKER.search(content) and (b"Exif\0\0" in content or b"tiff:Orient" in content):
         orientation = _read_orientation(content)
 
     def decode() -> Array:

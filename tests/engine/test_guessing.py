@@ -1,10 +1,13 @@
 """A large image is counted in one pass with guessed means, and the counts stay exact."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import lbpcore as lc
 from lbpcore._engine.walker import Walker
+from lbpcore._engine.workspace import discard_idle_workspaces
 from lbpcore._execution import means
 
 DESCRIPTORS = [
@@ -65,3 +68,14 @@ def test_both_outcomes_of_a_guess_occur(photo, kind, is_close):
     true_means = means.count_with_guessed_means(walker, 0, rows, cols, counts, 2)
     assert (true_means is None) == is_close
     assert counts.sum() == (3 * 700 * 900 if is_close else 0)
+
+
+def test_the_scratch_memory_of_a_large_plan_stays_bounded(photo):
+    default = lc.Concat(lc.LETRIST(), lc.CLBP(8, 1), lc.CLBP(8, 2))
+    descriptor = lc.Prefiltered(default, lc.Median())
+    discard_idle_workspaces()
+    tracemalloc.start()
+    descriptor.histogram(photo)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 1e6 < peak < 64e6
