@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -34,15 +35,24 @@ def cpu_quota(root: str = "/") -> int:
     return min(quotas, default=0)
 
 
-def memory(root: str = "/") -> float:
+def memory(root: str = "/") -> int:
     """Find the bytes of memory that the machine has, or that our control groups allow if fewer."""
-    if not hasattr(os, "sysconf"):
-        return math.inf  # Windows refuses an allocation that it cannot back.
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits = [_physical_memory()]
     for words in _group_settings(root, "memory", ["memory.max"], ["memory.limit_in_bytes"]):
         if words[0].isdecimal():
             limits.append(int(words[0]))
     return min(limits)
+
+
+def _physical_memory() -> int:
+    if sys.platform == "win32":
+        import ctypes
+
+        # This stands for a MEMORYSTATUSEX, which starts with its own size. The total comes next.
+        status = (ctypes.c_uint64 * 8)(64)
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[1])
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _group_settings(

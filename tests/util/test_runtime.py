@@ -89,7 +89,6 @@ def test_the_cpu_quota_of_a_control_group(tmp_path, line, files, expected):
         ("4:memory:/docker/1", {"memory/memory.limit_in_bytes": "1000000"}),
     ],
 )
-@posix_only
 def test_memory_heeds_a_control_group(tmp_path, line, files):
     assert machine.memory(tmp_path) > 10**8
     texts = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
