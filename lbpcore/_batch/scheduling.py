@@ -112,6 +112,7 @@ class _QueuedBatch:
     results: list[Any] | None = None
     future: Future[Any] | None = None
     is_suspect: bool = False
+    has_died_alone: bool = False
 
 
 class _BatchQueue:
@@ -239,7 +240,8 @@ class _BatchQueue:
     def _recover(self, failed: _QueuedBatch) -> None:
         """Queue again what was in flight when a worker died, so as to find the source to blame.
 
-        A batch that kills a worker while it runs alone is cut up, until one source is left.
+        A batch that kills a worker while it runs alone is cut up, until one source is left. That
+        is blamed only on a second death, since a worker can also be killed from outside.
         """
         self._workers.replace_the_dead()
         for queued in self._queued:
@@ -248,11 +250,13 @@ class _BatchQueue:
                 queued.future = None
                 queued.is_suspect = True
         batch = failed.batch
-        if failed.is_suspect and len(batch) == 1:
+        if failed.has_died_alone and len(batch) == 1:
             name = batch.name(0)
             error = OSError(f"{name}: it killed the worker process that was reading it")
             self._queued.appendleft(_QueuedBatch(batch, [Failure(batch.first, name, error)]))
             return
         spans = threads.split(0, len(batch), _SUSPECT_PARTS if failed.is_suspect else 1)
         for span in reversed(spans):
-            self._queued.appendleft(_QueuedBatch(batch.part(*span), is_suspect=True))
+            part = _QueuedBatch(batch.part(*span), is_suspect=True)
+            part.has_died_alone = failed.is_suspect
+            self._queued.appendleft(part)
