@@ -118,7 +118,7 @@ def test_masks_and_labels_with_a_suffix_may_lie_beside_the_images(run):
 
 
 def test_no_command_replaces_an_input_or_another_kind_of_file(run):
-    shutil.copytree("set", "masks")
+    shutil.copytree("set", "masks", copy_function=shutil.copyfile)
     run("train set -o model.npz -d lbp --metric chi2")
     run("extract set -o table.npz")
     Path("list.csv").write_text("set/brick/0 a.png")
