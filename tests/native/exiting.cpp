@@ -72,6 +72,16 @@ static void make_and_free()
         std::abort();
 }
 
+// Python 3.11 itself hangs in the child if a fork catches any thread making its thread state.
+static void make_and_free_with_one_thread_state()
+{
+    if (!PyGILState_GetThisThreadState()) {
+        PyGILState_Ensure();
+        PyEval_SaveThread();
+    }
+    make_and_free();
+}
+
 struct Latecomer {
     Owner early;
     ~Latecomer()
@@ -106,6 +116,8 @@ PyMODINIT_FUNC PyInit_exiting()
         std::exit(0);
     } else if (how == "making during shutdown") {
         static Worker worker(make_and_free);
+    } else if (how == "making during a fork") {
+        static Worker worker(make_and_free_with_one_thread_state);
     } else if (how == "making after shutdown") {
         static Latecomer latecomer;
     } else {

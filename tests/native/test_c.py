@@ -77,7 +77,7 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads(exiting):
                 raise SystemExit
             print(os.wait()[1], flush=True)
     """
-    assert python(exiting, "-c", script, HOW="making during shutdown") == "0\n" * 10
+    assert python(exiting, "-c", script, HOW="making during a fork") == "0\n" * 10
 
 
 OTHER_FILE = """
