@@ -23,23 +23,22 @@ from .planes cimport overlap
 from .tiling cimport walk_tiles
 from .workspace cimport MOST_PROVISIONAL_COUNTS
 
+# A sparser sample often misses where a few strong edges make up most of a mean.
+cdef Py_ssize_t ROWS_FOR_EACH_SAMPLE = 16
+
 
 cdef inline double n_pixels(Rect region) noexcept nogil:
     return <double>(region.bottom - region.top) * (region.right - region.left)
-
-
-cdef inline Py_ssize_t rows_for_each_sample(Rect region) noexcept nogil:
-    return <Py_ssize_t>min(max(sqrt(n_pixels(region)) / 50, 16), 64)
 
 
 cdef double tolerance_for(Plan plan, Rect region, Py_ssize_t n_cells) noexcept nogil:
     """Choose how far off a guess may be, as a share of itself. 0 means that guessing cannot pay."""
     if not plan.can_guess_means or <double>n_cells * plan.n_bins > MOST_PROVISIONAL_COUNTS:
         return 0
-    cdef double n_samples = n_pixels(region) / (BLOCK * rows_for_each_sample(region))
-    # Guesses on photographs seldom miss by more than the first of these. The second lets the
-    # deferred pixels fit in their list.
-    cdef double tolerance = min(0.9 / sqrt(n_samples), 2.6e5 / n_pixels(region))
+    cdef double n_samples = n_pixels(region) / (BLOCK * ROWS_FOR_EACH_SAMPLE)
+    cdef double likely_error = max(0.9 / sqrt(n_samples), 0.032)  # as found on photographs
+    cdef double most_that_fits = 2.0e5 / n_pixels(region)  # in the list of deferred pixels
+    cdef double tolerance = min(likely_error, most_that_fits)
     return tolerance if 0.003 < tolerance < 0.15 else 0
 
 
@@ -47,7 +46,7 @@ cdef Outcome add_samples(
     Plan plan, Workspace workspace, const Job* job, Rect region
 ) noexcept nogil:
     """Do a job of totals on a sample of its area, which is all or part of the region."""
-    cdef Py_ssize_t i, j, top, left, height = rows_for_each_sample(region)
+    cdef Py_ssize_t i, j, top, left, height = ROWS_FOR_EACH_SAMPLE
     cdef uint32_t random = 0
     cdef Job sample = job[0]
     cdef Outcome outcome
