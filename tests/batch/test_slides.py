@@ -12,7 +12,8 @@ import lbpcore as lc
 import pictures
 from lbpcore._batch import pages
 from lbpcore._execution import blocks
-from lbpcore._io import tiff_segments, tiles
+from lbpcore._io import tiles
+from lbpcore._io.formats.tiff import segments as tiff_segments
 
 
 @pytest.fixture(autouse=True)

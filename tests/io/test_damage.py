@@ -14,8 +14,9 @@ from PIL import Image, PngImagePlugin
 from skimage import data
 
 from lbpcore import read_image
-from lbpcore._io import drawn_masks, jpeg
+from lbpcore._io import drawn_masks
 from lbpcore._io.errors import BadSource
+from lbpcore._io.formats import jpeg
 from lbpcore._io.images import ReadOptions
 from lbpcore._io.opening import open_image
 

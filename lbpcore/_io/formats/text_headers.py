@@ -15,9 +15,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from lbpcore._io import files, geometry, voxels
+from lbpcore._io import files, geometry
 from lbpcore._io.errors import SOURCE_ERRORS, BadSource, call_blaming_source
 from lbpcore._io.files import EncodedFile
+from lbpcore._io.formats import voxels
 from lbpcore._io.images import Geometry, LazyImage, ReadOptions
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array, DType

@@ -8,8 +8,8 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from lbpcore._io.drawn_masks import Loss
 from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._io.formats.tiff.segments import JPEG, JPEG2000, ycbcr_to_rgb
 from lbpcore._io.samples import Samples
-from lbpcore._io.tiff_segments import JPEG, JPEG2000, ycbcr_to_rgb
 from lbpcore._util.types import Array
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)

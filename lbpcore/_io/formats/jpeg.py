@@ -13,9 +13,9 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
-from lbpcore._io import pillow
 from lbpcore._io.drawn_masks import Loss, convert_picture
 from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._io.formats import pillow
 from lbpcore._io.images import LazyImage, ReadOptions
 from lbpcore._io.samples import ORIENTATION_TAG, is_sideways, turn_upright
 from lbpcore._util.types import Array

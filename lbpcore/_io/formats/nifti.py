@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._io import geometry, voxels
+from lbpcore._io import geometry
 from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
+from lbpcore._io.formats import voxels
 from lbpcore._io.images import Geometry, LazyImage, ReadOptions
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array

@@ -11,8 +11,8 @@ import tifffile
 
 from lbpcore._execution import inputs
 from lbpcore._io.errors import BadSource, call_blaming_source
-from lbpcore._io.tiff_series import Series, series_of_page, unlike_error
-from lbpcore._io.tiff_tags import are_alike, check_tags
+from lbpcore._io.formats.tiff.series import Series, series_of_page, unlike_error
+from lbpcore._io.formats.tiff.tags import are_alike, check_tags
 
 # In these dialects, metadata that tifffile reads says how the pages belong together.
 _DIALECTS = (

@@ -15,11 +15,16 @@ import imagecodecs
 import numpy as np
 from PIL import ImageSequence
 
-from lbpcore._io import jpeg2000
 from lbpcore._io.drawn_masks import Loss, convert_picture
 from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._io.formats import jpeg2000
+from lbpcore._io.formats.pillow import (
+    check_pillow_limit,
+    convert_frame,
+    open_with_pillow,
+    read_orientation,
+)
 from lbpcore._io.images import LazyImage, ReadOptions
-from lbpcore._io.pillow import check_pillow_limit, convert_frame, open_with_pillow, read_orientation
 from lbpcore._io.samples import Samples, convert_samples, is_sideways, turn_upright
 from lbpcore._util.types import Array
 

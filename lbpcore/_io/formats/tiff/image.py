@@ -9,22 +9,25 @@ from typing import IO, Any
 import numpy as np
 import tifffile
 
-from lbpcore._io import files, tiff_layout, tiff_samples, tiff_segments
+from lbpcore._io import files
 from lbpcore._io.drawn_masks import Drawing, Loss, MaskRule, choose_rule, convert_picture
 from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
-from lbpcore._io.images import LazyImage, LazyPage, ReadOptions
-from lbpcore._io.samples import Samples, convert_samples, turn_upright
-from lbpcore._io.tiff_samples import Interpreted, mark_no_data
-from lbpcore._io.tiff_segments import segment_areas, spread_areas, whole_area
-from lbpcore._io.tiff_series import gather, read_channels
-from lbpcore._io.tiff_tags import (
+from lbpcore._io.formats.tiff import layout as tiff_layout
+from lbpcore._io.formats.tiff import samples as tiff_samples
+from lbpcore._io.formats.tiff import segments as tiff_segments
+from lbpcore._io.formats.tiff.samples import Interpreted, mark_no_data
+from lbpcore._io.formats.tiff.segments import segment_areas, spread_areas, whole_area
+from lbpcore._io.formats.tiff.series import gather, read_channels
+from lbpcore._io.formats.tiff.tags import (
     GEO_TAGS,
     NO_DATA_TAG,
     check_first_page,
     check_tiles_abut,
     orientation_of,
 )
+from lbpcore._io.images import LazyImage, LazyPage, ReadOptions
+from lbpcore._io.samples import Samples, convert_samples, turn_upright
 from lbpcore._io.tiles import TileCache
 from lbpcore._util.types import Array
 

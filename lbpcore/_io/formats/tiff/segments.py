@@ -14,8 +14,8 @@ import tifffile
 from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC
 
-from lbpcore._io import jpeg, jpeg2000
 from lbpcore._io.errors import BadSource
+from lbpcore._io.formats import jpeg, jpeg2000
 from lbpcore._io.images import paste
 from lbpcore._io.tiles import find_overlaps
 from lbpcore._util import threads

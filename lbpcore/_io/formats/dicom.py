@@ -6,10 +6,11 @@ from typing import IO, Any
 import imagecodecs
 import numpy as np
 
-from lbpcore._io import geometry, jpeg, jpeg2000, voxels
+from lbpcore._io import geometry
 from lbpcore._io.drawn_masks import Drawing, Loss, recover_mask
 from lbpcore._io.errors import BadSource, call_blaming_source
 from lbpcore._io.files import EncodedFile
+from lbpcore._io.formats import jpeg, jpeg2000, voxels
 from lbpcore._io.images import Geometry, LazyImage, ReadOptions
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array, DType

@@ -1,11 +1,13 @@
 """Choosing the reader for a file. Importing this module loads the decoders."""
 
-from lbpcore._io import dicom, jpeg, nifti, npy, pillow, raster, suffixes, text_headers, tiff
+from lbpcore._io import suffixes
 from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
+from lbpcore._io.formats import dicom, jpeg, nifti, npy, pillow, raster, text_headers
+from lbpcore._io.formats.pillow import convert_pillow_image
+from lbpcore._io.formats.text_headers import find_data_files
+from lbpcore._io.formats.tiff import image as tiff
 from lbpcore._io.images import LazyImage, ReadOptions
-from lbpcore._io.pillow import convert_pillow_image
-from lbpcore._io.text_headers import find_data_files
 
 __all__ = ["convert_pillow_image", "find_data_files", "open_any_format"]
 

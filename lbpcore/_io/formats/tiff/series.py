@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._io import tiff_segments
 from lbpcore._io.errors import BadSource
+from lbpcore._io.formats.tiff import segments as tiff_segments
+from lbpcore._io.formats.tiff.segments import check_within_file, whole_area
+from lbpcore._io.formats.tiff.tags import are_alike, check_tags, orientation_of
 from lbpcore._io.images import paste
 from lbpcore._io.samples import is_sideways
-from lbpcore._io.tiff_segments import check_within_file, whole_area
-from lbpcore._io.tiff_tags import are_alike, check_tags, orientation_of
 from lbpcore._util.types import Array
 
 

@@ -1,0 +1,1 @@
+"""TIFF, and the slide, microscope and satellite formats that are built on it."""
