@@ -87,6 +87,8 @@ class LazyImage:
         Whether it is a tiled file, whose mask may be a thumbnail.
     is_memory_mapped : bool
         Whether `read` may give a view of the file.
+    is_small_file : bool
+        Whether it holds all of a small file in memory, and so keeps no file open.
     geometry : Geometry or None
         Where the voxels of a medical file lie in the patient.
     error_prefix : str
@@ -97,6 +99,7 @@ class LazyImage:
     has_separate_pages = False
     is_tiled_file = False
     is_memory_mapped = False
+    is_small_file = False
     geometry: Geometry | None = None
     error_prefix = ""
     _pixels: Array | None = None

@@ -4,7 +4,7 @@ The decoders take long to import, so they are loaded only when a file is opened.
 """
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -13,7 +13,7 @@ from lbpcore._execution import inputs
 from lbpcore._io import arrays, files, matching, suffixes
 from lbpcore._io.arrays import chunk_shape, is_lazy_array
 from lbpcore._io.channels import ChannelFiles
-from lbpcore._io.errors import BadSource, call_naming_errors
+from lbpcore._io.errors import SOURCE_ERRORS, BadSource, call_blaming_source, call_naming_errors
 from lbpcore._io.images import LazyImage, ReadOptions, Role
 
 __all__ = [
@@ -101,6 +101,7 @@ def open_file(source: Any, options: ReadOptions, name: str | None = None) -> Laz
         file = call_naming_errors(prefix, files.from_content, source, name)
     image: LazyImage = call_naming_errors(prefix, _formats().open_any_format, file, options)
     image.error_prefix = prefix
+    image.is_small_file = file.is_small and not image.is_memory_mapped
     return image
 
 
@@ -110,7 +111,9 @@ def companion_files(path: str | os.PathLike[str]) -> list[str]:
     if path.lower().endswith(suffixes.TIFF):
         return [mask] if (mask := files.find_gdal_mask(path)) else []
     if path.lower().endswith(suffixes.NRRD + suffixes.METAIMAGE):
-        return list(_formats().find_data_files(path))
+        reader = _formats().nrrd if path.lower().endswith(suffixes.NRRD) else _formats().metaimage
+        with suppress(*SOURCE_ERRORS), files.from_path(path).open() as stream:
+            return list(call_blaming_source(reader.read_header, stream).data_paths(path))
     return []
 
 

@@ -13,6 +13,7 @@ from scipy import ndimage
 from skimage import data
 
 from lbpcore import read_image
+from lbpcore._io import files
 from lbpcore._io.images import ReadOptions
 from lbpcore._io.opening import open_file
 
@@ -129,6 +130,14 @@ def test_a_picture_is_the_same_however_it_was_saved(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", SAVED)
+def test_a_file_is_the_same_if_it_is_not_read_at_once(tmp_path, name, monkeypatch):
+    SAVED[name][0](path := tmp_path / name)
+    expected = read_image(path, channel_axis=-1)
+    monkeypatch.setattr(files, "_READ_AT_ONCE", 140)
+    np.testing.assert_array_equal(read_image(path, channel_axis=-1), expected, strict=True)
+
+
+@pytest.mark.parametrize("name", SAVED)
 def test_a_file_cut_short_is_named(tmp_path, name):
     SAVED[name][0](path := tmp_path / name)
     whole = path.read_bytes()
@@ -187,6 +196,17 @@ def test_several_pages_are_a_stack(tmp_path, suffix):
     Image.fromarray(GREY).save(path, save_all=True, append_images=more, lossless=True)
     np.testing.assert_array_equal(read_image(path), [GREY, ALPHA])
     assert read_image(path, channel_axis=-1).shape == (2, 40, 50, 3)
+
+
+def test_a_gif_whose_frames_outgrow_it_is_refused(tmp_path):
+    path = tmp_path / "a.gif"
+    Image.fromarray(GREY).save(path, save_all=True, append_images=[Image.fromarray(ALPHA)])
+    content = path.read_bytes()
+    place = b",\0\0\0\0\x32\0\x28\0"  # A frame of 50 by 40 pixels lies at the origin.
+    before, _, after = content.rpartition(place)
+    path.write_bytes(before + b",\x09" + place[2:] + after)
+    with pytest.raises(ValueError, match=r"a\.gif.*frames differ in size"):
+        read_image(path)
 
 
 def test_a_pgm_with_several_images_is_not_cut_to_one(tmp_path):

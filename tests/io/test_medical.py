@@ -1,10 +1,12 @@
 """NIfTI, NRRD and MetaImage files, as SimpleITK, nibabel and pynrrd write them."""
 
+import bz2
 import gzip
 import os
 import subprocess
 import sys
 import tracemalloc
+import zlib
 from itertools import permutations, product
 from pathlib import Path
 
@@ -112,6 +114,59 @@ DETACHED = {
 }
 
 
+RAW = VOLUME.tobytes()
+MSB_LOCAL = "BinaryDataByteOrderMSB = True\nElementDataFile = LOCAL\n"
+ATTACHED = {
+    "hex.nrrd": (NRRD.replace("raw", "hex") + "\n", RAW.hex("\n", 20).encode()),
+    "commas.nrrd": (
+        NRRD.replace("endian: little\nencoding: raw", "encoding: text") + "\n",
+        ", ".join(map(str, VOLUME.ravel())).encode(),
+    ),
+    "members.nrrd": (
+        NRRD.replace("raw", "gz") + "\n",
+        gzip.compress(RAW[:999]) + gzip.compress(RAW[999:]),
+    ),
+    "skip.nrrd": (NRRD.replace("raw", "gzip") + "byteskip: 3\n\n", gzip.compress(b"abc" + RAW)),
+    "end.nrrd": (NRRD.replace("raw", "gzip") + "byte skip: -1\n\n", gzip.compress(b"abc" + RAW)),
+    "big-endian.mha": (METAIMAGE + MSB_LOCAL, VOLUME.byteswap().tobytes()),
+    "text.mha": (
+        METAIMAGE + "BinaryData = False\n" + MSB_LOCAL,
+        " ".join(map(str, VOLUME.ravel())).encode(),
+    ),
+    "offset.mha": (
+        (METAIMAGE + "CompressedData = True\nHeaderSize = 200\nElementDataFile = Local\n").ljust(
+            200
+        ),
+        zlib.compress(RAW),
+    ),
+}
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n"], ids=["as written", "after a text editor"])
+@pytest.mark.parametrize("name", ATTACHED)
+def test_rarer_ways_to_store_voxels(name, ending):
+    text, content = ATTACHED[name]
+    Path(name).write_bytes(text.encode() + content + ending)
+    found = lc.read_image(name)
+    assert_array_equal(found, VOLUME, strict=True)
+    assert found.flags.writeable
+    Path(name).write_bytes(text.encode() + content[:-100])
+    with pytest.raises(ValueError, match=f"cannot read {name}"):
+        lc.read_image(name)
+
+
+def test_nrrd_that_does_not_say_its_byte_order_is_refused():
+    with pytest.raises(ValueError, match="endian"):
+        lc.read_image(NRRD.replace("endian: little\n", "").encode() + b"\n" + RAW)
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "bzip2"])
+def test_a_stream_far_longer_than_its_header_says_is_refused(encoding):
+    content = (gzip if encoding == "gzip" else bz2).compress(RAW + bytes(1 << 22))
+    with pytest.raises(ValueError, match="far more voxels"):
+        lc.read_image(NRRD.replace("raw", encoding).encode() + b"\n" + content)
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize("name", DETACHED)
 def test_voxels_in_other_files(name, newline, tmp_path, monkeypatch):
@@ -153,6 +208,32 @@ def test_a_header_that_promises_much_costs_little(suffix, compress):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1 << 24
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
+def test_a_nifti_header_that_promises_much_costs_little(name):
+    header = nibabel.Nifti1Image(VOLUME.T, np.eye(4)).header
+    header.set_data_shape((999, 999, 999))
+    content = header.binaryblock + bytes(4) + RAW
+    Path(name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="cut short"):
+        lc.read_image(name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1 << 24
+
+
+def test_nifti_in_colour_and_in_the_other_byte_order():
+    colours = np.stack([ORGAN, ORGAN * 2, ~ORGAN], axis=-1)
+    path = write("a.nii", itk.GetImageFromArray(colours, isVector=True))
+    assert_array_equal(lc.read_image(path, channel_axis=-1), colours, strict=True)
+    records = colours.view([("R", "u1"), ("G", "u1"), ("B", "u1")])[..., 0]
+    nibabel.save(nibabel.Nifti1Image(records.T, np.eye(4)), "b.nii")
+    assert_array_equal(lc.read_image("b.nii", channel_axis=-1), colours, strict=True)
+    header = nibabel.Nifti1Header(endianness=">")
+    nibabel.save(nibabel.Nifti1Image(VOLUME.T, np.eye(4), header, dtype=">i2"), "c.nii")
+    assert_array_equal(lc.read_image("c.nii"), VOLUME, strict=True)
 
 
 @pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])

@@ -1,12 +1,21 @@
-"""What a JPEG 2000 header says about its components, which neither Pillow nor imagecodecs tells."""
+"""JPEG 2000 files, and the codestreams inside other formats. imagecodecs decodes them.
 
-from typing import NamedTuple
+Neither it nor Pillow tells what the components are, so the few fields that do are read here. Their
+places are those of annexes A and I in ITU-T T.800.
+"""
 
+from typing import Any, NamedTuple
+
+import imagecodecs
 import numpy as np
 
+from lbpcore._io.drawn_masks import Loss, convert_picture
 from lbpcore._io.errors import BadSource
+from lbpcore._io.formats import pillow
+from lbpcore._io.images import ReadOptions
+from lbpcore._io.samples import Samples, convert_samples
+from lbpcore._util.types import Array
 
-# The fields' places are those of annexes A and I in ITU-T T.800.
 _CODESTREAM_START = b"\xff\x4f\xff\x51"
 _CODING_STYLE = b"\xff\x52"
 _GREY_SPACE = b"colr\x01\0\0\0\0\0\x11"
@@ -20,7 +29,6 @@ class Components(NamedTuple):
     `is_converted_to_rgb` tells whether the decoder takes them for YCbCr, and converts them.
     """
 
-    bits: int
     is_bare_codestream: bool
     has_colour_transform: bool
     ends_with_alpha: bool
@@ -28,31 +36,50 @@ class Components(NamedTuple):
     is_converted_to_rgb: bool
 
 
+def decode_jpeg2000(image: Any, content: bytes, options: ReadOptions) -> Array:
+    """Decode a file. Its second or fourth component is alpha only if the file says so."""
+    if image.mode in ("P", "PA", "CMYK"):
+        return pillow.convert_frames(image, options, Loss.POSSIBLE)
+    components = read_components(content)
+    pixels = np.atleast_3d(imagecodecs.jpeg2k_decode(content))
+    if pixels.shape[-1] in (1, 3) or components.ends_with_alpha:
+        return convert_picture(pixels, options, Loss.POSSIBLE)
+    if pixels.shape[-1] == 2 or components.is_declared_grey:
+        return convert_samples(pixels, Samples.BANDS, options)
+    if options.role != "image":
+        return convert_picture(pixels, options, Loss.POSSIBLE)
+    return convert_samples(pixels, Samples.COLOURS, options)
+
+
 def read_components(content: bytes) -> Components:
-    """Read the boxes and the main header."""
+    """Read the boxes before the codestream, and the codestream's main header."""
     start = content.find(_CODESTREAM_START)
-    sampling_start = start + 42
-    sampling_stop = start + 4 + int.from_bytes(content[start + 4 : start + 6])
-    style = sampling_stop
-    while style < len(content) and not content.startswith(_CODING_STYLE, style):
-        style += 2 + int.from_bytes(content[style + 2 : style + 4])
-    if start < 0 or max(sampling_start, style + 8) >= len(content):
+    size_start = start + 2
+    style_start = size_start
+    while style_start < len(content) and not content.startswith(_CODING_STYLE, style_start):
+        style_start = _end_of_segment(content, style_start)
+    if start < 0 or style_start + 8 >= len(content):
         raise BadSource("it is cut short, or its JPEG 2000 header is damaged")
-    sampling = content[sampling_start:sampling_stop]  # Each has a depth, and a step on each axis.
+    # The size segment ends with three bytes for each component: its depth and its two steps.
+    sampling = content[size_start + 40 : _end_of_segment(content, size_start)]
     is_subsampled = any(step != 1 for step in sampling[1::3] + sampling[2::3])
     boxes = content[:start]
     return Components(
-        bits=(content[sampling_start] & 0x7F) + 1,
         is_bare_codestream=start == 0,
-        has_colour_transform=content[style + 8] != 0,
-        ends_with_alpha=_ends_with_alpha(boxes),
+        has_colour_transform=content[style_start + 8] != 0,
+        ends_with_alpha=_declares_alpha(boxes),
         is_declared_grey=_GREY_SPACE in boxes,
         is_converted_to_rgb=is_subsampled or _YCBCR_SPACE in boxes,
     )
 
 
-def _ends_with_alpha(boxes: bytes) -> bool:
-    """Tell whether the box of channel definitions declares an alpha channel."""
+def _end_of_segment(content: bytes, start: int) -> int:
+    """Step over a segment, which starts with a marker and a length of two bytes each."""
+    return start + 2 + int.from_bytes(content[start + 2 : start + 4])
+
+
+def _declares_alpha(boxes: bytes) -> bool:
+    """Look in the box of channel definitions: a count, and then three numbers for each channel."""
     definitions = boxes.partition(b"cdef")[2]
     n_channels = min(int.from_bytes(definitions[:2]), (len(definitions) - 2) // 6)
     if n_channels < 1:

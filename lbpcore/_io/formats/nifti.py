@@ -1,10 +1,11 @@
-"""NIfTI files, whose headers nibabel reads."""
+"""NIfTI files, which nibabel reads."""
 
 import gzip
 import io
 import math
-from typing import Any
+from typing import IO, Any
 
+import imagecodecs
 import numpy as np
 
 from lbpcore._io import geometry
@@ -15,47 +16,69 @@ from lbpcore._io.images import Geometry, LazyImage, ReadOptions
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array
 
-_LONGEST_HEADER = 540
 _INTENTS_WITH_COMPONENTS = range(1004, 1008)  # These are matrices and vectors, along axis 5.
 
 
 def open_nifti(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a NIfTI-1 or NIfTI-2 file, which may be compressed."""
-    encoding = "gzip" if file.head.startswith(b"\x1f\x8b") else "raw"
+    is_compressed = bool(imagecodecs.gzip_check(file.head))
     with file.open() as stream:
-        decoded = gzip.GzipFile(fileobj=stream) if encoding == "gzip" else stream
-        start = decoded.read(_LONGEST_HEADER)
-    header = _parse_header(start)
-    lengths = tuple(map(int, header.get_data_shape()))
-    dtype = header.get_data_dtype()
-    n_colours = len(dtype.names or ())
+        header = _read_header(gzip.GzipFile(fileobj=stream, mode="rb") if is_compressed else stream)
+    lengths = tuple(map(int, header.get_data_shape()))  # The fastest axis comes first.
+    n_colours = len(header.get_data_dtype().names or ())
     has_components = len(lengths) == 5 and int(header["intent_code"]) in _INTENTS_WITH_COMPONENTS
     shape = (*lengths[3::-1], lengths[4]) if has_components else (*lengths[::-1], n_colours or 1)
-    offset = max(header.get_data_offset(), header.single_vox_offset)
-    slope, intercept = header.get_slope_inter()
 
     def decode() -> Array:
         with file.open() as stream:
-            stored_dtype = np.dtype(np.uint8) if n_colours else dtype
-            stored = voxels.read_voxels(stream, encoding, stored_dtype, math.prod(shape), offset)
-        if not n_colours and slope is not None and (slope, intercept) != (1, 0):
-            slices = stored.reshape(-1, math.prod(lengths[:2]))
-            scaled_dtype = np.float64 if stored.dtype == np.float64 else np.float32
-            stored = voxels.rescale(slices, slope, intercept, scaled_dtype, options)
-        return stored.reshape(shape[-1], -1).T if has_components else stored
+            stored = _read_stored(stream, header, is_compressed).T
+        if n_colours:
+            return stored.view(np.uint8)
+        scaled = _apply_scale(stored, header, options)
+        return np.moveaxis(scaled, 0, -1) if has_components else scaled
 
     return voxels.make_volume(shape, decode, _read_geometry(header, lengths), options)
 
 
-def _parse_header(start: bytes) -> Any:
+def _read_header(stream: Any) -> Any:
     with needing("medical"):
         import nibabel
 
+    start = stream.read(nibabel.Nifti2Header.sizeof_hdr)
     for kind in (nibabel.Nifti2Header, nibabel.Nifti1Header):
         if kind.may_contain_header(start):
             # nibabel's checks would print remarks on many a good file.
-            return kind.from_fileobj(io.BytesIO(start[: kind.sizeof_hdr]), check=False)
+            header = kind(start[: kind.sizeof_hdr], check=False)
+            header.set_data_offset(max(header.get_data_offset(), header.single_vox_offset))
+            return header
     raise BadSource("it is cut short, or is not NIfTI")
+
+
+def _read_stored(stream: IO[bytes], header: Any, is_compressed: bool) -> Array:
+    """Read the voxels without their scale.
+
+    nibabel would stop before gzip's checksum, and fill the memory before it found a file too short.
+    """
+    from nibabel.arrayproxy import ArrayProxy
+
+    dtype = header.get_data_dtype()
+    if not dtype.names and (dtype.kind not in "uif" or dtype.itemsize > 8):
+        raise BadSource("its pixels are not real numbers of a supported type")
+    n_bytes = header.get_data_offset() + math.prod(header.get_data_shape()) * dtype.itemsize
+    if is_compressed:
+        stream = io.BytesIO(voxels.decode(stream, "gzip", n_bytes))
+    voxels.check_length(stream, n_bytes)
+    return np.asarray(ArrayProxy(stream, header, mmap=False).get_unscaled())
+
+
+def _apply_scale(stored: Array, header: Any, options: ReadOptions) -> Array:
+    """Scale to float32 as ITK does, unless the file has float64."""
+    slope, intercept = header.get_slope_inter()
+    if slope is None or (slope, intercept) == (1, 0):
+        return stored
+    dtype = np.float64 if stored.dtype.type is np.float64 else np.float32
+    slices = stored.reshape(-1, math.prod(stored.shape[-2:]))
+    return voxels.rescale(slices, slope, intercept, dtype, options).reshape(stored.shape)
 
 
 def _read_geometry(header: Any, lengths: tuple[int, ...]) -> Geometry:

@@ -2,24 +2,28 @@
 
 import io
 import re
+from collections.abc import Callable
 from typing import IO, Any
 
 import imagecodecs
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from lbpcore._execution import inputs
 from lbpcore._io.drawn_masks import Drawing, Loss, convert_picture, recover_mask
 from lbpcore._io.errors import BadSource, call_blaming_source
-from lbpcore._io.images import ReadOptions
-from lbpcore._io.samples import ORIENTATION_TAG
+from lbpcore._io.images import LazyImage, ReadOptions
+from lbpcore._io.samples import ORIENTATION_TAG, is_sideways, turn_upright
 from lbpcore._util.types import Array
 
-_FORMATS = ("PNG", "PPM", "BMP", "JPEG", "WEBP", "GIF", "SUN", "JPEG2000", "AVIF")
+# A decoder takes the image that Pillow has opened, the file's content and the options.
+Decoder = Callable[[Any, bytes, ReadOptions], Array]
+
+_FORMATS = ("PPM", "BMP", "JPEG", "PNG", "WEBP", "GIF", "SUN", "JPEG2000", "AVIF")
 _HEIC = re.compile(rb"....ftyp(....)*?he[iv][cxms]", re.DOTALL)  # No decoder here knows it.
 
 
-def open_with_pillow(content: bytes) -> Any:
+def open_content(content: bytes) -> Any:
     """Read a file's header."""
     return identify(io.BytesIO(content))
 
@@ -44,10 +48,10 @@ def identify(stream: IO[bytes]) -> Any:
     )
 
 
-def check_pillow_limit(size: tuple[int, ...], content: bytes) -> None:
+def check_size_limit(size: tuple[int, ...], content: bytes) -> None:
     """Have Pillow warn of, or refuse, a file that is past its limit on pixels."""
     if Image.MAX_IMAGE_PIXELS is not None and size[0] * size[1] > Image.MAX_IMAGE_PIXELS:
-        open_with_pillow(content)
+        open_content(content)
 
 
 def read_orientation(image: Any) -> Any:
@@ -58,8 +62,40 @@ def read_orientation(image: Any) -> Any:
         return None
 
 
-def convert_frame(image: Any, options: ReadOptions, loss: Loss = Loss.NONE) -> Array:
-    """Decode a file's current frame with Pillow."""
+def raw_mode_of(image: Any) -> str:
+    """Return Pillow's name for the layout of the stored samples, such as "L;4" or "RGB;16B"."""
+    arguments = image.tile[0].args if image.tile else ""
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def make_lazy_image(
+    image: Any, content: bytes, decoder: Decoder, orientation: Any, options: ReadOptions
+) -> LazyImage:
+    """Present a file whose header Pillow has read. An animation is a stack."""
+    stack = (image.n_frames,) if getattr(image, "is_animated", False) else ()
+    size = image.size[::-1]
+    options.check_size(stack + size)
+
+    def decode() -> Array:
+        return turn_upright(decoder(image, content, options), orientation)
+
+    return LazyImage(stack, size[::-1] if is_sideways(orientation) else size, decode)
+
+
+def convert_frames(image: Any, options: ReadOptions, loss: Loss = Loss.NONE) -> Array:
+    """Decode a picture, or all the frames of an animation, with Pillow."""
+    if not getattr(image, "is_animated", False):
+        return _convert_frame(image, options, loss)
+    size = image.size
+    frames = []
+    for frame in ImageSequence.Iterator(image):
+        if frame.size != size:
+            raise BadSource("its frames differ in size: save each in a file of its own")
+        frames.append(_convert_frame(frame, options, loss))
+    return np.stack(frames)
+
+
+def _convert_frame(image: Any, options: ReadOptions, loss: Loss) -> Array:
     image.load()
     if image.mode.startswith("I"):
         grey = np.asarray(image).astype(np.uint16, copy=False)

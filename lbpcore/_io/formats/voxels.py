@@ -1,19 +1,20 @@
-"""What the medical formats share: blocks of raw voxels, their scale and their components."""
+"""What the medical formats share: their voxels' compression, scale and components."""
 
 import bz2
+import gzip
+import io
 import zlib
 from collections.abc import Callable
-from functools import partial
 from typing import IO, Any
 
 import numpy as np
 
-from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._io.errors import BadSource
 from lbpcore._io.images import Geometry, LazyImage, ReadOptions, without_ones
 from lbpcore._io.samples import Samples, convert_samples
-from lbpcore._util.types import Array, DType
+from lbpcore._util.types import Array
 
-_PIECE_BYTES = 1 << 16
+_PIECE_BYTES = 1 << 20
 _LABEL_TOLERANCE = 1e-3  # Converting a scaled file to floats leaves its labels this far out.
 
 
@@ -35,6 +36,7 @@ def make_volume(
 
     def convert() -> Array:
         voxels = decode().reshape(stack + shape[-3:])
+        voxels = voxels.astype(voxels.dtype.newbyteorder("="), copy=False)
         if options.role == "labels" and voxels.dtype.kind == "f":
             voxels = _round_near_wholes(voxels, _LABEL_TOLERANCE)
         if shape[-1] == 1:
@@ -47,59 +49,63 @@ def make_volume(
     return image
 
 
-def read_voxels(stream: IO[bytes], encoding: str, dtype: DType, count: int, skip: int = 0) -> Array:
-    """Read `count` numbers from a stream, into a flat array in the machine's byte order.
-
-    The encoding is "raw", "gzip", "bzip2", "zlib", "hex" or "text". `skip` bytes come first, after
-    any decompression. If it is -1, the numbers are the last in a raw stream. Memory is used only as
-    numbers are found, and a compressed stream is read to its checksum.
-    """
-    if dtype.kind not in "uif" or dtype.itemsize > 8:
-        raise BadSource("its pixels are not real numbers of a supported type")
-    if count < 1:
-        raise BadSource("it is empty")
-    n_bytes = count * dtype.itemsize
+def decode(stream: IO[bytes], encoding: str, n_bytes: int) -> bytes:
+    """Decode the rest of a stream, verify any checksum, and refuse it unless it has `n_bytes`."""
     if encoding == "raw":
-        start = stream.tell() + max(skip, 0)
-        end = stream.seek(0, 2)
-        if end - start < n_bytes:
-            raise BadSource("it is cut short")
-        stream.seek(end - n_bytes if skip == -1 else start)
-        voxels = np.empty(count, dtype)
-        stream.readinto(voxels.view(np.uint8))  # type: ignore[attr-defined]
-    elif encoding == "text":
-        words = stream.read()[max(skip, 0) :].replace(b",", b" ").split()[:count]
-        voxels = call_blaming_source(lambda: np.array(words).astype(dtype).reshape(count))
-    else:
-        content = call_blaming_source(_decode, stream, encoding, max(skip, 0) + n_bytes)
-        if len(content) < max(skip, 0) + n_bytes:
-            raise BadSource("it is cut short")
-        voxels = np.frombuffer(
-            content, dtype, count, len(content) - n_bytes if skip == -1 else skip
-        )
-    return voxels if dtype.isnative else voxels.byteswap(inplace=True).view(dtype.newbyteorder())
-
-
-def _decode(stream: IO[bytes], encoding: str, n_bytes: int) -> bytearray:
-    """Decode at least `n_bytes`, and on to the next checksum, unless that is far beyond them."""
-    if encoding == "hex":
-        return bytearray.fromhex(stream.read().decode())
-    # With 32 added, zlib takes either its own wrapper or gzip's.
-    inflater = partial(zlib.decompressobj, 32 + zlib.MAX_WBITS)
-    make_decoder: Any = bz2.BZ2Decompressor if encoding == "bzip2" else inflater
-    decoder = make_decoder()
-    limit = 2 * n_bytes + (1 << 20)
-    content = bytearray()
-    while len(content) < n_bytes or not decoder.eof:
-        compressed = decoder.unused_data or stream.read(_PIECE_BYTES)
-        if not compressed:
-            raise BadSource("it is cut short")
-        if decoder.eof:  # Parallel compressors write several streams in a row.
-            decoder = make_decoder()
-        content += decoder.decompress(compressed, limit - len(content))
-        if len(content) >= limit:
-            raise BadSource("it is damaged: it holds far more voxels than its header says")
+        check_length(stream, stream.tell() + n_bytes)
+        return stream.read()
+    if encoding not in _DECODERS:
+        raise BadSource(f"its encoding, {encoding}, is not supported")
+    limit = 2 * n_bytes + _PIECE_BYTES
+    try:
+        content = _DECODERS[encoding](stream, limit)
+    except (EOFError, OSError, ValueError, zlib.error) as error:
+        raise BadSource(f"it is cut short or damaged: {error}") from error
+    if len(content) < n_bytes:
+        raise BadSource("it is cut short")
+    if len(content) >= limit:
+        raise BadSource("it is damaged: it holds far more voxels than its header says")
     return content
+
+
+def check_length(stream: IO[bytes], n_bytes: int) -> None:
+    """Refuse a file that has fewer than `n_bytes` in all, without reading it."""
+    position = stream.tell()
+    if stream.seek(0, io.SEEK_END) < n_bytes:
+        raise BadSource("it is cut short")
+    stream.seek(position)
+
+
+def _read_pieces(stream: Any, limit: int) -> bytes:
+    """Read a compressed file a piece at a time, so that memory is used only as data are found."""
+    content = io.BytesIO()
+    try:
+        while content.tell() < limit and (piece := stream.read1(_PIECE_BYTES)):
+            content.write(piece)
+    except gzip.BadGzipFile as error:
+        # A text editor that saves a header adds a line break after the last checksum.
+        if not str(error).startswith("Not a gzipped file"):
+            raise
+    return content.getvalue()
+
+
+def _inflate(stream: IO[bytes], limit: int) -> bytes:
+    inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # This takes zlib's wrapper, or gzip's.
+    content = inflater.decompress(stream.read(), limit)
+    if len(content) < limit and not inflater.eof:
+        raise EOFError("its compressed data have no end")
+    return content
+
+
+# A decoder takes a stream, and a limit on the bytes that it may give.
+_DECODERS: dict[str, Callable[[IO[bytes], int], bytes]] = {
+    "gzip": lambda stream, limit: _read_pieces(gzip.GzipFile(fileobj=stream, mode="rb"), limit),
+    "bzip2": lambda stream, limit: _read_pieces(bz2.BZ2File(stream), limit),
+    "zlib": _inflate,
+    "hex": lambda stream, _: bytes.fromhex(stream.read().decode()),
+}
+_DECODERS["gz"] = _DECODERS["gzip"]
+_DECODERS["bz2"] = _DECODERS["bzip2"]
 
 
 def rescale(voxels: Array, slope: Any, intercept: Any, dtype: Any, options: ReadOptions) -> Array:
