@@ -13,7 +13,7 @@ import pictures
 from lbpcore._batch import pages
 from lbpcore._execution import blocks
 from lbpcore._io import tiles
-from lbpcore._io.formats.tiff import segments as tiff_segments
+from lbpcore._io.formats.tiff import segments
 
 
 @pytest.fixture(autouse=True)
@@ -73,8 +73,8 @@ def test_tiles_outside_the_mask_are_decoded_only_for_means(
 ):
     tifffile.imwrite("slide.tif", photo, tile=(64, 64))
     mask, decoded = np.pad(np.ones((30, 30)), ((140, 342), (270, 212))), []
-    read_area = tiff_segments.read_area
-    monkeypatch.setattr(tiff_segments, "read_area", lambda *a: decoded.append(a) or read_area(*a))
+    read_area = segments.read_area
+    monkeypatch.setattr(segments, "read_area", lambda *a: decoded.append(a) or read_area(*a))
     found = lc.extract(descriptor, ["slide.tif"], masks=[mask], norm=None)
     np.testing.assert_array_equal(found[0], descriptor.histogram(photo, mask=mask))
     assert len(decoded) == n_decoded

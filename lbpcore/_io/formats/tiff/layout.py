@@ -1,8 +1,7 @@
-"""Which pages of a TIFF file are the image, which are its pyramid, and which are previews."""
+"""Which pages of a TIFF file belong together, by its metadata or else by their own tags."""
 
 import json
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 from xml.etree import ElementTree
@@ -11,8 +10,9 @@ import tifffile
 
 from lbpcore._execution import inputs
 from lbpcore._io.errors import BadSource, call_blaming_source
-from lbpcore._io.formats.tiff.series import Series, series_of_page, unlike_error
-from lbpcore._io.formats.tiff.tags import are_alike, check_tags
+from lbpcore._io.formats.tiff import tags
+from lbpcore._io.formats.tiff.header import are_alike, check_tags
+from lbpcore._io.formats.tiff.series import Series, series_of_page
 
 # In these dialects, metadata that tifffile reads says how the pages belong together.
 _DIALECTS = (
@@ -20,27 +20,11 @@ _DIALECTS = (
     *("mdgel", "flimage", "eer", "svs", "scn", "qpi", "ndpi", "bif", "avs", "philips", "huron"),
     *("motic", "mikroscan", "trestle"),
 )
-_STACK_TAGS = frozenset([33445, 33628, 34412])  # MD Gel, MetaMorph and LSM describe whole stacks.
-_PREVIEW_NAME = re.compile(
-    r"(label|macro|thumbnail|overview|preview|map|probability)( image)?", re.I
-)
 
 
-def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
-    """Return the series of each level, the largest level first; and the pages that are masks."""
-    if is_lone_page(tiff):  # Asking about dialects would take longer than decoding it.
-        page = tiff.pages.first
-        return [[Series([page], page, page.shape, page.axes)]], []
-
-    every = _series_of_plain_pages(tiff) or _series_from_tifffile(tiff)
-    masks = [page for series in every if series.keyframe.is_mask for page in series.pages]
-    images = [series for series in every if not series.keyframe.is_mask]
-    images = [series for series in images if not _PREVIEW_NAME.fullmatch(series.name)] or images
-    full = [series for series in images if not series.keyframe.is_reduced]
-    if not full:
-        raise BadSource("it holds no full-size picture")
-    _check_complete(tiff, full)
-    return _group_by_level(images, max(full, key=lambda series: math.prod(series.size))), masks
+def find_series(tiff: Any) -> list[Series]:
+    """Group all of a file's pages into series."""
+    return _series_of_plain_pages(tiff) or _series_from_tifffile(tiff)
 
 
 def _points_past_last_page(tiff: Any) -> bool:
@@ -57,7 +41,7 @@ def is_lone_page(tiff: Any) -> bool:
         len(tiff.pages) == 1
         and not page.subifds
         and page.description in ("", f'{{"shape": {list(page.shape)}}}')
-        and _STACK_TAGS.isdisjoint(page.tags.keys())
+        and tags.WHOLE_STACK.isdisjoint(page.tags.keys())
         and not _points_past_last_page(tiff)
     )
 
@@ -170,7 +154,7 @@ def _without_leica_overviews(every: list[Any], metadata: str) -> list[Any]:
     return [series for number, series in enumerate(every) if not is_overview[number]]
 
 
-def _check_complete(tiff: Any, full: list[Series]) -> None:
+def check_complete(tiff: Any, full: list[Series]) -> None:
     """Refuse a file that lacks pages. tifffile would make do, and put zeros for the rest."""
     # ScanImage does not end its chain of pages.
     is_cut = full[0].kind != "scanimage" and _points_past_last_page(tiff)
@@ -180,46 +164,3 @@ def _check_complete(tiff: Any, full: list[Series]) -> None:
         is_cut |= n_promised > max(n_found, len(tiff.pages))
     if is_cut or any(each.kind == "ome" and None in list(each.pages) for each in full):
         raise BadSource("it is cut short, or lacks some of its planes")
-
-
-def _group_by_level(images: list[Series], largest: Series) -> list[list[Series]]:
-    """Sort the series into levels, leave out previews, and refuse any other picture."""
-    levels: dict[tuple[int, ...], list[Series]] = {largest.size: []}
-    others = []
-    for series in sorted(images, key=lambda series: -math.prod(series.size)):
-        is_full = series.size == largest.size and not series.keyframe.is_reduced
-        if is_full or _is_level(series, largest, list(levels)):
-            for level in (series, *series.sublevels):
-                levels.setdefault(level.size, []).append(level)
-        else:
-            others.append(series)
-    for series in others:
-        # A slide's thumbnail is often unmarked, but it is never tiled, nor an OME image.
-        is_plain = not (series.keyframe.is_tiled or series.sublevels or series.stack)
-        is_thumbnail = len(levels) > 1 and is_plain and series.kind != "ome"
-        if not (series.keyframe.is_reduced or is_thumbnail):
-            raise unlike_error(largest, series)
-    return [levels[size] for size in sorted(levels, key=math.prod, reverse=True)]
-
-
-def _is_level(series: Series, full: Series, larger_sizes: list[tuple[int, ...]]) -> bool:
-    """Tell whether a series is the full one made smaller by a whole factor."""
-    page = series.keyframe
-    is_scene = series.kind in ("ome", "scn") or bool(series.sublevels or page.subifds)
-    is_marked = page.is_reduced or page.is_subifd or (page.is_tiled and not is_scene)
-    if not is_marked or (series.n_samples, page.dtype) != (full.n_samples, full.keyframe.dtype):
-        return False
-    for larger in larger_sizes:
-        factor = round(max(larger) / max(series.size))
-        errors = [abs(n - m / max(factor, 1)) for n, m in zip(series.size, larger, strict=True)]
-        if factor > 1 and max(errors) <= 1:
-            return True
-    return False
-
-
-def check_alike(level: list[Series]) -> None:
-    """Refuse the series of a level unless they can be stacked."""
-    layouts = [(each.stack, each.n_samples, each.keyframe.dtype) for each in level]
-    for series, layout in zip(level, layouts, strict=True):
-        if layout != layouts[0]:
-            raise unlike_error(level[0], series)

@@ -1,34 +1,16 @@
-"""Decoding the strips and tiles of a TIFF page, and refusing those that are damaged.
+"""Reading an area of a TIFF page from its strips or tiles, and refusing those that are damaged."""
 
-tifffile pads a segment that is too short, drops LERC's mask, and lets libjpeg make up pixels. So
-the codecs are called from here, and tifffile decodes only what is rare.
-"""
-
-from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-import imagecodecs
 import numpy as np
-import tifffile
-from PIL import Image
-from tifffile import COMPRESSION, PHOTOMETRIC
 
 from lbpcore._io.errors import BadSource
-from lbpcore._io.formats import jpeg, jpeg2000
+from lbpcore._io.formats.tiff.codecs import choose_decoder
 from lbpcore._io.images import paste
 from lbpcore._io.tiles import find_overlaps
 from lbpcore._util import threads
 from lbpcore._util.types import Array
-
-JPEG = (6, 7, 33007, 34892)
-JPEG2000 = (33003, 33004, 33005, 34712)
-_JPEG2000_YCBCR = (33003, 33004)  # Aperio uses the first for YCbCr, and libvips the second.
-_FAX = (2, 3, 4)
-_FLOAT_PREDICTORS = (3, 34894, 34895)
-
-# A decoder takes a segment's bytes, its number, and the size of its part within the image.
-_Decoder = Callable[[bytes, int, tuple[int, int]], Array]
 
 
 def segment_size(page: Any) -> tuple[int, int]:
@@ -43,21 +25,21 @@ def segment_size(page: Any) -> tuple[int, int]:
 
 def read_area(page: Any, rows: slice, columns: slice) -> Array:
     """Decode an area to rows, columns and samples. What the file leaves out is masked."""
-    layout = page.keyframe
-    n_planes, _, height, width, n_interleaved = layout.shaped
+    keyframe = page.keyframe
+    n_planes, _, height, width, n_interleaved = keyframe.shaped
     area_size = rows.stop - rows.start, columns.stop - columns.start
     if area_size == (height, width) and _is_one_array(page):
-        check_within_file(page, page.dataoffsets[0], layout.nbytes)
+        check_within_file(page, page.dataoffsets[0], keyframe.nbytes)
         planes = page.asarray(squeeze=False)[:, 0]
         return planes[0] if n_planes == 1 else np.moveaxis(planes[..., 0], 0, -1)
 
-    segment_height, segment_width = segment_size(layout)
+    segment_height, segment_width = segment_size(keyframe)
     n_down = -(-height // segment_height)
     n_across = -(-width // segment_width)
     if min(len(page.dataoffsets), len(page.databytecounts)) < n_planes * n_down * n_across:
         raise BadSource("it is damaged: it lists too few strips or tiles")
-    samples = np.empty((*area_size, n_planes * n_interleaved), layout.dtype)
-    decode = _choose_decoder(page)
+    samples = np.empty((*area_size, n_planes * n_interleaved), keyframe.dtype)
+    decode = choose_decoder(page, (segment_height, segment_width))
     downs = find_overlaps(rows, segment_height)
     acrosses = find_overlaps(columns, segment_width)
     for plane, down, across in product(range(n_planes), downs, acrosses):
@@ -72,7 +54,7 @@ def read_area(page: Any, rows: slice, columns: slice) -> Array:
                 raise BadSource(f"it is damaged: a strip or tile has shape {shape}")
             piece = segment[down.in_tile, across.in_tile]
         else:  # A sparse file leaves out the segments that are empty.
-            piece = np.ma.masked_array(np.zeros(samples[place].shape, layout.dtype), True)
+            piece = np.ma.masked_array(np.zeros(samples[place].shape, keyframe.dtype), True)
         samples = paste(piece, samples, place)
     return samples
 
@@ -98,124 +80,6 @@ def _read_segment(page: Any, index: int) -> bytes:
         return bytes(file.read(page.databytecounts[index]))
 
 
-def _choose_decoder(page: Any) -> _Decoder:
-    layout = page.keyframe
-    n_interleaved = layout.shaped[-1]
-    if layout.compression in JPEG2000:
-        return lambda content, *_: _decode_jpeg2000(content, layout)
-    if layout.compression == COMPRESSION.LERC:
-        return lambda content, *_: _decode_lerc(content, n_interleaved)
-    if _is_usual_jpeg(layout, n_interleaved):
-        tables = page.jpegtables[2:-2] if isinstance(page.jpegtables, bytes) else b""
-        is_rgb = layout.photometric == PHOTOMETRIC.RGB
-        return lambda data, *_: jpeg.decode_jpeg(data[:2] + tables + data[2:], is_rgb)
-    if layout.compression in tifffile.TIFF.IMAGE_COMPRESSIONS or layout.compression in _FAX:
-        return lambda content, index, _: _decode_with_tifffile(content, page, index)
-    return _make_byte_decoder(page)
-
-
-def _decode_with_tifffile(content: bytes, page: Any, index: int) -> Array:
-    with page.parent.filehandle.lock:  # tifffile reads the file when it makes the decoder.
-        decode = page.keyframe.decode
-    header = page.keyframe.jpegheader
-    return decode(content, index, jpegtables=page.jpegtables, jpegheader=header)[0][0]
-
-
-def _make_byte_decoder(page: Any) -> _Decoder:
-    """Make the decoder for a codec that knows nothing of images, such as LZW, or for none."""
-    layout = page.keyframe
-    if layout.photometric == PHOTOMETRIC.YCBCR and layout.is_subsampled:
-        raise BadSource("subsampled YCbCr is supported only in JPEG: convert it to RGB")
-    height, width = segment_size(layout)
-    n_interleaved = layout.shaped[-1]
-    room = height * width * n_interleaved * layout.dtype.itemsize
-    bits = layout.bitspersample
-    bits_per_pixel = sum(bits) if isinstance(bits, tuple) else bits * n_interleaved
-    is_compressed = layout.compression != COMPRESSION.NONE
-    decompress = tifffile.TIFF.DECOMPRESSORS[layout.compression]
-    predictor = layout.predictor if is_compressed else 1  # libtiff ignores it likewise.
-    byte_order = "=" if predictor in _FLOAT_PREDICTORS else layout.parent.byteorder
-    dtype = layout.dtype.newbyteorder(byte_order)
-
-    def decode(content: bytes, index: int, size: tuple[int, int]) -> Array:
-        raw = imagecodecs.bitorder_decode(content) if layout.fillorder == 2 else content
-        if is_compressed:
-            raw = decompress(raw, out=room)
-        n_rows = size[0]
-        n_columns = width
-        if len(raw) < n_rows * -(-n_columns * bits_per_pixel // 8):
-            n_columns = size[1]  # Some programs leave out the part of a tile beyond the image.
-            if len(raw) != n_rows * -(-n_columns * bits_per_pixel // 8):
-                raise BadSource("it is damaged: a strip or tile is too short")
-        if bits != 8 * dtype.itemsize:
-            return _decode_with_tifffile(content, page, index)
-        samples = np.ndarray((n_rows, n_columns, n_interleaved), dtype, raw)
-        if predictor != 1:
-            samples = tifffile.TIFF.UNPREDICTORS[predictor](samples.astype(layout.dtype), axis=-2)
-        return samples
-
-    return decode
-
-
-def _is_usual_jpeg(layout: Any, n_interleaved: int) -> bool:
-    is_colour = n_interleaved == 3 and layout.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    return (
-        layout.compression == COMPRESSION.JPEG
-        and layout.bitspersample == 8
-        and layout.jpegheader is None
-        and (n_interleaved == 1 or is_colour)
-    )
-
-
-def _decode_lerc(content: bytes, n_interleaved: int) -> Array:
-    """Decode a segment with its mask of valid pixels, where GDAL keeps NaN or a plain alpha."""
-    samples, is_valid = imagecodecs.lerc_decode(content, masks=True)
-    if is_valid is not None and is_valid.ndim == 3:  # Each band has a mask of its own.
-        samples = np.moveaxis(samples, 0, -1)
-        is_valid = np.moveaxis(is_valid, 0, -1)
-    samples = np.atleast_3d(samples)
-    if samples.shape[2] == n_interleaved - 1:
-        alpha = np.ones(samples.shape[:2], bool) if is_valid is None else is_valid
-        return np.dstack([samples, alpha * np.uint8(255)])
-    if is_valid is None:
-        return samples
-    is_missing = np.broadcast_to(~np.atleast_3d(is_valid), samples.shape)
-    if samples.dtype.kind == "f":
-        samples = np.where(is_missing, np.nan, samples)
-    return np.ma.masked_array(samples, is_missing)
-
-
-def _decode_jpeg2000(content: bytes, layout: Any) -> Array:
-    """Decode a segment, and convert any YCbCr that the codec leaves as it is."""
-    samples = np.atleast_3d(imagecodecs.jpeg2k_decode(content))
-    if samples.shape[2] == 3 and _is_left_as_ycbcr(jpeg2000.read_components(content), layout):
-        return ycbcr_to_rgb(samples)
-    return samples
-
-
-def _is_left_as_ycbcr(components: jpeg2000.Components, layout: Any) -> bool:
-    if components.is_converted_to_rgb:
-        return False
-    if layout.photometric == PHOTOMETRIC.YCBCR:
-        return True
-    if layout.compression not in _JPEG2000_YCBCR or not components.is_bare_codestream:
-        return False
-    # Bio-Formats and tifffile use the same numbers for RGB. Unlike libvips, they sign their files.
-    software = layout.parent.pages.first.software
-    if layout.parent.is_svs or not software:
-        return True
-    return "Bio-Formats" not in software and not components.has_colour_transform
-
-
-def ycbcr_to_rgb(samples: Array) -> Array:
-    """Convert a last axis of full-range ITU-R 601 YCbCr."""
-    if samples.dtype != np.uint8 or samples.shape[-1] != 3:
-        raise BadSource("YCbCr is supported only as three 8-bit samples: convert it to RGB")
-    size = samples.shape[-2], samples.size // (3 * samples.shape[-2])
-    colours = Image.frombytes("YCbCr", size, samples.tobytes()).convert("RGB")
-    return np.asarray(colours).reshape(samples.shape)
-
-
 def whole_area(page: Any) -> tuple[slice, slice]:
     """Return all the rows and columns of a page."""
     return slice(0, page.imagelength), slice(0, page.imagewidth)
@@ -227,12 +91,3 @@ def segment_areas(page: Any) -> list[tuple[slice, slice]]:
     downs = threads.blocks(page.imagelength, height)
     acrosses = threads.blocks(page.imagewidth, width)
     return [(slice(*down), slice(*across)) for down, across in product(downs, acrosses)]
-
-
-def spread_areas(page: Any, count: int) -> list[tuple[slice, slice]]:
-    """Pick up to `count` strips or tiles, always the same ones, from all over a page."""
-    areas = segment_areas(page)
-    if len(areas) <= count:
-        return areas
-    # Unlike even steps, those of the golden ratio do not fall into one column of tiles.
-    return [areas[int((i + 0.5) * 0.6180339887 % 1 * len(areas))] for i in range(count)]

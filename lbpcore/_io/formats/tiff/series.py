@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from lbpcore._io.errors import BadSource
-from lbpcore._io.formats.tiff import segments as tiff_segments
+from lbpcore._io.formats.tiff import segments
+from lbpcore._io.formats.tiff.header import are_alike, check_tags, orientation_of
 from lbpcore._io.formats.tiff.segments import check_within_file, whole_area
-from lbpcore._io.formats.tiff.tags import are_alike, check_tags, orientation_of
 from lbpcore._io.images import paste
 from lbpcore._io.samples import is_sideways
 from lbpcore._util.types import Array
@@ -47,8 +47,22 @@ class Series:
         """The number of values in a pixel, over all channels."""
         return math.prod(self.shape) // math.prod(self.stack + self.size)
 
+    @property
+    def is_paged(self) -> bool:
+        """Whether each channel of each image is one page, and so can be read without the rest."""
+        if self.kind == "generic":
+            return bool(self.keyframe.imagedepth == 1)
+        return self._page_numbers is not None
+
+    def pages_of(self, index: int) -> list[Any]:
+        """Return the page of each channel, for one image of a paged series' flattened stack."""
+        if self.kind == "generic":
+            return list(self.pages)
+        assert self._page_numbers is not None
+        return [self.page(number) for number in self._page_numbers[index].tolist()]
+
     @cached_property
-    def page_numbers(self) -> Array | None:
+    def _page_numbers(self) -> Array | None:
         """The page for each image and channel, or None if pages do not hold one of each."""
         own_axes = self.keyframe.axes
         outer = self.shape[: len(self.shape) - len(own_axes)]
@@ -97,19 +111,27 @@ def unlike_error(*pair: Series) -> BadSource:
     )
 
 
+def check_stackable(level: list[Series]) -> None:
+    """Refuse the series of a level unless they can be stacked."""
+    layouts = [(each.stack, each.n_samples, each.keyframe.dtype) for each in level]
+    for series, layout in zip(level, layouts, strict=True):
+        if layout != layouts[0]:
+            raise unlike_error(level[0], series)
+
+
 def read_channels(series: Series) -> list[Array]:
     """Decode a whole series. Each channel has the stack's axes, rows, columns and samples."""
-    layout = series.keyframe
-    is_in_its_pages = len(series.pages) * layout.size == math.prod(series.shape)
-    is_special = layout.imagedepth > 1 or getattr(series.pages, "transform", None)
+    keyframe = series.keyframe
+    is_in_its_pages = len(series.pages) * keyframe.size == math.prod(series.shape)
+    is_special = keyframe.imagedepth > 1 or getattr(series.pages, "transform", None)
     is_one_array = series.has_alike_pages and getattr(series.pages, "dataoffset", None)
     if is_special or is_one_array or not is_in_its_pages:
         stored = _read_with_tifffile(series)
     else:
         pages = map(series.page, range(len(series.pages)))
-        read = (tiff_segments.read_area(page, *whole_area(layout)) for page in pages)
+        read = (segments.read_area(page, *whole_area(keyframe)) for page in pages)
         stored = gather(read, (len(series.pages),))
-        if layout.shaped[0] > 1:
+        if keyframe.shaped[0] > 1:
             stored = np.moveaxis(stored, -1, 1)
     axes = series.axes + "".join(axis for axis in "CS" if axis not in series.axes)
     stored = stored.reshape(series.shape + (1,) * (len(axes) - len(series.axes)))
@@ -119,15 +141,15 @@ def read_channels(series: Series) -> list[Array]:
 
 def _read_with_tifffile(series: Series) -> Array:
     """Read a series that lies in the file as one array, or has a depth or a transform."""
-    layout = series.keyframe
+    keyframe = series.keyframe
     if offset := getattr(series.pages, "dataoffset", None):
-        check_within_file(layout, offset, math.prod(series.shape) * layout.dtype.itemsize)
+        check_within_file(keyframe, offset, math.prod(series.shape) * keyframe.dtype.itemsize)
     else:
         for page in map(series.page, range(len(series.pages))):
             for place in zip(page.dataoffsets, page.databytecounts, strict=False):
                 check_within_file(page, *place)
-    with layout.parent.filehandle.lock:
-        stored = (layout if series.kind == "generic" else series.pages).asarray(maxworkers=1)
+    with keyframe.parent.filehandle.lock:
+        stored = (keyframe if series.kind == "generic" else series.pages).asarray(maxworkers=1)
     if stored.size != math.prod(series.shape):
         raise BadSource("it is cut short, or lacks some of its planes")
     return stored
