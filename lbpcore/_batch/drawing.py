@@ -62,6 +62,8 @@ class Sources:
 
     def peek(self) -> Batch | None:
         """Return the next source as a batch, and leave it to be drawn."""
+        if self._iterators is None:
+            return self._slice(1) or None
         if self._peeked is None:
             self._peeked = self.draw(1)
             self.n_drawn -= len(self._peeked or ())
@@ -73,9 +75,7 @@ class Sources:
             batch = self._peeked
             self._peeked = None
         elif self._iterators is None:
-            span = slice(self.n_drawn, self.n_drawn + size)
-            parts = {name: column[span] for name, column in self._columns.items()}
-            batch = Batch(self.n_drawn, parts.pop("sources"), **parts)
+            batch = self._slice(size)
         else:
             batch = self._draw_one_by_one(self._iterators, size)
         self.n_drawn += len(batch)
@@ -109,6 +109,11 @@ class Sources:
             source.image = image.original_or_copy()
             source.mask = mask.original_or_copy()
         return kept
+
+    def _slice(self, size: int) -> Batch:
+        span = slice(self.n_drawn, self.n_drawn + size)
+        parts = {name: column[span] for name, column in self._columns.items()}
+        return Batch(self.n_drawn, parts.pop("sources"), **parts)
 
     def _draw_one_by_one(self, iterators: list[Iterator[Any]], size: int) -> Batch:
         if self._error is not None:

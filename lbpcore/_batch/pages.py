@@ -128,6 +128,9 @@ class OpenSource:
         except BaseException as error:
             self.__exit__(None, error, None)
             raise
+        self.n_pages = math.prod(self.image.stack)
+        self.n_pixels = self.n_pages * math.prod(self.image.size)
+        self.is_small_file = self.image.is_small_file and self.mask is None and self.labels is None
 
     def _open_beside(self, given: Any, role: Role) -> LazyImage:
         if isinstance(given, Exception):
@@ -144,7 +147,7 @@ class OpenSource:
     def refuse_stack(self) -> None:
         """Raise the error for a stack, where one image is wanted."""
         raise BadSource(
-            f"it holds {math.prod(self.image.stack)} pages or frames, and each source must be "
+            f"it holds {self.n_pages} pages or frames, and each source must be "
             "one image here: extract_to gives a row for each, and LBPTOP describes a volume"
         )
 
@@ -156,7 +159,7 @@ class OpenSource:
 
     def pages(self) -> Iterator[Page]:
         """Yield each page of the flattened stack."""
-        return map(self.page, range(math.prod(self.image.stack)))
+        return map(self.page, range(self.n_pages))
 
     def page(self, index: int) -> Page:
         """Return a page. With a mask or labels, a tiled file decodes only the tiles under them."""
@@ -174,15 +177,19 @@ class OpenSource:
         chunks = self.image.chunks if is_streamed else None
         return Page(page_of(self.image), page_of(self.mask), page_of(self.labels), chunks)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def close(self) -> None:
+        """Close any files that are still open."""
         self.image.close()
         if self.mask is not None:
             self.mask.close()
         if self.labels is not None:
             self.labels.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close()
         if isinstance(error, SOURCE_ERRORS) and (named := blamed(self.name, error)) is not error:
             raise named
 

@@ -6,6 +6,8 @@ import tifffile
 from PIL import Image, ImageSequence
 
 import lbpcore as lc
+from lbpcore._io import opening
+from lbpcore._io.images import LazyImage
 
 
 @pytest.mark.parametrize("workers", [None, 3])
@@ -181,3 +183,39 @@ def test_get_params_lists_what_set_params_takes(descriptor):
         features.set_params(descriptor__border="wrap").get_params()["descriptor__border"] == "wrap"
     )
     assert "descriptor__border" not in features.get_params(deep=False)
+
+
+def save_many(folder, images, suffix):
+    paths = [folder / f"{number}.{suffix}" for number in range(len(images))]
+    for path, image in zip(paths, images, strict=True):
+        if suffix == "npy":
+            np.save(path, image)
+        else:
+            Image.fromarray(image).save(path)
+    return paths
+
+
+def test_small_files_that_are_opened_together_fail_in_order(rng, tmp_path):
+    images = rng.integers(0, 256, (40, 20, 20), np.uint8)
+    paths = save_many(tmp_path, images, "png")
+    paths[3].write_bytes(paths[3].read_bytes()[:300])
+    paths[5].write_bytes(b"no header")
+    with pytest.raises(ValueError, match=r"3\.png"):
+        lc.extract(lc.LBP(), paths, workers=1)
+    with pytest.warns(UserWarning, match="its row is NaN"):
+        found = lc.extract(lc.LBP(), paths, workers=1, errors="nan")
+    expected = lc.extract(lc.LBP(), images)
+    expected[[3, 5]] = np.nan
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(("suffix", "side"), [("tif", 600), ("npy", 20)])
+def test_a_file_that_stays_open_is_read_before_the_next(rng, tmp_path, monkeypatch, suffix, side):
+    """Otherwise many threads would use up the system's file handles."""
+    paths = save_many(tmp_path, rng.integers(0, 256, (4, side, side), np.uint8), suffix)
+    events = []
+    open_file, read = opening.open_file, LazyImage.read
+    monkeypatch.setattr(opening, "open_file", lambda *a: events.append("open") or open_file(*a))
+    monkeypatch.setattr(LazyImage, "read", lambda self: events.append("read") or read(self))
+    lc.extract(lc.LBP(), paths, workers=1)
+    assert events == ["open", "read"] * 4
