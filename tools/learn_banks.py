@@ -12,7 +12,7 @@ from skimage import data
 
 from lbpcore import BSIF, read_image
 from lbpcore._descriptors.bsif import BUNDLED, BUNDLED_FILE
-from lbpcore._io import archives
+from lbpcore._io import archives, outputs
 
 SEED = 0
 N_PATCHES = 100_000
@@ -53,7 +53,7 @@ def main() -> None:
         print(f"{size}x{size}, {bits} bits", flush=True)
         bank = BSIF.learn(images, size, bits, n_patches=N_PATCHES, seed=SEED)
         banks[f"{size}x{bits}"] = bank.filters
-    with archives.replacing(BUNDLED_FILE) as file:
+    with outputs.replacing(BUNDLED_FILE) as file:
         archives.write(file, "banks", **banks)
 
 

@@ -20,7 +20,7 @@ from lbpcore._batch.streaming import DescribeBatch, LargeSource, describe
 from lbpcore._batch.workers import Schedule
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._io import archives
+from lbpcore._io import archives, outputs
 from lbpcore._io.errors import SOURCE_ERRORS
 from lbpcore._io.images import ReadOptions
 from lbpcore._io.opening import open_image
@@ -164,7 +164,7 @@ def write_features(
 
 def _refuse_to_replace_an_image(path: FilePath) -> None:
     """Refuse an output that is an image under another extension, and so may be a source."""
-    if not os.path.exists(path) or archives.kind_of(archives.archive_of(path)):
+    if not os.path.exists(path) or archives.kind_of(outputs.archive_of(path)):
         return
     try:
         open_image(path, ReadOptions(channel_axis=-1)).close()

@@ -11,7 +11,7 @@ from lbpcore._batch import formats
 from lbpcore._batch.rows import PLACE_COLUMNS
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._io import archives
+from lbpcore._io import archives, outputs
 from lbpcore._util.public import Public, public
 from lbpcore._util.types import Array, FilePath
 
@@ -56,7 +56,7 @@ class FeatureFile(metaclass=Public):
         self.path = os.path.abspath(path)
         self._stamp = _stamp(os.stat(path))
         self._arrays: dict[str, Any] = {}
-        with archives.reading(archives.archive_of(path), "a feature file") as file:
+        with archives.reading(outputs.archive_of(path), "a feature file") as file:
             arrays = archives.read(file, "features")
             self.descriptor: Descriptor = stored.descriptor_from_json(arrays["descriptor"])
             self._settings = stored.from_json(arrays["settings"]) if "settings" in arrays else None

@@ -16,7 +16,7 @@ from lbpcore._batch import records
 from lbpcore._batch.fingerprints import fingerprint
 from lbpcore._batch.records import Entry, LogWriter, Record
 from lbpcore._batch.sources import Batch, Source
-from lbpcore._io import archives
+from lbpcore._io import outputs
 from lbpcore._util.types import FilePath
 
 _LOCK = "lock"
@@ -43,7 +43,7 @@ class Journal:
 
     def __init__(self, path: FilePath) -> None:
         self.path = os.fspath(path)
-        self.folder = archives.working_folder_of(path)
+        self.folder = outputs.working_folder_of(path)
         self.resumes = False
         self.is_spent = False
         self._partial_source: int | None = None
@@ -60,7 +60,7 @@ class Journal:
             raise type(error)(f"cannot write {self.path}: {error.strerror}") from None
         self._lock = self._take_lock()
         try:
-            archives.settle_csv(self.path)
+            outputs.settle_csv(self.path)
             self._remove(name for name in self._own_files() if name.endswith(".tmp"))
             self._index = sqlite3.connect("")
             self._index.executescript(_TABLES)

@@ -21,7 +21,7 @@ from lbpcore._batch.streaming import DescribeBatch, LargeSource, describe
 from lbpcore._batch.workers import Schedule
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
-from lbpcore._io import archives
+from lbpcore._io import outputs
 from lbpcore._io.images import ReadOptions
 from lbpcore._util import machine
 from lbpcore._util.types import Array
@@ -181,8 +181,8 @@ def _output(
     path: str, suffixes: tuple[str, ...], kind: str | None, inputs: Iterable[str | None]
 ) -> AbstractContextManager[IO[bytes]]:
     check_output(path, suffixes, inputs)
-    archives.check_replaceable(path, kind)
-    return archives.replacing(path)
+    outputs.check_replaceable(path, kind)
+    return outputs.replacing(path)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from lbpcore._descriptors.base import check_border
 from lbpcore._descriptors.value import Notation
 from lbpcore._engine.bank import MAX_SIZE
 from lbpcore._execution import inputs
-from lbpcore._io import archives, matlab
+from lbpcore._io import archives, matlab, outputs
 from lbpcore._util import checks
 from lbpcore._util.types import Array, ArrayLike, Border, FilePath
 
@@ -214,7 +214,7 @@ class BSIF(BankDescriptor):
         """
         if os.fspath(path).lower().endswith(".mat"):
             raise ValueError(f"path must not end in .mat, since banks are saved as .npz: {path}")
-        with archives.replacing(path) as file:
+        with outputs.replacing(path) as file:
             archives.write(file, "bank", filters=self.filters)
 
     @classmethod

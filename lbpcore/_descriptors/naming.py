@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lbpcore._descriptors import notation, stored
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.bsif import BSIF
-from lbpcore._io import archives
+from lbpcore._io import archives, outputs
 
 
 class Named(NamedTuple):
@@ -32,7 +32,7 @@ def named(text: str) -> Named:
 def _from_file(path: str) -> Named:
     if path.lower().endswith(".mat"):
         return Named(BSIF.from_file(path))
-    with archives.reading(archives.archive_of(path), "a bank, model or feature file") as file:
+    with archives.reading(outputs.archive_of(path), "a bank, model or feature file") as file:
         arrays: Any = archives.read(file, "bank", "model", "features")
         if arrays["kind"] == "bank":
             return Named(BSIF.from_filters(arrays["filters"]))

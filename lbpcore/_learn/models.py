@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from lbpcore._descriptors import stored
-from lbpcore._io import archives
+from lbpcore._io import archives, outputs
 from lbpcore._learn.classifier import (
     HistogramClassifier,
     add_gallery,
@@ -50,7 +50,7 @@ def save_model(path: FilePath, pipeline: Pipeline) -> None:
     >>> model = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier())
     >>> lc.save_model("model.npz", model.fit([np.eye(9), np.ones((9, 9))], ["line", "flat"]))
     """
-    with archives.replacing(path) as file:
+    with outputs.replacing(path) as file:
         write_model(file, pipeline)
 
 

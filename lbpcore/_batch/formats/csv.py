@@ -10,7 +10,7 @@ import numpy as np
 
 from lbpcore._batch.formats.csv_lines import format_lines
 from lbpcore._batch.formats.table import Table, place_arrays, split_places
-from lbpcore._io import archives
+from lbpcore._io import archives, outputs
 from lbpcore._util import threads
 from lbpcore._util.types import Array, FilePath
 
@@ -20,15 +20,15 @@ _MOST_THREADS = 8  # More would only wait for the disk.
 
 def check_output(path: FilePath) -> None:
     """Refuse a path that holds another kind of file, or has one in its sidecar's place."""
-    archives.check_replaceable(path, None)
-    archives.check_replaceable(archives.sidecar(path), archives.SIDECAR_KIND)
+    outputs.check_replaceable(path, None)
+    outputs.check_replaceable(outputs.sidecar(path), archives.SIDECAR_KIND)
 
 
 def write(path: FilePath, table: Table, workers: int) -> None:
     """Write the lines as threads format them, and then the sidecar."""
     n_threads = min(workers, _MOST_THREADS)
     with (
-        archives.replacing_csv(path, names=table.names, **table.facts) as file,
+        outputs.replacing_csv(path, names=table.names, **table.facts) as file,
         ThreadPoolExecutor(n_threads) as pool,
     ):
         header = ["path", *table.place_columns, *table.names.tolist()]

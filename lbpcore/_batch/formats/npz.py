@@ -7,7 +7,7 @@ import numpy as np
 
 from lbpcore._batch.formats.table import Table
 from lbpcore._batch.rows import PLACE_COLUMNS
-from lbpcore._io import archives
+from lbpcore._io import archives, outputs
 from lbpcore._io.archives import Streamed
 from lbpcore._util import threads
 from lbpcore._util.types import Array, FilePath
@@ -17,7 +17,7 @@ _BYTES_AT_ONCE = 1 << 22
 
 def check_output(path: FilePath) -> None:
     """Refuse a path that holds another kind of file."""
-    archives.check_replaceable(path, "features")
+    outputs.check_replaceable(path, "features")
 
 
 def write(path: FilePath, table: Table, workers: int) -> None:
@@ -33,7 +33,7 @@ def write(path: FilePath, table: Table, workers: int) -> None:
     for place in table.places:
         shape = (n_rows, 2) if place == "positions" else (n_rows,)
         arrays[place] = Streamed(np.int64, shape, table.column(place))
-    with archives.replacing(path, table.folder) as file:
+    with outputs.replacing(path, table.folder) as file:
         archives.write(file, "features", names=table.names, **table.facts, **arrays)
 
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from lbpcore._batch.formats.table import Table, place_arrays, split_places
-from lbpcore._io import archives
+from lbpcore._io import archives, outputs
 from lbpcore._util import threads
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array, FilePath
@@ -28,7 +28,7 @@ def _pyarrow() -> Any:
 def check_output(path: FilePath) -> None:
     """Refuse a path that holds any other Parquet file, which may be where the images come from."""
     pyarrow = _pyarrow()
-    archives.check_replaceable(path, "features")
+    outputs.check_replaceable(path, "features")
     if os.path.isfile(path) and archives.kind_of(path) is None:
         with suppress(pyarrow.ArrowException), open(path, "rb") as file:
             pyarrow.parquet.read_schema(file)
@@ -47,7 +47,7 @@ def write(path: FilePath, table: Table, workers: int) -> None:
     schema = pyarrow.schema(fields, archives.parquet_metadata(table.facts))
     located = ["path", *table.place_columns]
     with (
-        archives.replacing(path, table.folder) as file,
+        outputs.replacing(path, table.folder) as file,
         pyarrow.parquet.ParquetWriter(
             file, schema, use_dictionary=["path"], write_statistics=located
         ) as writer,
