@@ -11,7 +11,7 @@ import numpy as np
 from lbpcore._io import geometry
 from lbpcore._io.errors import BadSource
 from lbpcore._io.files import EncodedFile
-from lbpcore._io.formats import voxels
+from lbpcore._io.formats import compression, voxels
 from lbpcore._io.images import Geometry, LazyImage, ReadOptions
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array
@@ -66,8 +66,8 @@ def _read_stored(stream: IO[bytes], header: Any, is_compressed: bool) -> Array:
         raise BadSource("its pixels are not real numbers of a supported type")
     n_bytes = header.get_data_offset() + math.prod(header.get_data_shape()) * dtype.itemsize
     if is_compressed:
-        stream = io.BytesIO(voxels.decode(stream, "gzip", n_bytes))
-    voxels.check_length(stream, n_bytes)
+        stream = io.BytesIO(compression.decode(stream, "gzip", n_bytes))
+    compression.check_length(stream, n_bytes)
     return np.asarray(ArrayProxy(stream, header, mmap=False).get_unscaled())
 
 

@@ -1,7 +1,7 @@
 """NRRD files, which pynrrd reads.
 
-It is handed each data file's content already decompressed, because it checks no checksum, and
-takes only one data file.
+It is handed each data file's content already decompressed, because it does not notice a missing
+checksum, and takes only one data file.
 """
 
 import io
@@ -16,7 +16,7 @@ import numpy as np
 from lbpcore._io import files, geometry
 from lbpcore._io.errors import BadSource, call_blaming_source
 from lbpcore._io.files import EncodedFile
-from lbpcore._io.formats import voxels
+from lbpcore._io.formats import compression, voxels
 from lbpcore._io.images import Geometry, LazyImage, ReadOptions
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array
@@ -149,7 +149,7 @@ def _read_data_file(file: EncodedFile, header: Header, count: int) -> Array:
             return _parse_numbers(text, count, fields, "text")
         itemsize = _parse_numbers(bytes(8), 1, fields, "raw").itemsize  # Only reading tells it.
         n_bytes = count * itemsize
-        content = voxels.decode(stream, encoding, max(byte_skip, 0) + n_bytes)
+        content = compression.decode(stream, encoding, max(byte_skip, 0) + n_bytes)
     start = -n_bytes if byte_skip == -1 else byte_skip  # With -1, the numbers end the file.
     return _parse_numbers(content[start:], count, fields, "raw")
 

@@ -1,7 +1,7 @@
 """Decoding a DICOM file's frames.
 
-pydicom's own decoders for the JPEG families need further packages, of which one is GPL and another
-aborts on a damaged file. So imagecodecs and simplejpeg decode those.
+pydicom decodes the JPEG families only through further packages. Here their frames go to the same
+decoders as JPEG files do, with the same checks for damage.
 """
 
 from typing import Any

@@ -12,9 +12,8 @@ from lbpcore._util.types import Array
 
 def read_geometry(dataset: Any, lengths: tuple[int, int, int]) -> Geometry | None:
     """Return where the frames lie, or None if the file does not say or they are points in time."""
-    axes = read_vector(
-        find_frame_item(dataset, 0, "PlaneOrientationSequence"), "ImageOrientationPatient", 6
-    )
+    orientation = find_frame_item(dataset, 0, "PlaneOrientationSequence")
+    axes = read_vector(orientation, "ImageOrientationPatient", 6)
     spacing = read_vector(find_frame_item(dataset, 0, "PixelMeasuresSequence"), "PixelSpacing", 2)
     origin = _position(dataset, 0)
     if axes is None or spacing is None or origin is None:
@@ -44,6 +43,5 @@ def _moves_between_frames(dataset: Any, normal: Array, n_frames: int) -> Array |
 
 
 def _position(dataset: Any, frame: int) -> Array | None:
-    return read_vector(
-        find_frame_item(dataset, frame, "PlanePositionSequence"), "ImagePositionPatient", 3
-    )
+    plane = find_frame_item(dataset, frame, "PlanePositionSequence")
+    return read_vector(plane, "ImagePositionPatient", 3)
