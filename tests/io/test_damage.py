@@ -140,6 +140,14 @@ def test_an_unsupported_format_is_named(content, name):
         read_image(content + bytes(100))
 
 
+def test_jpeg2000_never_has_another_size_than_its_header():
+    content = bytearray(imagecodecs.jpeg2k_encode(GREY, 0, codecformat="j2k"))
+    content[8:12] = content[24:28] = (2 * GREY.shape[1]).to_bytes(4)  # the image's and tile's width
+    content[43] = 2  # The one component has a sample for every second column.
+    with pytest.raises(BadSource, match="subsampl"):
+        read_image(content)
+
+
 @pytest.mark.parametrize("layout", [{"rowsperstrip": 80}, {"tile": (80, 208)}])
 @pytest.mark.parametrize("bits", [8, 1])
 def test_a_short_strip_or_tile_is_not_padded(layout, bits):

@@ -117,6 +117,14 @@ def test_lossless_compression(syntax, encode, is_signed):
         lc.read_image(save(dataset))
 
 
+@pytest.mark.parametrize("bits", [10, 14, 15, 16])
+def test_lossless_jpeg_of_any_depth(bits):
+    frames = FRAMES << 4 >> (16 - bits)
+    streams = [imagecodecs.jpeg8_encode(a, lossless=True, bitspersample=bits) for a in frames]
+    dataset = encapsulate(make(frames, bits), uid.JPEGLosslessSV1, streams)
+    assert_array_equal(lc.read_image(save(dataset)), frames, strict=True)
+
+
 def test_colour_spaces():
     ybr = pydicom.pixels.convert_color_space(COLOUR, "RGB", "YBR_FULL")
     lossy = [imagecodecs.jpeg8_encode(COLOUR[0], 95, subsampling="444")]

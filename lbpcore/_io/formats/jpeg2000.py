@@ -42,6 +42,8 @@ def decode_jpeg2000(image: Any, content: bytes, options: ReadOptions) -> Array:
         return pillow.convert_frames(image, options, Loss.POSSIBLE)
     components = read_components(content)
     pixels = np.atleast_3d(imagecodecs.jpeg2k_decode(content))
+    if pixels.shape[:2] != (image.height, image.width):
+        raise BadSource("all its components are subsampled, which is not supported")
     if pixels.shape[-1] in (1, 3) or components.ends_with_alpha:
         return convert_picture(pixels, options, Loss.POSSIBLE)
     if pixels.shape[-1] == 2 or components.is_declared_grey:
