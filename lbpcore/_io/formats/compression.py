@@ -1,15 +1,15 @@
-"""Decompressing a volume's voxels with Python's own modules, as far as their checksum."""
+"""Decompressing a volume's voxels, as far as their checksum."""
 
 import bz2
-import gzip
 import io
-import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
-from lbpcore._io.errors import BadSource
+from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._util.extras import needing
 
-_PIECE_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 16
+_SPARE_BYTES = 1 << 20
 
 
 def decode(stream: IO[bytes], encoding: str, n_bytes: int) -> bytes:
@@ -17,18 +17,14 @@ def decode(stream: IO[bytes], encoding: str, n_bytes: int) -> bytes:
     if encoding == "raw":
         check_length(stream, stream.tell() + n_bytes)
         return stream.read()
-    if encoding not in _DECODERS:
-        raise BadSource(f"its encoding, {encoding}, is not supported")
-    limit = 2 * n_bytes + _PIECE_BYTES
-    try:
-        content = _DECODERS[encoding](stream, limit)
-    except (EOFError, OSError, ValueError, zlib.error) as error:
-        raise BadSource(f"it is cut short or damaged: {error}") from error
-    if len(content) < n_bytes:
-        raise BadSource("it is cut short")
-    if len(content) >= limit:
-        raise BadSource("it is damaged: it holds far more voxels than its header says")
-    return content
+    if encoding == "hex":
+        raw = call_blaming_source(bytes.fromhex, stream.read().decode("latin-1"))
+        return decode(io.BytesIO(raw), "raw", n_bytes)
+    if encoding in ("gzip", "gz", "zlib"):
+        return call_blaming_source(_decompress, stream, _make_inflater, n_bytes)
+    if encoding in ("bzip2", "bz2"):
+        return call_blaming_source(_decompress, stream, bz2.BZ2Decompressor, n_bytes)
+    raise BadSource(f"its encoding, {encoding}, is not supported")
 
 
 def check_length(stream: IO[bytes], n_bytes: int) -> None:
@@ -39,33 +35,29 @@ def check_length(stream: IO[bytes], n_bytes: int) -> None:
     stream.seek(position)
 
 
-def _read_pieces(stream: Any, limit: int) -> bytes:
-    """Read a compressed file a piece at a time, so that memory is used only as data are found."""
+def _make_inflater() -> Any:
+    with needing("medical"):
+        from zlib_ng import zlib_ng  # Python's own zlib takes half as long again.
+
+    return zlib_ng.decompressobj(32 + zlib_ng.MAX_WBITS)  # It takes zlib's wrapper, or gzip's.
+
+
+def _decompress(stream: IO[bytes], make_decompressor: Callable[[], Any], n_bytes: int) -> bytes:
+    """Decompress a piece at a time, so that memory is used only as data are found.
+
+    This stops at the first checksum after `n_bytes`. What follows is ignored, such as the line
+    break that a text editor adds when it saves a header.
+    """
+    limit = 2 * n_bytes + _SPARE_BYTES
     content = io.BytesIO()
-    try:
-        while content.tell() < limit and (piece := stream.read1(_PIECE_BYTES)):
-            content.write(piece)
-    except gzip.BadGzipFile as error:
-        # A text editor that saves a header adds a line break after the last checksum.
-        if not str(error).startswith("Not a gzipped file"):
-            raise
+    decompressor = make_decompressor()
+    while content.tell() < n_bytes or not decompressor.eof:
+        compressed = decompressor.unused_data or stream.read(_PIECE_BYTES)
+        if not compressed:
+            raise BadSource("it is cut short")
+        if decompressor.eof:  # Parallel compressors write several streams in a row.
+            decompressor = make_decompressor()
+        content.write(decompressor.decompress(compressed, limit - content.tell()))
+        if content.tell() >= limit:
+            raise BadSource("it is damaged: it holds far more voxels than its header says")
     return content.getvalue()
-
-
-def _inflate(stream: IO[bytes], limit: int) -> bytes:
-    inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # This takes zlib's wrapper, or gzip's.
-    content = inflater.decompress(stream.read(), limit)
-    if len(content) < limit and not inflater.eof:
-        raise EOFError("its compressed data have no end")
-    return content
-
-
-# A decoder takes a stream, and a limit on the bytes that it may give.
-_DECODERS: dict[str, Callable[[IO[bytes], int], bytes]] = {
-    "gzip": lambda stream, limit: _read_pieces(gzip.GzipFile(fileobj=stream, mode="rb"), limit),
-    "bzip2": lambda stream, limit: _read_pieces(bz2.BZ2File(stream), limit),
-    "zlib": _inflate,
-    "hex": lambda stream, _: bytes.fromhex(stream.read().decode()),
-}
-_DECODERS["gz"] = _DECODERS["gzip"]
-_DECODERS["bz2"] = _DECODERS["bzip2"]
