@@ -21,6 +21,7 @@ from lbpcore._io.errors import SOURCE_ERRORS
 from lbpcore._io.opening import is_path
 
 _MOST_OPEN = 16
+_SMALL_PIXELS = 1 << 17  # Opening larger images early gains nothing, and the budget may waste it.
 _FILE_COST = 40_000  # This is Python's part in opening a file.
 _ARRAY_COST = 20_000
 _LISTED_ARRAY_COST = 150  # This holds for an array that is counted together with others.
@@ -169,7 +170,8 @@ def _open_in_turn(
                 ready.append(Failure(number, source.name, error))
             else:
                 ready.append(opened)
-                if opened.is_small_file and len(ready) < _MOST_OPEN:
+                is_small = opened.is_small_file and opened.n_pixels < _SMALL_PIXELS
+                if is_small and len(ready) < _MOST_OPEN:
                     continue
             while ready:
                 yield ready.popleft()
