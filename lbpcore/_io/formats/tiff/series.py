@@ -78,14 +78,20 @@ class Series:
         return numbers.reshape(-1, numbers.shape[-1])
 
     @cached_property
+    def _listed_pages(self) -> list[Any]:
+        """The pages. tifffile would read an uncompressed stack's tags again at each visit."""
+        with self.keyframe.parent.filehandle.lock:
+            return list(self.pages)
+
+    @cached_property
     def has_alike_pages(self) -> bool:
         """Whether the keyframe's tags hold for every page."""
-        return self.kind == "uniform" or are_alike(self.pages, self.keyframe)
+        return self.kind == "uniform" or are_alike(self._listed_pages, self.keyframe)
 
     def page(self, number: int) -> Any:
         """Return a page with its own tags, where those may differ from the keyframe's."""
         with self.keyframe.parent.filehandle.lock:
-            page = self.pages[number]
+            page = self._listed_pages[number]
             if page is None:
                 raise BadSource("it is cut short, or lacks some of its planes")
             if self.kind in ("ome", "imagej", "shaped") and not self.has_alike_pages:
