@@ -1,6 +1,7 @@
 """Telling a bad source from a bug of ours."""
 
 import re
+import struct
 import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -61,5 +62,7 @@ def _is_fault_of_source(error: Exception) -> bool:
 
 
 def _as_bad_source(error: Exception, prefix: str = "") -> BadSource:
+    if isinstance(error.__cause__ or error, struct.error):  # Its message speaks only of buffers.
+        return BadSource(prefix + "it is cut short or damaged")
     kind = BadSourceType if isinstance(error, TypeError) else BadSource
     return kind(prefix + (str(error) or type(error).__name__))

@@ -185,6 +185,12 @@ def test_a_garbled_header_is_read_or_blamed_on_the_file(name):
     assert n_refused > 10
 
 
+@pytest.mark.parametrize(("name", "length"), [("png", 33), ("tiff", 4)])
+def test_a_file_cut_within_its_header_is_called_cut(name, length):
+    with pytest.raises(BadSource, match="cut short"):
+        read_image(GARBLED[name][:length])
+
+
 @pytest.mark.parametrize("error", [TypeError, ValueError, IndexError])
 def test_a_bug_is_not_blamed_on_the_file(error, monkeypatch):
     def broken(pixels):
