@@ -62,7 +62,8 @@ def _is_fault_of_source(error: Exception) -> bool:
 
 
 def _as_bad_source(error: Exception, prefix: str = "") -> BadSource:
-    if isinstance(error.__cause__ or error, struct.error):  # Its message speaks only of buffers.
+    cause = error.__cause__ if isinstance(error, SyntaxError) else error  # Pillow wraps its own.
+    if isinstance(cause, struct.error):  # Its message speaks only of buffers.
         return BadSource(prefix + "it is cut short or damaged")
     kind = BadSourceType if isinstance(error, TypeError) else BadSource
     return kind(prefix + (str(error) or type(error).__name__))

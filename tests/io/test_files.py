@@ -156,7 +156,7 @@ def test_one_rule_makes_colour_grey_at_any_depth(tmp_path):
         np.testing.assert_array_equal(np.floor(grey + 0.5), expected)
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "avif", "tif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientation(tmp_path, suffix, orientation):
     exif, path = Image.Exif(), tmp_path / f"turned.{suffix}"

@@ -17,8 +17,6 @@ from lbpcore._io.formats.netpbm import decode_netpbm
 from lbpcore._io.images import LazyImage, ReadOptions
 from lbpcore._util.types import Array
 
-_FORMATS_WITH_EXIF = ("WEBP", "AVIF", "JPEG2000")
-
 
 def open_raster(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a picture or an animation, or say why its format is not supported."""
@@ -27,7 +25,8 @@ def open_raster(file: EncodedFile, options: ReadOptions) -> LazyImage:
             pillow.identify(stream)
     content = file.content()
     image = pillow.open_content(content)
-    orientation = pillow.read_orientation(image) if image.format in _FORMATS_WITH_EXIF else None
+    has_metadata = "exif" in image.info or "xmp" in image.info
+    orientation = pillow.read_orientation(image) if has_metadata else None
     decoder = _DECODERS.get(image.format, _decode_with_pillow)
     return pillow.make_lazy_image(image, content, decoder, orientation, options)
 
