@@ -170,7 +170,7 @@ def _open_in_turn(
                 ready.append(Failure(number, source.name, error))
             else:
                 ready.append(opened)
-                is_small = opened.is_small_file and opened.n_pixels < _SMALL_PIXELS
+                is_small = opened.is_cheap_to_keep and opened.n_pixels < _SMALL_PIXELS
                 if is_small and len(ready) < _MOST_OPEN:
                     continue
             while ready:

@@ -101,7 +101,6 @@ def open_file(source: Any, options: ReadOptions, name: str | None = None) -> Laz
         file = call_naming_errors(prefix, files.from_content, source, name)
     image: LazyImage = call_naming_errors(prefix, _formats().open_any_format, file, options)
     image.error_prefix = prefix
-    image.is_small_file = file.is_small and not image.is_memory_mapped
     return image
 
 
