@@ -36,7 +36,7 @@ def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
     try:
         tiff = read_header(file, streams[0])
         if file.is_small and _is_one_plain_picture(tiff):
-            return _open_plain_picture(tiff.pages.first, options)
+            return _open_plain_picture(tiff.pages.first, file.head, options)
         levels, masks = find_levels(tiff)
         if not masks and file.path is not None and is_geotiff(tiff):
             masks = _open_gdal_mask(file.path, streams)
@@ -61,13 +61,17 @@ def _is_one_plain_picture(tiff: Any) -> bool:
     )
 
 
-def _open_plain_picture(page: Any, options: ReadOptions) -> LazyImage:
-    """Open a page that is in memory. As a `_TiffImage`, a small one takes a fifth longer."""
+def _open_plain_picture(page: Any, content: bytes, options: ReadOptions) -> LazyImage:
+    """View a page in its file's content. As a `_TiffImage`, a small one takes a fifth longer."""
     size = page.imagelength, page.imagewidth
     options.check_level(1)
     options.check_size(size)
     segments.check_within_file(page, page.dataoffsets[0], page.nbytes)
-    return LazyImage((), size, lambda: convert_picture(page.asarray(squeeze=False)[0, 0], options))
+    dtype = page.dtype.newbyteorder(page.parent.byteorder)
+    pixels = np.ndarray((*size, page.samplesperpixel), dtype, content, page.dataoffsets[0])
+    if pixels.itemsize > 1:  # The copy is aligned, and in the machine's byte order.
+        pixels = pixels.astype(page.dtype)
+    return LazyImage((), size, partial(convert_picture, pixels, options))
 
 
 def _open_gdal_mask(path: str, streams: list[IO[bytes]]) -> list[Any]:
