@@ -196,12 +196,7 @@ def test_a_damaged_compressed_volume_is_refused(suffix, damage):
         lc.read_image(path)
 
 
-@pytest.mark.parametrize("suffix", ["nrrd", "mha"])
-@pytest.mark.parametrize("compress", [False, True])
-def test_a_header_that_promises_much_costs_little(suffix, compress):
-    path = Path(write(f"a.{suffix}", VOLUME, compress))
-    lc.read_image(path)
-    path.write_bytes(path.read_bytes().replace(b"30 20 5", b"999 999 999"))
+def check_refused_in_little_memory(path):
     tracemalloc.start()
     with pytest.raises(ValueError, match="cut short"):
         lc.read_image(path)
@@ -210,18 +205,22 @@ def test_a_header_that_promises_much_costs_little(suffix, compress):
     assert peak < 1 << 24
 
 
+@pytest.mark.parametrize("suffix", ["nrrd", "mha"])
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_header_that_promises_much_costs_little(suffix, compress):
+    path = Path(write(f"a.{suffix}", VOLUME, compress))
+    lc.read_image(path)
+    path.write_bytes(path.read_bytes().replace(b"30 20 5", b"999 999 999"))
+    check_refused_in_little_memory(path)
+
+
 @pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
 def test_a_nifti_header_that_promises_much_costs_little(name):
     header = nibabel.Nifti1Image(VOLUME.T, np.eye(4)).header
     header.set_data_shape((999, 999, 999))
     content = header.binaryblock + bytes(4) + RAW
     Path(name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
-    tracemalloc.start()
-    with pytest.raises(ValueError, match="cut short"):
-        lc.read_image(name)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1 << 24
+    check_refused_in_little_memory(name)
 
 
 def test_nifti_in_colour_and_in_the_other_byte_order():

@@ -67,7 +67,8 @@ def _read_stored(stream: IO[bytes], header: Any, is_compressed: bool) -> Array:
     n_bytes = header.get_data_offset() + math.prod(header.get_data_shape()) * dtype.itemsize
     if is_compressed:
         stream = io.BytesIO(compression.decode(stream, "gzip", n_bytes))
-    compression.check_length(stream, n_bytes)
+    else:
+        compression.check_length(stream, n_bytes)
     return np.asarray(ArrayProxy(stream, header, mmap=False).get_unscaled())
 
 

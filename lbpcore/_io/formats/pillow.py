@@ -108,7 +108,7 @@ def _convert_frame(image: Any, options: ReadOptions, loss: Loss) -> Array:
     return convert_picture(grey[..., None], options, loss)
 
 
-def _convert_colours(image: Any, options: ReadOptions, loss: Loss = Loss.NONE) -> Array:
+def _convert_colours(image: Any, options: ReadOptions, loss: Loss) -> Array:
     """Convert a loaded Pillow image that has colours, a palette or alpha."""
     if image.mode == "LAB":
         raise BadSource("its colour space, Lab, is not supported: convert it to RGB")
