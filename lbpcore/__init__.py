@@ -26,7 +26,7 @@ _MODULES = {
     "CLBP": "_descriptors.clbp",
     "Concat": "_descriptors.combinations",
     "Descriptor": "_descriptors.base",
-    "FeatureFile": "_batch.feature_files",
+    "FeatureFile": "_feature_files.reading",
     "HistogramClassifier": "_learn.classifier",
     "Intensity": "_descriptors.intensity",
     "Joint": "_descriptors.combinations",
@@ -38,34 +38,29 @@ _MODULES = {
     "MRELBP": "_descriptors.mrelbp",
     "Median": "_descriptors.prefilters",
     "Prefiltered": "_descriptors.prefiltered",
-    "Source": "_batch.sources",
+    "Source": "_sources.batch",
     "TanTriggs": "_descriptors.prefilters",
     "TextureFeatures": "_learn.features",
     "TextureMap": "_maps.result",
     "VAR": "_descriptors.var",
     "draw_multiblock_lbp": "_compat.multiblock",
-    "extract": "_batch.extract",
-    "extract_to": "_batch.extract_to",
-    "get_include": "_engine.config",
+    "extract": "_extraction.matrix",
+    "extract_to": "_feature_files.writing",
+    "get_include": "_walk.config",
     "hamming_distances": "_matching.hamming",
     "lbp_top": "_descriptors.lbptop",
-    "load_features": "_batch.feature_files",
+    "load_features": "_feature_files.reading",
     "load_model": "_learn.models",
     "local_binary_pattern": "_compat.dropin",
     "multiblock_lbp": "_compat.multiblock",
     "pairwise_distances": "_matching.distances",
     "predict_map": "_maps.prediction",
-    "read_image": "_io.reading",
+    "read_image": "_readers.reading",
     "save_model": "_learn.models",
-    "show_config": "_engine.config",
+    "show_config": "_walk.config",
 }
 
 if TYPE_CHECKING:
-    from lbpcore._batch.extract import extract as extract
-    from lbpcore._batch.extract_to import extract_to as extract_to
-    from lbpcore._batch.feature_files import FeatureFile as FeatureFile
-    from lbpcore._batch.feature_files import load_features as load_features
-    from lbpcore._batch.sources import Source as Source
     from lbpcore._compat.dropin import local_binary_pattern as local_binary_pattern
     from lbpcore._compat.multiblock import draw_multiblock_lbp as draw_multiblock_lbp
     from lbpcore._compat.multiblock import multiblock_lbp as multiblock_lbp
@@ -86,9 +81,10 @@ if TYPE_CHECKING:
     from lbpcore._descriptors.prefilters import Median as Median
     from lbpcore._descriptors.prefilters import TanTriggs as TanTriggs
     from lbpcore._descriptors.var import VAR as VAR
-    from lbpcore._engine.config import get_include as get_include
-    from lbpcore._engine.config import show_config as show_config
-    from lbpcore._io.reading import read_image as read_image
+    from lbpcore._extraction.matrix import extract as extract
+    from lbpcore._feature_files.reading import FeatureFile as FeatureFile
+    from lbpcore._feature_files.reading import load_features as load_features
+    from lbpcore._feature_files.writing import extract_to as extract_to
     from lbpcore._learn.classifier import HistogramClassifier as HistogramClassifier
     from lbpcore._learn.features import TextureFeatures as TextureFeatures
     from lbpcore._learn.models import load_model as load_model
@@ -97,6 +93,10 @@ if TYPE_CHECKING:
     from lbpcore._maps.result import TextureMap as TextureMap
     from lbpcore._matching.distances import pairwise_distances as pairwise_distances
     from lbpcore._matching.hamming import hamming_distances as hamming_distances
+    from lbpcore._readers.reading import read_image as read_image
+    from lbpcore._sources.batch import Source as Source
+    from lbpcore._walk.config import get_include as get_include
+    from lbpcore._walk.config import show_config as show_config
 else:
     __all__ = [*_MODULES, "__version__"]
 

@@ -4,9 +4,9 @@ from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_relea
 from cpython.ref cimport Py_INCREF
 from libc.string cimport strcpy
 
-from lbpcore._engine.job cimport Axis, Job, Outcome, Sink, new_job
-from lbpcore._engine.planes cimport Plane, Rect
-from lbpcore._engine.walk cimport walk
+from lbpcore._walk.job cimport Axis, Job, Outcome, Sink, new_job
+from lbpcore._walk.planes cimport Plane, Rect
+from lbpcore._walk.walk cimport walk
 from lbpcore._native.handles cimport NativeModel, NativePlan, NativeWorkspace
 from lbpcore._native.lifetime cimport enter_python, free_later, free_waiting, leave_python
 

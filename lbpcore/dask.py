@@ -12,12 +12,12 @@ from lbpcore._util.extras import needing
 with needing("dask"):
     import dask.array as da
 
-from lbpcore._batch.describing import Settings
-from lbpcore._chunked import files, graphs, regions
+from lbpcore._dask import files, graphs, regions
 from lbpcore._descriptors.base import Descriptor, check_can_count, plan_of
-from lbpcore._execution import histograms, inputs, walks
-from lbpcore._execution.regions import divide
-from lbpcore._util import threads
+from lbpcore._extraction.describing import Settings
+from lbpcore._regions import histograms, walks
+from lbpcore._regions.divisions import divide
+from lbpcore._util import inputs, threads
 from lbpcore._util.types import FilePath, Pair
 
 __all__ = ["codes", "extract", "histogram", "read_image"]

@@ -17,7 +17,6 @@ with needing("numba"):
 
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._io import archives
 from lbpcore._native import plans
 from lbpcore._native.handles import NativePlan
 from lbpcore._numba import pool
@@ -41,6 +40,7 @@ from lbpcore._numba.bindings import (
     word,
 )
 from lbpcore._numba.pool import BAD_SIZE, BAD_STRIDE, Word
+from lbpcore._storage import archives
 from lbpcore._util import checks
 from lbpcore._util.types import Array, FilePath
 

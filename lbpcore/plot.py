@@ -14,18 +14,19 @@ with needing("plot"):
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
+from lbpcore._descriptors import mappings
 from lbpcore._descriptors.banks import BankDescriptor
 from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.lbp import LBP
 from lbpcore._descriptors.lbptop import LBPTOP
 from lbpcore._descriptors.ltp import LTPHalf
 from lbpcore._descriptors.prefiltered import Prefiltered
-from lbpcore._engine.taps import circle_offsets
-from lbpcore._execution import inputs, mappings
-from lbpcore._io.images import ReadOptions
 from lbpcore._maps.backdrops import LONGEST_SIDE, read_backdrop
 from lbpcore._maps.colours import class_colours
+from lbpcore._readers.images import ReadOptions
+from lbpcore._util import inputs
 from lbpcore._util.types import Array, ArrayLike
+from lbpcore._walk.taps import circle_offsets
 
 __all__ = ["class_map", "confusion", "distance_map", "filters", "overview"]
 

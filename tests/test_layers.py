@@ -19,5 +19,5 @@ def test_cython_imports_point_down():
             r"^\s*(?:from|c?import) lbpcore(?:\.| c?import )(\w+)", path.read_text(), re.M
         )
     }
-    assert ("_engine", "_kernels") in imports
+    assert ("_walk", "_kernels") in imports
     assert [(a, b) for a, b in imports if a != b and depths[a] >= depths[b]] == []

@@ -12,7 +12,7 @@ from skimage import data
 
 from lbpcore import BSIF, read_image
 from lbpcore._descriptors.bsif import BUNDLED, BUNDLED_FILE
-from lbpcore._io import archives, outputs
+from lbpcore._storage import archives, outputs
 
 SEED = 0
 N_PATCHES = 100_000

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from lbpcore._cli import names
-from lbpcore._io.errors import BadSource
+from lbpcore._readers.errors import BadSource
 
 _OPTIONS = {"mask": "--mask-suffix", "label": "--label-suffix"}
 

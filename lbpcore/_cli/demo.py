@@ -13,8 +13,8 @@ from lbpcore._cli import options
 from lbpcore._cli.messages import printable
 from lbpcore._cli.training import DEFAULT_DESCRIPTOR
 from lbpcore._descriptors.naming import named
-from lbpcore._io.reading import read_image
 from lbpcore._kernels import dispatch
+from lbpcore._readers.reading import read_image
 from lbpcore._util.types import Array
 
 _TEXTURES = ("brick", "grass", "gravel")

@@ -5,14 +5,14 @@ from argparse import Namespace
 from functools import partial
 from typing import Any
 
-from lbpcore._batch import formats
-from lbpcore._batch.describing import Describer, Settings
-from lbpcore._batch.extract_to import write_features
 from lbpcore._cli import options, runs, settings
 from lbpcore._cli.cluster import connected
 from lbpcore._cli.folders import Search, read_list
 from lbpcore._cli.messages import say
 from lbpcore._descriptors.fitting import needs_fitting
+from lbpcore._extraction.describing import Describer, Settings
+from lbpcore._feature_files import formats
+from lbpcore._feature_files.writing import write_features
 
 
 def register(commands: Any) -> None:

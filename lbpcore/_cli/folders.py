@@ -10,13 +10,13 @@ from functools import cache, partial
 from itertools import chain, groupby
 from typing import Any
 
-from lbpcore._batch.drawing import PlainColumn, Sources
-from lbpcore._batch.sources import Source
 from lbpcore._cli import members, names
 from lbpcore._cli.companions import Companions, by_stem
 from lbpcore._cli.messages import say
-from lbpcore._io import suffixes
-from lbpcore._io.errors import BadSource
+from lbpcore._readers import suffixes
+from lbpcore._readers.errors import BadSource
+from lbpcore._sources.batch import Source
+from lbpcore._sources.drawing import PlainColumn, Sources
 
 _WORKING_FOLDERS = ".npz.partial", ".csv.partial", ".parquet.partial"
 

@@ -11,9 +11,9 @@ import numpy as np
 from lbpcore._cli import options, runs
 from lbpcore._cli.classifying import open_model
 from lbpcore._cli.messages import printable
-from lbpcore._io.images import ReadOptions
 from lbpcore._maps import files
 from lbpcore._maps.backdrops import read_backdrop
+from lbpcore._readers.images import ReadOptions
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from functools import cache, partial
 from typing import IO, Any
 
-from lbpcore._io.errors import BadSource, call_blaming_source
+from lbpcore._readers.errors import BadSource, call_blaming_source
 
 SUFFIXES = ".zip", ".tar", ".tar.gz", ".tgz"
 MAX_BYTES = 1 << 28

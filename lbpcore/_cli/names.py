@@ -4,8 +4,8 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from lbpcore._batch.drawing import PlainColumn
-from lbpcore._io.suffixes import SUFFIXES
+from lbpcore._readers.suffixes import SUFFIXES
+from lbpcore._sources.drawing import PlainColumn
 
 # Archivers and file servers leave these folders beside the pictures.
 _HIDDEN_FOLDERS = "__MACOSX", "@eaDir"

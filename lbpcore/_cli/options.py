@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from lbpcore._descriptors import notation
-from lbpcore._engine.counts import NORMS
-from lbpcore._io.images import MAX_PIXELS
+from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._walk.counts import NORMS
 
 DEFAULT_DESCRIPTOR = "lbp:8,1"
 

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from lbpcore._batch.sources import blamed
 from lbpcore._cli import options, runs
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
 from lbpcore._descriptors.bsif import BSIF
 from lbpcore._descriptors.ica import check_training_image
 from lbpcore._descriptors.naming import named
-from lbpcore._execution import inputs
-from lbpcore._io import archives
-from lbpcore._io.images import ReadOptions
-from lbpcore._io.opening import open_file
+from lbpcore._readers.images import ReadOptions
+from lbpcore._readers.opening import open_file
+from lbpcore._sources.batch import blamed
+from lbpcore._storage import archives
+from lbpcore._util import inputs
 from lbpcore._util.errors import BadInput
 from lbpcore._util.types import Array
 

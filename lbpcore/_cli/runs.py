@@ -11,18 +11,18 @@ from typing import IO, Any
 
 import numpy as np
 
-from lbpcore._batch.budgets import Budget
-from lbpcore._batch.describing import Describer
-from lbpcore._batch.pages import OpenSource
-from lbpcore._batch.rows import Failure, Rows, concatenate, join_as_source
-from lbpcore._batch.scheduling import ordered_map
-from lbpcore._batch.sources import Batch
-from lbpcore._batch.streaming import DescribeBatch, LargeSource, describe
-from lbpcore._batch.workers import Schedule
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
-from lbpcore._io import outputs
-from lbpcore._io.images import ReadOptions
+from lbpcore._extraction.describing import Describer
+from lbpcore._extraction.rows import Rows, concatenate, join_as_source
+from lbpcore._extraction.streaming import DescribeBatch, LargeSource, describe
+from lbpcore._readers.images import ReadOptions
+from lbpcore._scheduling.budgets import Budget
+from lbpcore._scheduling.queue import ordered_map
+from lbpcore._scheduling.workers import Schedule
+from lbpcore._sources.batch import Batch, Failure
+from lbpcore._sources.pages import OpenSource
+from lbpcore._storage import outputs
 from lbpcore._util import machine
 from lbpcore._util.types import Array
 

@@ -3,11 +3,11 @@
 from argparse import Namespace
 from typing import Any
 
-from lbpcore._batch.feature_files import load_features
 from lbpcore._cli.options import DEFAULT_DESCRIPTOR
 from lbpcore._descriptors import stored
 from lbpcore._descriptors.naming import Named, named
-from lbpcore._io import archives
+from lbpcore._feature_files.reading import load_features
+from lbpcore._storage import archives
 
 
 def feature_parameters(

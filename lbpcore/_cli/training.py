@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lbpcore._batch.rows import Rows
 from lbpcore._cli import options, runs, settings
 from lbpcore._cli.folders import find_classes
 from lbpcore._cli.messages import say
+from lbpcore._extraction.rows import Rows
 from lbpcore._matching.distances import METRICS
 from lbpcore._util.types import Array
 

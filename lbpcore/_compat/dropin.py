@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._engine.circle import Pattern, Variance
-from lbpcore._engine.mapping import Mapper
-from lbpcore._engine.plan import Plan
-from lbpcore._engine.taps import circle_offsets
-from lbpcore._execution import inputs, mappings, walks
-from lbpcore._util import checks, threads
+from lbpcore._descriptors import mappings
+from lbpcore._regions import walks
+from lbpcore._util import checks, inputs, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
+from lbpcore._walk.circle import Pattern, Variance
+from lbpcore._walk.mapping import Mapper
+from lbpcore._walk.plan import Plan
+from lbpcore._walk.taps import circle_offsets
 
 
 class _Method(NamedTuple):

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._execution import inputs
-from lbpcore._util import checks
+from lbpcore._util import checks, inputs
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 

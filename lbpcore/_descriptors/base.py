@@ -10,13 +10,13 @@ from lbpcore._descriptors import scale
 from lbpcore._descriptors.fitting import Fitter
 from lbpcore._descriptors.nesting import settings_by_name
 from lbpcore._descriptors.value import Value
-from lbpcore._engine.operators import Operator
-from lbpcore._engine.plan import Plan
-from lbpcore._engine.planes import BORDERS
-from lbpcore._execution import histograms, inputs, walks
-from lbpcore._execution.inputs import MaskedStack
-from lbpcore._util import checks, threads
+from lbpcore._regions import histograms, walks
+from lbpcore._util import checks, inputs, threads
+from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.types import Array, ArrayLike, Border, DType, Pair
+from lbpcore._walk.operators import Operator
+from lbpcore._walk.plan import Plan
+from lbpcore._walk.planes import BORDERS
 
 
 class BaseDescriptor(Value):
@@ -169,7 +169,9 @@ class BaseDescriptor(Value):
         n_threads = threads.resolve(workers)
         if not Fitter(self).is_needed:
             return self
-        from lbpcore._batch.fitting import fit_descriptor  # That layer knows every kind of source.
+        from lbpcore._extraction.fitting import (
+            fit_descriptor,  # That layer knows every kind of source.
+        )
 
         return fit_descriptor(self, images, channel_axis, n_threads)
 

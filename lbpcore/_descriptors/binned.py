@@ -5,10 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from lbpcore._descriptors.scale import NO_SCALE, Scaled
-from lbpcore._engine.operators import Logarithmic, Operator, Quantised
-from lbpcore._execution import inputs
-from lbpcore._util import checks
+from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array, ArrayLike, DType
+from lbpcore._walk.operators import Logarithmic, Operator, Quantised
 
 MAX_BINS = 1 << 16
 

@@ -11,11 +11,10 @@ from lbpcore._descriptors import ica
 from lbpcore._descriptors.banks import BankDescriptor
 from lbpcore._descriptors.base import check_border
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.bank import MAX_SIZE
-from lbpcore._execution import inputs
-from lbpcore._io import archives, matlab, outputs
-from lbpcore._util import checks
+from lbpcore._storage import archives, matlab, outputs
+from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array, ArrayLike, Border, FilePath
+from lbpcore._walk.bank import MAX_SIZE
 
 MAX_BITS = 16
 BUNDLED = [(size, bits) for size in range(3, 18, 2) for bits in range(5, 9 if size == 3 else 13)]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from lbpcore._descriptors import mappings
 from lbpcore._descriptors.circular import Mapped
 from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.circle import SignAndMagnitude
-from lbpcore._engine.operators import AboveMean, Centre, Operator
-from lbpcore._execution import mappings
 from lbpcore._util.types import ArrayLike, Border, Radius
+from lbpcore._walk.circle import SignAndMagnitude
+from lbpcore._walk.operators import AboveMean, Centre, Operator
 
 
 class CLBP(UsesMeans, Mapped):

@@ -9,9 +9,9 @@ import numpy as np
 
 from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.bundles import Bundle
-from lbpcore._engine.operators import Operator
-from lbpcore._execution.inputs import MaskedStack
+from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.types import Array
+from lbpcore._walk.operators import Operator
 
 
 class Combination(Descriptor):

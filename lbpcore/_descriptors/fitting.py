@@ -9,11 +9,12 @@ import numpy as np
 from lbpcore._descriptors.binned import Binned
 from lbpcore._descriptors.nesting import Nested, all_within
 from lbpcore._descriptors.scale import NO_SCALE, Scaled, ScaleStatistics
-from lbpcore._engine.plan import Plan
-from lbpcore._execution import inputs, walks
-from lbpcore._execution.inputs import MaskedStack
-from lbpcore._execution.sketches import QuantileSketch
+from lbpcore._descriptors.sketches import QuantileSketch
+from lbpcore._regions import walks
+from lbpcore._util import inputs
+from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.types import Array, DType
+from lbpcore._walk.plan import Plan
 
 if TYPE_CHECKING:
     from lbpcore._descriptors.base import BaseDescriptor

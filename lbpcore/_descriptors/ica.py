@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from lbpcore._descriptors.banks import largest_positive
-from lbpcore._execution import inputs
-from lbpcore._util import machine
+from lbpcore._util import inputs, machine
 from lbpcore._util.errors import BadInput
 from lbpcore._util.types import Array
 

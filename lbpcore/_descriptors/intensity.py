@@ -4,8 +4,8 @@ from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.binned import Binned, check_bins_and_cuts
 from lbpcore._descriptors.scale import check_scale
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.operators import Centre, Logarithmic, Operator
 from lbpcore._util.types import ArrayLike, DType
+from lbpcore._walk.operators import Centre, Logarithmic, Operator
 
 
 class Intensity(Binned, Descriptor):

@@ -1,11 +1,11 @@
 """Local binary patterns."""
 
+from lbpcore._descriptors import mappings
 from lbpcore._descriptors.circular import Mapped
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.operators import Operator
-from lbpcore._execution import mappings
 from lbpcore._util import checks
 from lbpcore._util.types import Array, ArrayLike, Border, Radius
+from lbpcore._walk.operators import Operator
 
 
 class LBP(Mapped):

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lbpcore._descriptors import mappings
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.circular import check_radius
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.circle import Pattern
-from lbpcore._engine.plan import Plan
-from lbpcore._engine.taps import circle_offsets
-from lbpcore._execution import histograms, inputs, mappings, volumes
-from lbpcore._execution.inputs import MaskedStack
-from lbpcore._util import threads
+from lbpcore._regions import histograms, volumes
+from lbpcore._util import inputs, threads
+from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
+from lbpcore._walk.circle import Pattern
+from lbpcore._walk.plan import Plan
+from lbpcore._walk.taps import circle_offsets
 
 # LBPTOP has no code image, so it does not inherit `Descriptor.codes`. It serves wherever a
 # descriptor is asked for, so it is registered as one below. Type checkers cannot see that.

@@ -4,10 +4,10 @@ from lbpcore._descriptors.base import check_border, per_axis
 from lbpcore._descriptors.bundles import Bundle, Part
 from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.gaussians import SIGMAS, Ratios, Structure
-from lbpcore._engine.operators import Operator
 from lbpcore._util import checks
 from lbpcore._util.types import Border
+from lbpcore._walk.gaussians import SIGMAS, Ratios, Structure
+from lbpcore._walk.operators import Operator
 
 
 class LETRISTPart(UsesMeans, Part):

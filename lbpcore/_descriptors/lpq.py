@@ -10,9 +10,9 @@ import numpy as np
 from lbpcore._descriptors.banks import BankDescriptor, largest_positive
 from lbpcore._descriptors.base import check_border
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.bank import MAX_SIZE
 from lbpcore._util import checks
 from lbpcore._util.types import Array, Border
+from lbpcore._walk.bank import MAX_SIZE
 
 
 class LPQ(BankDescriptor):

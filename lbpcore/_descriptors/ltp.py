@@ -2,14 +2,14 @@
 
 from typing import Any, Self
 
+from lbpcore._descriptors import mappings
 from lbpcore._descriptors.bundles import Bundle, Part
 from lbpcore._descriptors.circular import Mapped
 from lbpcore._descriptors.scale import NO_SCALE, Scaled, check_scale
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.operators import Operator
-from lbpcore._execution import inputs, mappings
-from lbpcore._util import checks
+from lbpcore._util import checks, inputs
 from lbpcore._util.types import ArrayLike, Border, DType, Radius
+from lbpcore._walk.operators import Operator
 
 DEFAULT_THRESHOLD = 5
 _SIDES = "upper", "lower"

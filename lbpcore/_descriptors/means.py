@@ -3,8 +3,8 @@
 from typing import Any, ClassVar
 
 from lbpcore._descriptors.value import Value
-from lbpcore._engine.operators import Operator
 from lbpcore._util import checks
+from lbpcore._walk.operators import Operator
 
 
 class UsesMeans(Value):

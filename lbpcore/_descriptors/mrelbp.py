@@ -1,14 +1,14 @@
 """Median robust extended local binary patterns."""
 
+from lbpcore._descriptors import mappings
 from lbpcore._descriptors.base import check_border, per_axis
 from lbpcore._descriptors.bundles import Bundle, Part
 from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.medians import CentreMedian, Rings
-from lbpcore._engine.operators import AboveMean, Operator
-from lbpcore._execution import mappings
 from lbpcore._util import checks
 from lbpcore._util.types import Border
+from lbpcore._walk.medians import CentreMedian, Rings
+from lbpcore._walk.operators import AboveMean, Operator
 
 
 class MRELBPPart(UsesMeans, Part):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lbpcore._descriptors import notation, stored
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.bsif import BSIF
-from lbpcore._io import archives, outputs
+from lbpcore._storage import archives, outputs
 
 
 class Named(NamedTuple):

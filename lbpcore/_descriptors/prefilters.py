@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from lbpcore._descriptors.value import Notation, Value
-from lbpcore._engine import prefilter
-from lbpcore._engine.gaussians import RootContrast
-from lbpcore._engine.medians import MedianFilter
-from lbpcore._engine.operators import Centre
-from lbpcore._engine.plan import Plan
-from lbpcore._execution import inputs, walks
-from lbpcore._util import checks, threads
+from lbpcore._regions import walks
+from lbpcore._util import checks, inputs, threads
 from lbpcore._util.types import Array, ArrayLike, DType
+from lbpcore._walk import prefilter
+from lbpcore._walk.gaussians import RootContrast
+from lbpcore._walk.medians import MedianFilter
+from lbpcore._walk.operators import Centre
+from lbpcore._walk.plan import Plan
 
 
 class Prefilter(Value):

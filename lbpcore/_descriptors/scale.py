@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lbpcore._descriptors import sketches
 from lbpcore._descriptors.nesting import Nested, all_within
 from lbpcore._descriptors.value import Value
-from lbpcore._engine.operators import Centre, Logarithmic, Operator, ScaleCheck
-from lbpcore._engine.plan import Plan
-from lbpcore._engine.planes import DTYPES
-from lbpcore._execution import inputs, sketches
-from lbpcore._execution.walks import Counter
-from lbpcore._util import checks
+from lbpcore._regions.walks import Counter
+from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array, DType
+from lbpcore._walk.operators import Centre, Logarithmic, Operator, ScaleCheck
+from lbpcore._walk.plan import Plan
+from lbpcore._walk.planes import DTYPES
 
 if TYPE_CHECKING:
     from lbpcore._descriptors.base import BaseDescriptor

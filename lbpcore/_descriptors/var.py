@@ -8,12 +8,12 @@ from lbpcore._descriptors.binned import Binned, check_bins_and_cuts
 from lbpcore._descriptors.circular import Circular
 from lbpcore._descriptors.scale import check_scale
 from lbpcore._descriptors.value import Notation
-from lbpcore._engine.circle import Variance
-from lbpcore._engine.operators import Logarithmic, Operator
-from lbpcore._engine.plan import Plan
-from lbpcore._execution import inputs, walks
-from lbpcore._util import checks, threads
+from lbpcore._regions import walks
+from lbpcore._util import checks, inputs, threads
 from lbpcore._util.types import Array, ArrayLike, Border, DType, Radius
+from lbpcore._walk.circle import Variance
+from lbpcore._walk.operators import Logarithmic, Operator
+from lbpcore._walk.plan import Plan
 
 
 class VAR(Binned, Circular):

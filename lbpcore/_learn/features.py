@@ -8,17 +8,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from lbpcore._batch import fitting
-from lbpcore._batch.describing import Describer, Settings
-from lbpcore._batch.drawing import Sources
-from lbpcore._batch.extract import feature_matrix
-from lbpcore._batch.workers import Schedule
 from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.fitting import Fitter
 from lbpcore._descriptors.lbp import LBP
 from lbpcore._descriptors.nesting import settings_by_name
-from lbpcore._io.errors import SOURCE_ERRORS
-from lbpcore._io.images import MAX_PIXELS
+from lbpcore._extraction import fitting
+from lbpcore._extraction.describing import Describer, Settings
+from lbpcore._extraction.matrix import feature_matrix
+from lbpcore._readers.errors import SOURCE_ERRORS
+from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._scheduling.workers import Schedule
+from lbpcore._sources.drawing import Sources
 from lbpcore._util.public import Public
 from lbpcore._util.types import Array
 

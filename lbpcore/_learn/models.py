@@ -9,7 +9,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from lbpcore._descriptors import stored
-from lbpcore._io import archives, outputs
 from lbpcore._learn.classifier import (
     HistogramClassifier,
     add_gallery,
@@ -19,6 +18,7 @@ from lbpcore._learn.classifier import (
 )
 from lbpcore._learn.features import TextureFeatures, describer_of, restored_features
 from lbpcore._learn.gallery import Gallery, TrainingWindows
+from lbpcore._storage import archives, outputs
 from lbpcore._util import checks, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, FilePath

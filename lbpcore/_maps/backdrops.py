@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._batch.sources import Source
-from lbpcore._execution import inputs
-from lbpcore._io.images import LazyImage, ReadOptions
-from lbpcore._io.opening import is_content, is_path, open_image
-from lbpcore._util import threads
+from lbpcore._readers.images import LazyImage, ReadOptions
+from lbpcore._readers.opening import is_content, is_path, open_image
+from lbpcore._sources.batch import Source
+from lbpcore._util import inputs, threads
 from lbpcore._util.types import Array
 
 LONGEST_SIDE = 1600  # pixels that a figure can show

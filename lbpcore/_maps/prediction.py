@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from lbpcore._batch.describing import Describer
-from lbpcore._batch.pages import Page
-from lbpcore._batch.sources import source_of
-from lbpcore._batch.windows import by_region, count_regions
-from lbpcore._execution import histograms
-from lbpcore._execution.regions import Cells, divide
-from lbpcore._execution.walks import Counter
-from lbpcore._io.errors import BadSource
-from lbpcore._io.images import MAX_PIXELS
+from lbpcore._extraction.describing import Describer
+from lbpcore._extraction.windows import by_region, count_regions
 from lbpcore._learn.classifier import matcher_of
 from lbpcore._learn.features import describer_of
 from lbpcore._learn.matcher import Matcher, Matches
 from lbpcore._learn.models import steps_of
 from lbpcore._maps.result import TextureMap
 from lbpcore._maps.term_tables import TermTable, make_term_table
+from lbpcore._readers.errors import BadSource
+from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._regions import histograms
+from lbpcore._regions.divisions import Cells, divide
+from lbpcore._regions.walks import Counter
+from lbpcore._sources.batch import source_of
+from lbpcore._sources.pages import Page
 from lbpcore._util import machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array

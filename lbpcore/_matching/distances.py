@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._execution import inputs
 from lbpcore._matching.likelihoods import fill_cross_entropies
 from lbpcore._matching.scoring import BinwiseScorer, row_totals
-from lbpcore._util import checks, machine, threads
+from lbpcore._util import checks, inputs, machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 

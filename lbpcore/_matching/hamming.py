@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._engine.templates import match_templates
-from lbpcore._execution import inputs
-from lbpcore._util import checks, machine, threads
+from lbpcore._util import checks, inputs, machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
+from lbpcore._walk.templates import match_templates
 
 # A task compares about this many bits, in some 10 ms, and packs at most this many of A.
 _TASK_BITS = 1 << 32

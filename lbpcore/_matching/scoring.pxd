@@ -1,4 +1,4 @@
-from lbpcore._engine.tile cimport Buffers
+from lbpcore._walk.tile cimport Buffers
 from lbpcore._kernels.table cimport PixelType
 
 

@@ -11,8 +11,8 @@ cimport cython
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.string cimport memset
 
-from lbpcore._engine.planes cimport Border, Plane, Rect, Stack, gather, place_in
-from lbpcore._engine.tile cimport Buffers
+from lbpcore._walk.planes cimport Border, Plane, Rect, Stack, gather, place_in
+from lbpcore._walk.tile cimport Buffers
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport (
     BLOCK_MODELS, BLOCK_SAMPLES, RUN, Metric, PixelType, ceil_div, item_size,

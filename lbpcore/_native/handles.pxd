@@ -2,10 +2,10 @@ cimport cython
 from cpython.pythread cimport PyThread_type_lock
 from libc.stdint cimport int64_t
 
-from lbpcore._engine.job cimport Job, Outcome
-from lbpcore._engine.plan cimport Plan
-from lbpcore._engine.tile cimport Buffers
-from lbpcore._engine.workspace cimport Workspace
+from lbpcore._walk.job cimport Job, Outcome
+from lbpcore._walk.plan cimport Plan
+from lbpcore._walk.tile cimport Buffers
+from lbpcore._walk.workspace cimport Workspace
 from lbpcore._kernels.table cimport Bins
 from lbpcore._matching.scoring cimport Scorer
 

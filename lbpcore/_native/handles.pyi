@@ -2,8 +2,8 @@ from typing import final
 
 from numpy.typing import DTypeLike
 
-from lbpcore._engine.plan import Plan
 from lbpcore._matching.scoring import Scorer
+from lbpcore._walk.plan import Plan
 
 from .lifetime import Handle
 

@@ -4,13 +4,13 @@ cimport cython
 from cpython.pythread cimport PyThread_allocate_lock, PyThread_free_lock
 from libc.string cimport memset
 
-from lbpcore._engine.counts cimport bins_of
-from lbpcore._engine.walk cimport walk
+from lbpcore._walk.counts cimport bins_of
+from lbpcore._walk.walk cimport walk
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport Norm, PixelType
 
-from lbpcore._engine.planes import DTYPES
-from lbpcore._execution.histograms import MOST_BINS
+from lbpcore._walk.planes import DTYPES
+from lbpcore._regions.histograms import MOST_BINS
 
 import numpy as np
 

@@ -13,10 +13,10 @@ from lbpcore._descriptors.bsif import BSIF
 from lbpcore._descriptors.lbp import LBP
 from lbpcore._descriptors.naming import named
 from lbpcore._descriptors.var import VAR
-from lbpcore._engine.plan import Plan
-from lbpcore._engine.taps import MAX_RADIUS
 from lbpcore._native.handles import LONGEST_SIDE, NativeModel, NativePlan
 from lbpcore._util import checks
+from lbpcore._walk.plan import Plan
+from lbpcore._walk.taps import MAX_RADIUS
 
 
 def of_descriptor(descriptor: Any) -> NativePlan:

@@ -6,8 +6,8 @@ import tifffile
 from PIL import Image, ImageSequence
 
 import lbpcore as lc
-from lbpcore._io import opening
-from lbpcore._io.images import LazyImage
+from lbpcore._readers import opening
+from lbpcore._readers.images import LazyImage
 
 
 @pytest.mark.parametrize("workers", [None, 3])

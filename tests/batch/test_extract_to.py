@@ -12,10 +12,12 @@ import tifffile
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import pages, windows, workers
-from lbpcore._batch.formats import parquet
-from lbpcore._batch.formats.csv_lines import format_lines
 from lbpcore._descriptors.naming import named
+from lbpcore._extraction import windows
+from lbpcore._feature_files.formats import parquet
+from lbpcore._feature_files.formats.csv_lines import format_lines
+from lbpcore._scheduling import workers
+from lbpcore._sources import pages
 
 RELEASED = Path(__file__).parent.parent / "stored"
 LBP = lc.LBP(4, 1)

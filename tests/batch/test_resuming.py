@@ -12,8 +12,9 @@ import pytest
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import windows, workers
-from lbpcore._io import opening
+from lbpcore._extraction import windows
+from lbpcore._readers import opening
+from lbpcore._scheduling import workers
 
 NAMES = [f"{i}.png" for i in range(12)]
 LBP = lc.LBP(8, 1, "raw")
@@ -46,8 +47,9 @@ def start(preparation):
     """Another process, which writes `out.npz` a file at a time."""
     code = f"""
 import os, signal, sys, threading, lbpcore as lc
-from lbpcore._batch import records, workers
-from lbpcore._batch.formats import npz
+from lbpcore._feature_files import records
+from lbpcore._scheduling import workers
+from lbpcore._feature_files.formats import npz
 workers._LONGEST_BATCH = 1
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

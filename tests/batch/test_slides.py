@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import lbpcore as lc
 import pictures
-from lbpcore._batch import pages
-from lbpcore._execution import blocks
-from lbpcore._io import tiles
-from lbpcore._io.formats.tiff import segments
+from lbpcore._readers import tiles
+from lbpcore._readers.formats.tiff import segments
+from lbpcore._regions import blocks
+from lbpcore._sources import pages
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import drawing, lazy_stacks, pages
+from lbpcore._sources import drawing, lazy_stacks, pages
 
 LBP = lc.LBP()
 

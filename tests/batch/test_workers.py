@@ -18,8 +18,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._batch import describing, processes, workers
-from lbpcore._io import opening
+from lbpcore._extraction import describing
+from lbpcore._readers import opening
+from lbpcore._scheduling import processes, workers
 
 NAMES = [f"{i}.png" for i in range(16)]
 LBP = lc.LBP(8, 1, "raw")
@@ -185,7 +186,7 @@ def test_no_worker_outlives_a_script_without_a_guard(images, how):
 import signal, sys
 sys.path.insert(0, {str(Path(probes.__file__).parent)!r})
 import lbpcore as lc, probes
-from lbpcore._batch import workers
+from lbpcore._scheduling import workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
 workers._WORTH_THREADS = workers._WORTH_PROCESSES = 0
 sources = [*{NAMES[:12]}, *map(probes.Endless, {NAMES[12:]})]

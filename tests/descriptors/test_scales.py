@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
 from lbpcore._descriptors.fitting import Fitter
-from lbpcore._execution.inputs import MaskedStack
+from lbpcore._util.inputs import MaskedStack
 
 SCALED = [
     lc.VAR(),

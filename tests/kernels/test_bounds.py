@@ -5,8 +5,8 @@ import pytest
 
 import lbpcore as lc
 import reference
-from lbpcore._engine.bank import FilterBank
-from lbpcore._engine.taps import Taps, circle_offsets
+from lbpcore._walk.bank import FilterBank
+from lbpcore._walk.taps import Taps, circle_offsets
 
 
 def check(descriptor, image):

@@ -5,9 +5,9 @@ import pytest
 
 import lbpcore as lc
 from lbpcore._descriptors.base import plan_of
-from lbpcore._engine.plan import ALL_REDUCTIONS
-from lbpcore._engine.walker import Walker
-from lbpcore._execution.means import new_totals
+from lbpcore._regions.means import new_totals
+from lbpcore._walk.plan import ALL_REDUCTIONS
+from lbpcore._walk.walker import Walker
 
 
 @pytest.fixture

@@ -1,0 +1,145 @@
+"""Dask arrays whose chunks are read from image files, on the workers."""
+
+import math
+import os
+import threading
+import weakref
+from functools import partial
+from itertools import product
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from lbpcore._descriptors.base import Descriptor
+from lbpcore._extraction.describing import Describer, Settings
+from lbpcore._extraction.matrix import feature_matrix, matrix_dtype
+from lbpcore._readers.errors import SOURCE_ERRORS
+from lbpcore._readers.images import LazyImage, ReadOptions
+from lbpcore._readers.opening import open_file
+from lbpcore._readers.reading import check_read_options
+from lbpcore._scheduling.queue import working_folder
+from lbpcore._scheduling.workers import Schedule
+from lbpcore._sources.batch import Batch, Source
+from lbpcore._sources.drawing import Sources
+from lbpcore._util import threads
+from lbpcore._util.types import Array
+
+_CHUNKS_OF_TILES = 256  # Each costs Dask about as long as a tile takes to decode.
+_LARGEST_SIDE = 4096
+_CHUNKS_OF_ROWS = 64
+_MOST_ROWS = 512
+_ROW_BYTES = 1 << 25  # This is for one chunk.
+
+
+class _SharedFile:
+    """An image file that one process's chunks share, and that is closed when Dask lets go of it.
+
+    Opening a TIFF takes a pass over all its pages, so a chunk for each page cannot open it anew.
+    """
+
+    def __init__(self, path: str, options: ReadOptions) -> None:
+        self._path = path
+        self._options = options
+        self._lock = threading.Lock()
+        self._image: LazyImage | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SharedFile, (self._path, self._options)
+
+    def image(self) -> LazyImage:
+        """Open the file, unless that has been done."""
+        with self._lock:
+            if self._image is None:
+                self._image = open_file(self._path, self._options)
+                weakref.finalize(self, self._image.close)
+            return self._image
+
+
+def read_image(path: str, channel_axis: int | None, level: int) -> da.Array:
+    """Make the array of `lbpcore.dask.read_image`, for an absolute path."""
+    options = check_read_options(channel_axis, level)
+    with open_file(path, options) as image:
+        first = image.page(0)
+    channels = first.shape[:-2]
+    name = f"lbpcore-image-{os.urandom(8).hex()}"
+    file_key = f"open-{name}"
+    tasks: dict[Any, Any] = {file_key: (partial(_SharedFile, path, options),)}
+    chunks: list[tuple[int, ...]]
+    if image.chunks or image.has_separate_pages:
+        spans = _spans(image.size, image.chunks or image.size)
+        for page, index in enumerate(np.ndindex(image.stack)):
+            for (i, rows), (j, cols) in product(*map(enumerate, spans)):
+                read = partial(_read_area, page, slice(*rows), slice(*cols), len(index))
+                tasks[name, *index, *[0] * len(channels), i, j] = read, file_key
+        chunks = [(1,) * n for n in image.stack] + [(n,) for n in channels]
+        chunks += [tuple(stop - start for start, stop in along) for along in spans]
+    else:
+        chunks = [(n,) for n in (*image.stack, *channels, *image.size)]
+        tasks[name, *[0] * len(chunks)] = _read_whole, file_key
+    meta = np.empty((0,) * len(chunks), first.dtype)
+    is_masked = isinstance(first, np.ma.MaskedArray) or getattr(first, "is_masked", False)
+    pixels = da.Array(tasks, name, tuple(chunks), meta=np.ma.asarray(meta) if is_masked else meta)
+    return pixels if channel_axis is None else da.moveaxis(pixels, -3, channel_axis)
+
+
+def _spans(size: tuple[int, ...], tile: tuple[int, ...]) -> list[list[tuple[int, int]]]:
+    """Cut a page's rows and its columns into chunks of whole tiles."""
+    n_tiles = math.prod(-(-n // side) for n, side in zip(size, tile, strict=True))
+    together = min(math.ceil(math.sqrt(n_tiles / _CHUNKS_OF_TILES)), _LARGEST_SIDE // max(tile))
+    return [threads.blocks(n, max(together, 1) * side) for n, side in zip(size, tile, strict=True)]
+
+
+def _read_area(page: int, rows: slice, cols: slice, n_stack_axes: int, file: _SharedFile) -> Array:
+    return file.image().page(page)[..., rows, cols][(None,) * n_stack_axes]
+
+
+def _read_whole(file: _SharedFile) -> Array:
+    return file.image().read()
+
+
+def extract(
+    descriptor: Descriptor, settings: Settings, paths: Any, masks: Any, errors: str, workers: int
+) -> da.Array:
+    """Make the array of `lbpcore.dask.extract`, with a chunk for each batch of sources."""
+    describer = Describer(descriptor, settings)
+    describer.check_ready()
+    dtype = matrix_dtype(describer, errors)
+    kept = Sources(paths, masks, None, settings.channel_axis).kept()
+    drawn = list(Batch.of(0, kept).under(working_folder()).sources())
+    size = min(-(-len(drawn) // _CHUNKS_OF_ROWS), _MOST_ROWS, _ROW_BYTES // (8 * describer.width))
+    batches = [drawn[start:stop] for start, stop in threads.blocks(len(drawn), size)]
+
+    n_channels = 1
+    if describer.has_channels:
+        found = (dask.delayed(partial(_n_channels, describer, b))().compute() for b in batches)
+        n_channels = next(filter(None, found), 3)
+    width = n_channels * describer.width
+    if not batches:
+        return da.zeros((0, width), dtype=dtype)
+    name = f"lbpcore-extract-{os.urandom(8).hex()}"
+    schedule = Schedule(workers, may_use_processes=False)
+    tasks = {
+        (name, i, 0): (partial(_rows, describer, batch, schedule, errors, n_channels),)
+        for i, batch in enumerate(batches)
+    }
+    chunks = tuple(map(len, batches)), (width,)
+    return da.Array(tasks, name, chunks, meta=np.empty((0, 0), dtype))
+
+
+def _rows(
+    describer: Describer, batch: list[Source], schedule: Schedule, errors: str, n_channels: int
+) -> Array:
+    sources = Sources(batch, channel_axis=describer.settings.channel_axis)
+    return feature_matrix(describer, sources, schedule, errors, n_channels)
+
+
+def _n_channels(describer: Describer, batch: list[Source]) -> int | None:
+    """Count the channels of the first source that opens, if any does."""
+    for source in batch:
+        try:
+            return describer.n_channels(source)
+        except SOURCE_ERRORS:
+            continue
+    return None

@@ -1,0 +1,268 @@
+"""From an open source to its rows of features."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lbpcore._descriptors.base import Descriptor, check_can_count, check_descriptor
+from lbpcore._extraction import windows
+from lbpcore._extraction.rows import Rows, rows_of_one_source
+from lbpcore._readers.errors import SOURCE_ERRORS, BadSource
+from lbpcore._readers.images import MAX_PIXELS, ReadOptions
+from lbpcore._regions import histograms, objects
+from lbpcore._regions.divisions import check_regions, divide
+from lbpcore._sources.batch import Source
+from lbpcore._sources.pages import OpenSource, Page
+from lbpcore._util import checks, inputs, machine
+from lbpcore._util.types import Array
+from lbpcore._walk.plan import Plan
+from lbpcore._walk.walker import count_listed
+
+_VOXEL_COST = 3.0  # This is a rough figure, in nanoseconds.
+
+
+class Settings(NamedTuple):
+    """All that decides the rows, apart from the descriptor and the sources."""
+
+    grid: Any = None
+    window: Any = None
+    step: Any = None
+    norm: str | None = "l1"
+    channel_axis: int | None = None
+    level: int = 0
+    min_coverage: float = 0
+
+
+class Describer:
+    """A descriptor with checked settings.
+
+    Attributes
+    ----------
+    dtype : numpy.dtype
+        The features' type.
+    width : int
+        The number of features for one channel.
+    has_labels : bool
+        Whether every source must have labels, and gets a row for each.
+    """
+
+    def __init__(
+        self,
+        descriptor: Descriptor,
+        settings: Settings,
+        max_pixels: float = MAX_PIXELS,
+        has_labels: bool = False,
+    ) -> None:
+        self.descriptor = check_descriptor("descriptor", descriptor)
+        self.dtype = np.dtype(histograms.result_dtype(settings.norm))
+        self.has_labels = has_labels
+        n_axes = descriptor._n_axes
+        self.settings = _checked(settings, has_labels, n_axes)
+        self.options = ReadOptions(settings.channel_axis, self.settings.level, max_pixels, n_axes)
+        self.width = math.prod(self.settings.grid or ()) * descriptor.n_bins
+
+    @property
+    def plan(self) -> Plan:
+        """The plan of a descriptor that takes 2-D images."""
+        return self.descriptor._counting_plan
+
+    @property
+    def has_channels(self) -> bool:
+        """Whether each channel is described, and not the grey image."""
+        return self.settings.channel_axis is not None
+
+    @property
+    def takes_volumes(self) -> bool:
+        """Whether the descriptor reads a stack as one volume."""
+        return self.options.n_axes == 3
+
+    @property
+    def pixel_cost(self) -> float:
+        """Roughly the nanoseconds that a pixel takes to describe."""
+        cost = _VOXEL_COST if self.takes_volumes else self.plan.cost
+        return cost * (3 if self.has_channels else 1)
+
+    def check_ready(self) -> None:
+        """Raise what is wrong with the descriptor, so that no source is blamed for it."""
+        check_can_count(self.descriptor)
+        machine.check_fits((1, self.width), np.int64, histograms.ADVICE)
+
+    def with_descriptor(self, descriptor: Descriptor) -> "Describer":
+        """Make a copy with another descriptor."""
+        return Describer(descriptor, self.settings, self.options.max_pixels, self.has_labels)
+
+    def names(self, n_channels: int) -> Array:
+        """Name each feature, by its channel, its cell and its bin."""
+        grid = self.settings.grid
+        machine.check_fits((n_channels * self.width, 64), np.int64, histograms.ADVICE)
+        channels = [f"ch{c}_" for c in range(n_channels)] if self.has_channels else [""]
+        cell = "t{}r{}c{}_" if self.takes_volumes else "r{}c{}_"
+        cells = [cell.format(*index) for index in np.ndindex(grid)] if grid else [""]
+        return np.array(list(map("".join, product(channels, cells, self.descriptor.bin_names()))))
+
+    def open(self, source: Source) -> OpenSource:
+        """Read a source's headers."""
+        return OpenSource(source, self.options)
+
+    def n_channels(self, source: Source) -> int:
+        """Count the channels that a source's rows would have."""
+        if not self.has_channels:
+            return 1
+        with self.open(source) as opened:
+            return int(opened.page(0).pixels.shape[0])
+
+    def n_bytes(self, opened: OpenSource) -> int:
+        """Estimate the size of a source's rows. Its channels and labels are not known yet."""
+        settings = self.settings
+        stack = opened.image.stack
+        shape = stack[:-1] if self.takes_volumes else stack
+        if settings.window:
+            shape += divide(opened.image.size, None, settings.window, settings.step, None)[0]
+        return math.prod(shape) * self.width * self.dtype.itemsize
+
+    def rows_of_small_images(
+        self, images: Any, masks: Array | None, workers: int
+    ) -> tuple[Array, list[int]]:
+        """Describe plain images in one call, which for small ones is several times as quick.
+
+        `images` is a stack, with its axes as the user gave them and perhaps a stack of masks; or a
+        list of arrays, with any channels first.
+
+        Return a row for each, and the indices of those that are left for `rows_of`, because they
+        are too large or have something wrong.
+        """
+        grid = self.settings.grid
+        norm = self.settings.norm
+        if isinstance(images, np.ndarray):
+            try:
+                found = self.descriptor.histogram(
+                    images,
+                    grid=grid,
+                    mask=masks,
+                    norm=norm,
+                    channel_axis=self.settings.channel_axis,
+                    workers=workers,
+                )
+            except SOURCE_ERRORS:
+                return np.empty(0), list(range(len(images)))
+            return found.reshape(len(images), -1), []
+        planes = [plane for image in images for plane in image] if self.has_channels else images
+        counts = machine.allocate((len(planes), self.width), np.int64, histograms.ADVICE)
+        left = count_listed(self.plan, planes, grid or (1, 1), counts)
+        features = histograms.normalised(self.plan, counts, norm).reshape(len(images), -1)
+        return features, sorted({index * len(images) // len(planes) for index in left})
+
+    def rows_of(self, opened: OpenSource, workers: int) -> Iterator[Rows]:
+        """Yield a row for each page, window or label, in at least one block of bounded size."""
+        if self.has_labels and opened.labels is None:
+            raise BadSource("it has no labels")
+        if opened.labels is not None and not self.has_labels:
+            raise BadSource("it has labels, which need extract_to, and labels for every source")
+        if self.takes_volumes:
+            yield from self._rows_of_volumes(opened, workers)
+            return
+        for index, page in enumerate(opened.pages()):
+            number = index if opened.image.stack else None
+            if self.has_labels:
+                yield from self._rows_of_labels(page, number, workers)
+            elif self.settings.window:
+                yield from self._rows_of_windows(page, number, workers)
+            else:
+                yield rows_of_one_source(self.row_of(page, workers), number)
+
+    def row_of(self, page: Page, workers: int) -> Array:
+        """Describe a page that has no windows or labels, as a matrix of one row."""
+        grid = self.settings.grid
+        norm = self.settings.norm
+        if not page.chunks:
+            stack = page.masked_stack()
+            found = histograms.histogram(self.plan, stack, grid=grid, norm=norm, workers=workers)
+        else:
+            rows, cols = (each.cells() for each in divide(page.size, grid, None, None, None)[1])
+            counter = page.counter(self.plan, workers)
+            found = windows.count_regions(counter, rows, cols, norm, workers)
+        return found.reshape(1, -1)
+
+    def _no_features(self, page: Page) -> Array:
+        """Make the rows of a page that has no label or no covered window."""
+        return np.empty((0, math.prod(page.pixels.shape[:-2]) * self.width), self.dtype)
+
+    def _rows_of_labels(self, page: Page, number: int | None, workers: int) -> Iterator[Rows]:
+        yield rows_of_one_source(self._no_features(page), number, labels=np.empty(0, np.int64))
+        counter = page.streamed_counter(self.plan, workers)
+        for labels, counts in objects.count(counter, page.labels, windows.BAND_BYTES, workers):
+            found = histograms.normalised(self.plan, counts, self.settings.norm)
+            yield rows_of_one_source(
+                windows.by_region(found), number, None, labels.astype(np.int64)
+            )
+
+    def _rows_of_windows(self, page: Page, number: int | None, workers: int) -> Iterator[Rows]:
+        settings = self.settings
+        divisions = divide(page.size, None, settings.window, settings.step, None)[1]
+        rows, cols = (each.cells() for each in divisions)
+        yield rows_of_one_source(self._no_features(page), number, np.empty((0, 2), np.int64))
+        for band in windows.window_bands(
+            page,
+            self.plan,
+            rows,
+            cols,
+            norm=settings.norm,
+            min_coverage=settings.min_coverage,
+            workers=workers,
+        ):
+            indices = np.argwhere(band.is_covered) + np.array([band.rows.start, band.cols.start])
+            yield rows_of_one_source(band.features, number, indices * settings.step)
+
+    def _rows_of_volumes(self, opened: OpenSource, workers: int) -> Iterator[Rows]:
+        stack = opened.image.stack
+        if not stack:
+            raise BadSource("it is one 2-D image, and the descriptor takes volumes")
+        shape = stack + opened.image.size
+        voxels = opened.image.read()
+        mask = labels = None
+        if opened.mask is not None:
+            mask = np.broadcast_to(inputs.as_mask("mask", opened.mask.read()), shape)
+        if opened.labels is not None:
+            labels = np.broadcast_to(inputs.as_labels(opened.labels.read()), shape)
+        for number, index in enumerate(np.ndindex(stack[:-1])):
+            present, dense = (None, None) if labels is None else objects.renumbered(labels[index])
+            found = self.descriptor.histogram(
+                voxels[index],
+                grid=self.settings.grid,
+                labels=dense,
+                mask=None if mask is None else mask[index],
+                norm=self.settings.norm,
+                channel_axis=-3 if self.has_channels else None,
+                workers=workers,
+            )
+            if present is None:
+                features = found.reshape(1, -1)
+            else:
+                features = windows.by_region(found if self.has_channels else found[None])
+                present = present.astype(np.int64)
+            yield rows_of_one_source(features, number if len(stack) > 1 else None, None, present)
+
+
+def _checked(settings: Settings, has_labels: bool, n_axes: int) -> Settings:
+    """Refuse settings that suit no image, and give each size for every axis."""
+    grid = settings.grid
+    window = settings.window
+    step = settings.step
+    inputs.check_batch_axis(settings.channel_axis)
+    check_regions(grid, window, step, has_labels or None, n_axes)
+    min_coverage = checks.real("min_coverage", settings.min_coverage, 0, 1)
+    if min_coverage and window is None:
+        raise ValueError("min_coverage needs a window")
+    if window is not None:
+        step = checks.sizes("step", window if step is None else step)
+        window = checks.sizes("window", window)
+    return settings._replace(
+        grid=None if grid is None else checks.sizes("grid", grid, n_axes),
+        window=window,
+        step=step,
+        level=checks.integer("level", settings.level, 0),
+        min_coverage=min_coverage,
+    )

@@ -1,0 +1,1 @@
+"""Feature files: writing them so that a stopped run can go on, and reading them."""

@@ -1,0 +1,34 @@
+"""The formats of feature files. Each module checks an output, writes a table, and reads arrays."""
+
+import os
+from typing import IO, Any, Protocol
+
+from lbpcore._feature_files.formats import csv, npz, parquet
+from lbpcore._feature_files.formats.table import Table
+from lbpcore._util.types import FilePath
+
+
+class Format(Protocol):
+    """What each format's module provides."""
+
+    def check_output(self, path: FilePath) -> None:
+        """Raise now whatever would stop the file from being written."""
+
+    def write(self, path: FilePath, table: Table, workers: int) -> None:
+        """Write a table. Any older file stays whole until the new one is."""
+
+    def read(self, file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[str, Any]:
+        """Read the array of this name, and any others that come with it at no cost."""
+
+
+_BY_SUFFIX: dict[str, Format] = {".npz": npz, ".csv": csv, ".parquet": parquet}
+SUFFIXES = tuple(_BY_SUFFIX)
+
+
+def of(path: FilePath, default: Format | None = None) -> Format:
+    """Choose the format that a file's name asks for."""
+    name = os.fspath(path)
+    found = next((_BY_SUFFIX[each] for each in SUFFIXES if name.lower().endswith(each)), default)
+    if found is None:
+        raise ValueError(f"the output's name must end in {' or '.join(SUFFIXES)}: {name}")
+    return found

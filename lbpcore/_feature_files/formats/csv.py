@@ -1,0 +1,95 @@
+"""Feature files as CSV, with the descriptor and the settings in an archive beside them."""
+
+import csv
+import io
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO, Any
+
+import numpy as np
+
+from lbpcore._feature_files.formats.csv_lines import format_lines
+from lbpcore._feature_files.formats.table import Table, place_arrays, split_places
+from lbpcore._storage import archives, outputs
+from lbpcore._util import threads
+from lbpcore._util.types import Array, FilePath
+
+_VALUES_AT_ONCE = 1 << 17
+_MOST_THREADS = 8  # More would only wait for the disk.
+
+
+def check_output(path: FilePath) -> None:
+    """Refuse a path that holds another kind of file, or has one in its sidecar's place."""
+    outputs.check_replaceable(path, None)
+    outputs.check_replaceable(outputs.sidecar(path), archives.SIDECAR_KIND)
+
+
+def write(path: FilePath, table: Table, workers: int) -> None:
+    """Write the lines as threads format them, and then the sidecar."""
+    n_threads = min(workers, _MOST_THREADS)
+    with (
+        outputs.replacing_csv(path, names=table.names, **table.facts) as file,
+        ThreadPoolExecutor(n_threads) as pool,
+    ):
+        header = ["path", *table.place_columns, *table.names.tolist()]
+        file.write(b",".join(map(_quoted, header)) + b"\r\n")
+        waiting = deque[Future[Array]]()
+        for record in table.records():
+            paths = [_quoted(_never_a_formula(name)) for name in record.read("names").tolist()]
+            edges = np.cumsum([0, *map(len, paths)], dtype=np.int64)
+            owners = np.arange(len(paths), dtype=np.int64).repeat(record.read("lengths"))
+            columns = owners, table.places_of(record), record.read("features")
+            text = b"".join(paths)
+            for span in threads.blocks(len(owners), _VALUES_AT_ONCE // len(table.names)):
+                parts = (column[slice(*span)] for column in columns)
+                waiting.append(pool.submit(format_lines, text, edges, *parts))
+                if len(waiting) > 2 * n_threads:
+                    file.write(waiting.popleft().result().data)
+        for lines in waiting:
+            file.write(lines.result().data)
+
+
+def _quoted(text: str) -> bytes:
+    """Quote a field. A file's name that is not valid Unicode keeps its own bytes."""
+    return b'"%b"' % text.replace('"', '""').encode("utf-8", "surrogateescape")
+
+
+def _never_a_formula(path: str) -> str:
+    """Return the same path, starting with nothing that a spreadsheet would evaluate."""
+    return f"./{path}" if _starts_a_formula(path) else path
+
+
+def _starts_a_formula(text: str) -> bool:
+    return text.startswith(("=", "+", "-", "@")) or text[:1].isspace()
+
+
+def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[str, Any]:
+    """Read all the arrays. Format version 1 has no settings, so its numbers show their type."""
+    lines = csv.reader(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline=""))
+    header = next(lines, [""])
+    if header[0] != "path":
+        raise ValueError("its first column is not 'path': it must be separated by commas")
+    spans, first_feature = split_places(header)
+
+    paths = []
+    known_paths: dict[str, str] = {}  # Equal paths share one string.
+    places = bytearray()
+    values = bytearray()
+    has_fractions = False
+    for line in filter(any, lines):
+        if len(line) != len(header):
+            raise ValueError(f"line {lines.line_num} has {len(line)} fields, not {len(header)}")
+        is_escaped = line[0].startswith("./") and _starts_a_formula(line[0][2:])
+        path = line[0][2:] if is_escaped else line[0]
+        paths.append(known_paths.setdefault(path, path))
+        places += np.array(line[1:first_feature], np.int64).tobytes()
+        values += np.array(line[first_feature:], np.float64).tobytes()
+        has_fractions = has_fractions or "." in line[-1]
+    are_counts = settings["norm"] is None if settings else not has_fractions
+    features = np.frombuffer(values).reshape(len(paths), len(header) - first_feature)
+    numbers = np.frombuffer(places, np.int64).reshape(len(paths), first_feature - 1)
+    return place_arrays(spans, numbers) | {
+        "features": features.astype(np.int64 if are_counts else np.float32),
+        "names": np.array(header[first_feature:]),
+        "paths": np.array(paths, object),
+    }

@@ -1,0 +1,1 @@
+"""Running work on batches of sources, in order, on threads, processes or any executor."""

@@ -1,0 +1,54 @@
+"""Telling whether a source is the one that an earlier run described."""
+
+import hashlib
+import os
+from typing import Any
+
+from lbpcore._readers.opening import companion_files, is_path
+from lbpcore._sources.batch import Source
+
+SIZE = 16  # It is in bytes.
+NONE = bytes(SIZE)  # This stands for a source that cannot be recognised, such as an array.
+_SAMPLE_BYTES = 1 << 16
+
+
+def fingerprint(source: Source) -> bytes:
+    """Hash the content of a source's bytes, and the state of its files.
+
+    Take it before the source is read, so that a file that changes meanwhile is described again.
+    """
+    try:
+        facts = _facts(source.image), _facts(source.mask), _facts(source.labels)
+    except (OSError, ValueError):
+        return NONE
+    return hashlib.sha256(ascii(facts).encode()).digest()[:SIZE]
+
+
+def _facts(given: Any) -> Any:
+    if given is None:
+        return None
+    if is_path(given):
+        return [_state(path) for path in (given, *companion_files(given))]
+    if isinstance(given, bytes):
+        return hashlib.sha256(given).hexdigest()
+    if isinstance(given, tuple):
+        return tuple(map(_facts, given))
+    raise ValueError("an array has no fingerprint")
+
+
+def _state(path: Any) -> tuple[Any, ...]:
+    """Describe a file so that another of the same size and time of modification differs.
+
+    No program can set `st_ctime`. On Windows that is the time of creation, so there the file's
+    start, middle and end are hashed too.
+    """
+    status = os.stat(path)
+    state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    if os.name != "nt":
+        return state
+    samples = hashlib.sha256()
+    with open(path, "rb") as file:
+        for offset in sorted({0, status.st_size // 2, max(0, status.st_size - _SAMPLE_BYTES)}):
+            file.seek(offset)
+            samples.update(file.read(_SAMPLE_BYTES))
+    return *state, samples.hexdigest()
