@@ -87,8 +87,6 @@ class LazyImage:
         Whether it is a tiled file, whose mask may be a thumbnail.
     is_memory_mapped : bool
         Whether `read` may give a view of the file.
-    is_cheap_to_keep : bool
-        Whether it holds only a small file's bytes, so that many may be open at once.
     geometry : Geometry or None
         Where the voxels of a medical file lie in the patient.
     error_prefix : str
@@ -99,7 +97,6 @@ class LazyImage:
     has_separate_pages = False
     is_tiled_file = False
     is_memory_mapped = False
-    is_cheap_to_keep = False
     geometry: Geometry | None = None
     error_prefix = ""
     _pixels: Array | None = None

@@ -7,7 +7,6 @@ go in a batch and where it runs, and never the rows.
 import math
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -19,8 +18,6 @@ from lbpcore._sources.batch import Batch, Failure, Source, bytes_held, is_file
 from lbpcore._sources.drawing import Sources
 from lbpcore._sources.pages import OpenSource
 
-_MOST_OPEN = 16
-_SMALL_PIXELS = 1 << 17  # Opening larger images early gains nothing, and the budget may waste it.
 _FILE_COST = 40_000  # This is Python's part in opening a file.
 _ARRAY_COST = 20_000
 _LISTED_ARRAY_COST = 150  # This holds for an array that is counted together with others.
@@ -156,30 +153,14 @@ class Forecast:
 def _open_in_turn(
     batch: Batch, open_source: Callable[[Source], OpenSource]
 ) -> Generator[OpenSource | Failure, None, None]:
-    """Yield each source open, or else its failure. Small files are opened several at a time.
-
-    Opening several and then decoding them is a tenth quicker than going back and forth.
-    """
-    ready = deque[OpenSource | Failure]()
-    try:
-        for number, source in enumerate(batch.sources(), batch.first):
-            try:
-                opened = open_source(source)
-            except SOURCE_ERRORS as error:
-                ready.append(Failure(number, source.name, error))
-            else:
-                ready.append(opened)
-                is_small = opened.is_cheap_to_keep and opened.n_pixels < _SMALL_PIXELS
-                if is_small and len(ready) < _MOST_OPEN:
-                    continue
-            while ready:
-                yield ready.popleft()
-        while ready:
-            yield ready.popleft()
-    finally:
-        for unused in ready:
-            if isinstance(unused, OpenSource):
-                unused.close()
+    """Yield each source open, or else its failure."""
+    for number, source in enumerate(batch.sources(), batch.first):
+        try:
+            opened = open_source(source)
+        except SOURCE_ERRORS as error:
+            yield Failure(number, source.name, error)
+        else:
+            yield opened
 
 
 def _decoding_cost(name: str) -> float:

@@ -130,8 +130,6 @@ class OpenSource:
             raise
         self.n_pages = math.prod(self.image.stack)
         self.n_pixels = self.n_pages * math.prod(self.image.size)
-        has_only_image = self.mask is None and self.labels is None
-        self.is_cheap_to_keep = has_only_image and self.image.is_cheap_to_keep
 
     def _open_beside(self, given: Any, role: Role) -> LazyImage:
         if isinstance(given, Exception):

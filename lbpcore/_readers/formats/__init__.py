@@ -29,8 +29,6 @@ _READERS_BY_SUFFIX = (
     (suffixes.METAIMAGE, metaimage.open_metaimage),
     (suffixes.DICOM, dicom.open_dicom),
 )
-# Some of the others map the file, or set aside a decoder's memory when they open it.
-_READERS_THAT_HOLD_ONLY_BYTES = (jpeg.open_jpeg, png.open_png, open_tiff)
 
 
 def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
@@ -38,9 +36,7 @@ def open_any_format(file: EncodedFile, options: ReadOptions) -> LazyImage:
     reader = _choose_reader(file)
     if options.level and reader is not open_tiff:
         options.check_level(1)
-    image = reader(file, options)
-    image.is_cheap_to_keep = file.is_small and reader in _READERS_THAT_HOLD_ONLY_BYTES
-    return image
+    return reader(file, options)
 
 
 def _choose_reader(file: EncodedFile) -> Callable[[EncodedFile, ReadOptions], LazyImage]:
