@@ -46,7 +46,7 @@ _MODULES = {
     "draw_multiblock_lbp": "_compat.multiblock",
     "extract": "_extraction.matrix",
     "extract_to": "_feature_files.writing",
-    "get_include": "_walk.config",
+    "get_include": "_walk",
     "hamming_distances": "_matching.hamming",
     "lbp_top": "_descriptors.lbptop",
     "load_features": "_feature_files.reading",
@@ -57,7 +57,7 @@ _MODULES = {
     "predict_map": "_maps.prediction",
     "read_image": "_readers.reading",
     "save_model": "_learn.models",
-    "show_config": "_walk.config",
+    "show_config": "_walk",
 }
 
 if TYPE_CHECKING:
@@ -95,8 +95,8 @@ if TYPE_CHECKING:
     from lbpcore._matching.hamming import hamming_distances as hamming_distances
     from lbpcore._readers.reading import read_image as read_image
     from lbpcore._sources.batch import Source as Source
-    from lbpcore._walk.config import get_include as get_include
-    from lbpcore._walk.config import show_config as show_config
+    from lbpcore._walk import get_include as get_include
+    from lbpcore._walk import show_config as show_config
 else:
     __all__ = [*_MODULES, "__version__"]
 

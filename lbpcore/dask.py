@@ -15,8 +15,7 @@ with needing("dask"):
 from lbpcore._dask import files, graphs, regions
 from lbpcore._descriptors.base import Descriptor, check_can_count, plan_of
 from lbpcore._extraction.describing import Settings
-from lbpcore._regions import histograms, walks
-from lbpcore._regions.divisions import divide
+from lbpcore._regions import check_takes, divide, result_dtype
 from lbpcore._util import inputs, threads
 from lbpcore._util.types import FilePath, Pair
 
@@ -105,7 +104,7 @@ def histogram(
     (2, 4, 10)
     """
     pixels = _stack(descriptor, array, channel_axis)
-    dtype = histograms.result_dtype(norm)
+    dtype = result_dtype(norm)
     check_can_count(descriptor)
     _, (down, across) = divide(pixels.shape, grid, window, step, labels, centred)
 
@@ -210,5 +209,5 @@ def _stack(descriptor: Descriptor, array: Any, channel_axis: int | None) -> da.A
     dtype = inputs.numbers("image", np.empty(0, pixels.dtype)).dtype
     axis = inputs.check_shape(pixels.shape, channel_axis)
     pixels = pixels if axis is None else da.moveaxis(pixels, axis, -3)
-    walks.check(plan, pixels.shape, dtype)
+    check_takes(plan, pixels.shape, dtype)
     return pixels

@@ -26,7 +26,7 @@ from lbpcore._maps.colours import class_colours
 from lbpcore._readers.images import ReadOptions
 from lbpcore._util import inputs
 from lbpcore._util.types import Array, ArrayLike
-from lbpcore._walk.taps import circle_offsets
+from lbpcore._walk import circle_offsets
 
 __all__ = ["class_map", "confusion", "distance_map", "filters", "overview"]
 

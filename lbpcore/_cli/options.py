@@ -9,7 +9,7 @@ from typing import Any
 
 from lbpcore._descriptors import notation
 from lbpcore._readers.images import MAX_PIXELS
-from lbpcore._walk.counts import NORMS
+from lbpcore._walk import NORMS
 
 DEFAULT_DESCRIPTOR = "lbp:8,1"
 

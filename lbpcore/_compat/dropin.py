@@ -8,14 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbpcore._descriptors import mappings
-from lbpcore._regions import walks
+from lbpcore._regions import store
 from lbpcore._util import checks, inputs, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
-from lbpcore._walk.circle import Pattern, Variance
-from lbpcore._walk.mapping import Mapper
-from lbpcore._walk.plan import Plan
-from lbpcore._walk.taps import circle_offsets
+from lbpcore._walk import Mapper, Pattern, Plan, Variance, circle_offsets
 
 
 class _Method(NamedTuple):
@@ -84,7 +81,7 @@ def local_binary_pattern(
     plan = make_plan(P, R, method, *pixels.shape)
     if pixels.dtype.kind == "f":
         warnings.warn(_FLOAT_WARNING, stacklevel=2)
-    return walks.store(plan, pixels, _FLOAT64, None, threads.resolve(workers))
+    return store(plan, pixels, _FLOAT64, None, threads.resolve(workers))
 
 
 def make_plan(P: Any, R: Any, method: Any, height: int, width: int) -> Plan:

@@ -14,9 +14,7 @@ from dask.highlevelgraph import HighLevelGraph
 from lbpcore._dask import mosaics, tasks
 from lbpcore._dask.tasks import ChunkWork
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._regions import blocks, histograms
-from lbpcore._regions.divisions import Division
-from lbpcore._regions.means import kinds_to_take
+from lbpcore._regions import Division, area_of_windows, kinds_to_take, result_dtype, span
 from lbpcore._util import threads
 from lbpcore._util.types import Area, Array
 
@@ -101,9 +99,7 @@ class GraphBuilder:
     def _ranges_read(self, axis: int, start: int, stop: int) -> list[tuple[int, int]]:
         """Find the ranges of an axis that the codes from start to stop read."""
         length = self.edges[axis][-1]
-        return blocks.span(
-            start, stop, length, self.plan.reaches[axis], self.plan.wraps[axis]
-        ).ranges
+        return span(start, stop, length, self.plan.reaches[axis], self.plan.wraps[axis]).ranges
 
     def _chunks_touched(self, axis: int, ranges: list[tuple[int, int]]) -> list[int]:
         edges = self.edges[axis]
@@ -203,7 +199,7 @@ class GraphBuilder:
                 for chunk in self._chunks_of(stack)
             }
             self._add_sum("histogram", (*stack, 0), finish, counts)
-        return self._array("histogram", ((self.plan.n_bins,),), histograms.result_dtype(norm))
+        return self._array("histogram", ((self.plan.n_bins,),), result_dtype(norm))
 
     def label_histograms(self, norm: str | None, labels: da.Array, n_labels: int) -> da.Array:
         finish = partial(tasks.normalised_sum, self.descriptor, norm)
@@ -232,7 +228,7 @@ class GraphBuilder:
             }
             self._add_sum("histogram", (*stack, 0, 0), finish, counts)
         chunks = (n_labels,), (self.plan.n_bins,)
-        return self._array("histogram", chunks, histograms.result_dtype(norm))
+        return self._array("histogram", chunks, result_dtype(norm))
 
     def cell_counts(self, row_edges: Array, col_edges: Array) -> da.Array:
         """Count in the cells between some edges, among which are those of the chunks."""
@@ -257,9 +253,7 @@ class GraphBuilder:
             for (y, row), (x, col) in product(enumerate(tops), enumerate(lefts)):
                 chunk = ChunkIndex(stack, row, col)
                 work = partial(self._work(chunk).window_counts, tops[row], lefts[col], size)
-                arrays = self._image_and_mask(
-                    chunk, blocks.area_of_windows(tops[row], lefts[col], size)
-                )
+                arrays = self._image_and_mask(chunk, area_of_windows(tops[row], lefts[col], size))
                 self._add("windows", (*stack, y, x, 0), work, *arrays, means)
         chunks = [tuple(map(len, along.values())) for along in (tops, lefts)]
         return self._array("windows", (*chunks, (self.plan.n_bins,)), np.int64)

@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lbpcore._regions import Blocks
 from lbpcore._util import inputs
 from lbpcore._util.types import Area, Array
+from lbpcore._walk import Plan
+
+_COPIED_PIXELS = 1 << 18  # A smaller chunk is quicker to copy than to walk in five parts.
 
 
 class Fragment(NamedTuple):
@@ -78,7 +82,41 @@ class Mosaic:
         return out
 
 
-def split_around(area: Area, inner: Area) -> list[Area]:
+class ChunkBlocks(Blocks):
+    """The blocks of one chunk of an image of some size.
+
+    Each array is given as a list: the chunk itself, then a list of fragments for each neighbour.
+    """
+
+    def __init__(
+        self, plan: Plan, size: tuple[int, ...], chunk: Area, pixels: list[Any], mask: Any
+    ) -> None:
+        self.plan = plan
+        self.size = size
+        self.corner = chunk[0], chunk[2]
+        super().__init__(self.mosaic(pixels), mask and self.mosaic(mask))
+        self.area = chunk
+
+    def mosaic(self, pieces: list[Any]) -> Mosaic:
+        """Put together an array's pieces."""
+        own = Fragment(*self.corner, pieces[0])
+        return Mosaic(self.size, [own, *(each for fragments in pieces[1:] for each in fragments)])
+
+    def areas(self, area: Area, workers: int, chooser: Any, copied_bytes: int = 0) -> list[Area]:
+        """Split an area so that most is walked where it lies, and only its edges are copied."""
+        if (area[1] - area[0]) * (area[3] - area[2]) < _COPIED_PIXELS:
+            return [area]
+        inner: Any = []
+        for axis, (start, stop) in enumerate((self.area[:2], self.area[2:])):
+            reach = self.plan.reaches[axis]
+            wraps = self.plan.wraps[axis]
+            inner.append(start + reach if wraps or start > 0 else start)
+            inner.append(stop - reach if wraps or stop < self.size[axis] else stop)
+        middle, *edges = _split_around(area, inner)
+        return super().areas(middle, workers, chooser, copied_bytes) + edges
+
+
+def _split_around(area: Area, inner: Area) -> list[Area]:
     """Split an area into what lies within `inner`, and then the strips around that."""
     top, bottom, left, right = area
     inner_top = max(top, inner[0])

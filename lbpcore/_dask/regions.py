@@ -8,9 +8,7 @@ import numpy as np
 
 from lbpcore._dask import tasks
 from lbpcore._dask.graphs import GraphBuilder
-from lbpcore._regions import histograms
-from lbpcore._regions.divisions import Cells, Division
-from lbpcore._util.types import Array
+from lbpcore._regions import Cells, Division, result_dtype, sum_ranges
 
 
 def region_histograms(
@@ -25,7 +23,7 @@ def region_histograms(
         counts = builder.cell_counts(rows.edges, cols.edges)
         counts = _sum_cells(counts, counts.ndim - 3, rows)
         counts = _sum_cells(counts, counts.ndim - 2, cols)
-    meta = np.empty((0,) * counts.ndim, histograms.result_dtype(norm))
+    meta = np.empty((0,) * counts.ndim, result_dtype(norm))
     return counts.map_blocks(partial(tasks.normalised, builder.descriptor, norm), meta=meta)
 
 
@@ -41,14 +39,8 @@ def _sum_cells(counts: da.Array, axis: int, cells: Cells) -> da.Array:
         stops = cells.stops[first:stop]
         index = (slice(None),) * axis + (slice(starts[0], max(stops[-1], starts[0] + 1)),)
         needed = counts[index].rechunk({axis: -1})
-        add = partial(_sum_ranges, axis, starts - starts[0], stops - starts[0])
+        ranges = {"starts": starts - starts[0], "stops": stops - starts[0]}
+        add = partial(sum_ranges, **ranges, axis=axis, dtype=np.int64)
         chunks = (*needed.chunks[:axis], (stop - first,), *needed.chunks[axis + 1 :])
         sums.append(needed.map_blocks(add, chunks=chunks, meta=meta))
     return da.concatenate(sums, axis)
-
-
-def _sum_ranges(axis: int, starts: Array, stops: Array, cells: Array) -> Array:
-    """Sum the cells from each start to its stop, along an axis."""
-    so_far = np.zeros((cells.shape[axis] + 1, *np.delete(cells.shape, axis)), np.int64)
-    np.cumsum(np.moveaxis(cells, axis, 0), axis=0, out=so_far[1:])
-    return np.ascontiguousarray(np.moveaxis(so_far[stops] - so_far[starts], 0, axis))

@@ -5,8 +5,7 @@ import numpy as np
 from lbpcore._descriptors.base import Descriptor, per_axis
 from lbpcore._descriptors.value import library_class
 from lbpcore._util.types import Array, Border
-from lbpcore._walk.bank import FilterBank
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import FilterBank, Operator
 
 
 class BankDescriptor(Descriptor):

@@ -10,13 +10,11 @@ from lbpcore._descriptors import scale
 from lbpcore._descriptors.fitting import Fitter
 from lbpcore._descriptors.nesting import settings_by_name
 from lbpcore._descriptors.value import Value
-from lbpcore._regions import histograms, walks
+from lbpcore._regions import check_bins, histogram, store
 from lbpcore._util import checks, inputs, threads
 from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.types import Array, ArrayLike, Border, DType, Pair
-from lbpcore._walk.operators import Operator
-from lbpcore._walk.plan import Plan
-from lbpcore._walk.planes import BORDERS
+from lbpcore._walk import BORDERS, Operator, Plan
 
 
 class BaseDescriptor(Value):
@@ -57,7 +55,7 @@ class BaseDescriptor(Value):
         >>> lc.LBP(2, 1).bin_names()
         ['lbp_2_1_ones0', 'lbp_2_1_ones1', 'lbp_2_1_ones2', 'lbp_2_1_nonuniform']
         """
-        histograms.check_bins(self.n_bins)
+        check_bins(self.n_bins)
         return list(self._names())
 
     def histogram(
@@ -271,10 +269,10 @@ class Descriptor(BaseDescriptor):
         """
         dtype = self._code_dtype
         pixels = inputs.as_pixels(image, channel_axis)
-        return walks.store(self._plan, pixels, dtype, out, threads.resolve(workers))
+        return store(self._plan, pixels, dtype, out, threads.resolve(workers))
 
     def _histogram(self, masked_stack: MaskedStack, *arguments: Any) -> Array:
-        return histograms.histogram(self._counting_plan, masked_stack, *arguments)
+        return histogram(self._counting_plan, masked_stack, *arguments)
 
     @cached_property
     def _plan(self) -> Plan:
@@ -284,7 +282,7 @@ class Descriptor(BaseDescriptor):
     def _counting_plan(self) -> Plan:
         """The plan, once it is known that each histogram has few enough bins to be counted."""
         for part in self._side_by_side():
-            histograms.check_bins(part.n_bins)
+            check_bins(part.n_bins)
         return self._plan
 
     @cached_property
@@ -311,6 +309,11 @@ def plan_of(descriptor: Descriptor) -> Plan:
     if check_descriptor("descriptor", descriptor)._n_axes != 2:
         raise ValueError("LBPTOP describes whole volumes in memory, and gives only histograms")
     return descriptor._plan
+
+
+def code_dtype_of(descriptor: Descriptor) -> DType:
+    """Give the dtype of a descriptor's codes, or raise the error for one that has none."""
+    return descriptor._code_dtype
 
 
 def check_can_count(descriptor: Descriptor) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from lbpcore._descriptors.scale import NO_SCALE, Scaled
 from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array, ArrayLike, DType
-from lbpcore._walk.operators import Logarithmic, Operator, Quantised
+from lbpcore._walk import Logarithmic, Operator, Quantised
 
 MAX_BINS = 1 << 16
 

@@ -14,7 +14,7 @@ from lbpcore._descriptors.value import Notation
 from lbpcore._storage import archives, matlab, outputs
 from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array, ArrayLike, Border, FilePath
-from lbpcore._walk.bank import MAX_SIZE
+from lbpcore._walk import MAX_SIZE
 
 MAX_BITS = 16
 BUNDLED = [(size, bits) for size in range(3, 18, 2) for bits in range(5, 9 if size == 3 else 13)]

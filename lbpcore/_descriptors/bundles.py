@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from lbpcore._descriptors.base import Descriptor
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import Operator
 
 
 class Bundle(Descriptor):

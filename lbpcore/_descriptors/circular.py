@@ -10,8 +10,7 @@ from lbpcore._descriptors import mappings
 from lbpcore._descriptors.base import Descriptor, check_border, per_axis
 from lbpcore._util import checks
 from lbpcore._util.types import Array, Border, Radius
-from lbpcore._walk.circle import Pattern
-from lbpcore._walk.taps import MAX_RADIUS, circle_offsets
+from lbpcore._walk import MAX_RADIUS, Pattern, circle_offsets
 
 
 def check_radius(name: str, value: Any) -> float:

@@ -7,8 +7,7 @@ from lbpcore._descriptors.circular import Mapped
 from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
 from lbpcore._util.types import ArrayLike, Border, Radius
-from lbpcore._walk.circle import SignAndMagnitude
-from lbpcore._walk.operators import AboveMean, Centre, Operator
+from lbpcore._walk import AboveMean, Centre, Operator, SignAndMagnitude
 
 
 class CLBP(UsesMeans, Mapped):
@@ -22,10 +21,11 @@ class CLBP(UsesMeans, Mapped):
     ----------
     P, R, mapping, border, sampling : optional
         As for `LBP`.
-    means : {"region", "image"}
-        What the means cover in a histogram: the pixels that are counted (under the mask, in the
-        window or with the label), or the whole image. With ``"image"``, a region depends on pixels
-        far from it, but overlapping windows cost no more than one.
+    means : {"region", "mask", "image"}
+        What the means cover in a histogram: the pixels that are counted (under the mask, and in the
+        window or with the label); all the pixels under the mask; or the whole image. With the last
+        two, a region keeps its contrast against the others, and overlapping windows cost no more
+        than one.
 
     Raises
     ------

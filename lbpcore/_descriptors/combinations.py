@@ -11,7 +11,7 @@ from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.bundles import Bundle
 from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.types import Array
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import Operator
 
 
 class Combination(Descriptor):

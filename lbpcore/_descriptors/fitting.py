@@ -1,7 +1,6 @@
 """Fitting a descriptor's cuts and scale, from one pass over the training images."""
 
 import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,11 +9,9 @@ from lbpcore._descriptors.binned import Binned
 from lbpcore._descriptors.nesting import Nested, all_within
 from lbpcore._descriptors.scale import NO_SCALE, Scaled, ScaleStatistics
 from lbpcore._descriptors.sketches import QuantileSketch
-from lbpcore._regions import walks
+from lbpcore._regions import Blocks, Counter
 from lbpcore._util import inputs
-from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.types import Array, DType
-from lbpcore._walk.plan import Plan
 
 if TYPE_CHECKING:
     from lbpcore._descriptors.base import BaseDescriptor
@@ -60,17 +57,11 @@ class _Statistics:
         self.each: list[ScaleStatistics | QuantileSketch] = [*self.scales.values()]
         self.each += self.sketches.values()
 
-    def add(
-        self,
-        make_counter: Callable[[Plan], walks.Counter],
-        shape: tuple[int, ...],
-        dtype: DType,
-        workers: int,
-    ) -> None:
-        for statistic in self.each:  # An image that is too small for one must not count in any.
-            walks.check(statistic.plan, shape, dtype)
-        for statistic in self.each:
-            statistic.add(make_counter(statistic.plan), shape[-2:], workers)
+    def add(self, blocks: Blocks, workers: int) -> None:
+        # An image that is too small for one statistic must not count in any.
+        counters = [Counter(statistic.plan, blocks) for statistic in self.each]
+        for statistic, counter in zip(self.each, counters, strict=True):
+            statistic.add(counter, workers)
 
 
 class Fitter:
@@ -100,33 +91,18 @@ class Fitter:
         """Whether more images would change nothing, since all that it needed was their kind."""
         return self.dtype is not None and not self.statistics.each
 
-    def add(self, masked_stack: MaskedStack, workers: int) -> None:
-        """Add a stack that is in memory."""
-        pixels = masked_stack.pixels
-        self.add_from(
-            lambda plan: walks.ArrayCounter(plan, masked_stack, 1),
-            pixels.shape,
-            pixels.dtype,
-            workers,
-        )
-
-    def add_from(
-        self,
-        make_counter: Callable[[Plan], walks.Counter],
-        shape: tuple[int, ...],
-        dtype: DType,
-        workers: int,
-    ) -> None:
-        """Add a stack of this shape and dtype, on which `make_counter` counts any plan."""
+    def add(self, blocks: Blocks, workers: int) -> None:
+        """Add a stack of images."""
+        dtype = blocks.pixels.dtype
         with self.lock:
             if self.dtype is None:
                 statistics = _Statistics(self.learners, dtype)
-                statistics.add(make_counter, shape, dtype, workers)
+                statistics.add(blocks, workers)
                 self.statistics = statistics
                 self.dtype = dtype
                 return
         inputs.same_kind(inputs.pixel_kind(self.dtype), dtype)
-        self.statistics.add(make_counter, shape, dtype, workers)
+        self.statistics.add(blocks, workers)
 
     def empty_copy(self) -> Self:
         """Make a fitter for the same descriptor and kind of pixel, which has no images yet."""

@@ -5,7 +5,7 @@ from lbpcore._descriptors.binned import Binned, check_bins_and_cuts
 from lbpcore._descriptors.scale import check_scale
 from lbpcore._descriptors.value import Notation
 from lbpcore._util.types import ArrayLike, DType
-from lbpcore._walk.operators import Centre, Logarithmic, Operator
+from lbpcore._walk import Centre, Logarithmic, Operator
 
 
 class Intensity(Binned, Descriptor):

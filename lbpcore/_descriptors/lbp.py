@@ -5,7 +5,7 @@ from lbpcore._descriptors.circular import Mapped
 from lbpcore._descriptors.value import Notation
 from lbpcore._util import checks
 from lbpcore._util.types import Array, ArrayLike, Border, Radius
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import Operator
 
 
 class LBP(Mapped):

@@ -10,14 +10,12 @@ from lbpcore._descriptors import mappings
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.circular import check_radius
 from lbpcore._descriptors.value import Notation
-from lbpcore._regions import histograms, volumes
+from lbpcore._regions import DIRECTIONS, VolumePlan, check_bins, volume_histogram
 from lbpcore._util import inputs, threads
 from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
-from lbpcore._walk.circle import Pattern
-from lbpcore._walk.plan import Plan
-from lbpcore._walk.taps import circle_offsets
+from lbpcore._walk import Pattern, Plan, circle_offsets
 
 # LBPTOP has no code image, so it does not inherit `Descriptor.codes`. It serves wherever a
 # descriptor is asked for, so it is registered as one below. Type checkers cannot see that.
@@ -81,11 +79,11 @@ class LBPTOP(BaseDescriptor):
         self._define(settings, n_bins=3 * mappings.n_codes(P, checked), halo=math.ceil(max(each)))
 
     @property
-    def _counting_plan(self) -> volumes.VolumePlan:  # type: ignore[override]
+    def _counting_plan(self) -> VolumePlan:  # type: ignore[override]
         return _shared_plan(self)
 
     def _histogram(self, masked_stack: MaskedStack, *arguments: Any) -> Array:
-        by_plane = volumes.histogram(self._counting_plan, masked_stack, *arguments)
+        by_plane = volume_histogram(self._counting_plan, masked_stack, *arguments)
         return by_plane.reshape(*by_plane.shape[:-2], self.n_bins)
 
     def _names(self) -> list[str]:
@@ -98,16 +96,16 @@ Descriptor.register(LBPTOP)
 
 
 @lru_cache(maxsize=32)
-def _shared_plan(top: LBPTOP) -> volumes.VolumePlan:
+def _shared_plan(top: LBPTOP) -> VolumePlan:
     """Make a plan for each of the three planes, which equal descriptors share."""
-    histograms.check_bins(top.n_bins // 3)
+    check_bins(top.n_bins // 3)
     mapper = mappings.mapper(top.P, top.mapping)
     plans = []
-    for _, rows, cols in volumes.DIRECTIONS:
+    for _, rows, cols in DIRECTIONS:
         radii = top.radii[rows], top.radii[cols]
         window = tuple(map(math.ceil, radii)), ("valid", "valid")
         plans.append(Plan([[Pattern(circle_offsets(top.P, radii), window, mapper)]]))
-    return volumes.VolumePlan(tuple(plans), tuple(map(math.ceil, top.radii)))
+    return VolumePlan(tuple(plans), tuple(map(math.ceil, top.radii)))
 
 
 @public
@@ -157,6 +155,6 @@ def lbp_top(
     if mask is not None:
         mask = inputs.spread("mask", inputs.as_mask("mask", mask), voxels.shape)
     masked_stack = inputs.split_no_data(voxels, mask)
-    return volumes.histogram(
+    return volume_histogram(
         plan, masked_stack, grid=grid, norm=norm, workers=threads.resolve(workers)
     )

@@ -6,8 +6,7 @@ from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
 from lbpcore._util import checks
 from lbpcore._util.types import Border
-from lbpcore._walk.gaussians import SIGMAS, Ratios, Structure
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import SIGMAS, Operator, Ratios, Structure
 
 
 class LETRISTPart(UsesMeans, Part):
@@ -45,7 +44,7 @@ class LETRIST(UsesMeans, Bundle):
     ----------
     border : str or (str, str)
         As for `LBP`.
-    means : {"region", "image"}
+    means : {"region", "mask", "image"}
         As for `CLBP`.
 
     Raises

@@ -12,7 +12,7 @@ from lbpcore._descriptors.base import check_border
 from lbpcore._descriptors.value import Notation
 from lbpcore._util import checks
 from lbpcore._util.types import Array, Border
-from lbpcore._walk.bank import MAX_SIZE
+from lbpcore._walk import MAX_SIZE
 
 
 class LPQ(BankDescriptor):

@@ -9,7 +9,7 @@ from lbpcore._descriptors.scale import NO_SCALE, Scaled, check_scale
 from lbpcore._descriptors.value import Notation
 from lbpcore._util import checks, inputs
 from lbpcore._util.types import ArrayLike, Border, DType, Radius
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import Operator
 
 DEFAULT_THRESHOLD = 5
 _SIDES = "upper", "lower"

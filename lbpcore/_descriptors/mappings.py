@@ -8,7 +8,7 @@ import numpy as np
 
 from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array
-from lbpcore._walk.mapping import Mapper, code_table
+from lbpcore._walk import Mapper, code_table
 
 Mapping: TypeAlias = str | Array
 

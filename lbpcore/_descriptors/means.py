@@ -1,10 +1,14 @@
-"""What descriptors share whose codes depend on means: CLBP, LETRIST and MRELBP."""
+"""The setting `means`.
+
+CLBP, LETRIST and MRELBP compare values with their means, so a pixel's code depends on which pixels
+those means cover. This setting says which.
+"""
 
 from typing import Any, ClassVar
 
 from lbpcore._descriptors.value import Value
 from lbpcore._util import checks
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import Operator
 
 
 class UsesMeans(Value):
@@ -17,9 +21,9 @@ class UsesMeans(Value):
     def _output_of(self, *operators: Operator) -> list[list[Operator]]:
         """Make one output of some new operators, with their means as the setting says."""
         for operator in operators:
-            operator.means_cover_region = self.means == "region"
+            operator.means_cover = self.means
         return [list(operators)]
 
 
 def check_means(means: Any) -> str:
-    return checks.choice("means", means, ("region", "image"))
+    return checks.choice("means", means, ("region", "mask", "image"))

@@ -7,8 +7,7 @@ from lbpcore._descriptors.means import UsesMeans, check_means
 from lbpcore._descriptors.value import Notation
 from lbpcore._util import checks
 from lbpcore._util.types import Border
-from lbpcore._walk.medians import CentreMedian, Rings
-from lbpcore._walk.operators import AboveMean, Operator
+from lbpcore._walk import AboveMean, CentreMedian, Operator, Rings
 
 
 class MRELBPPart(UsesMeans, Part):
@@ -46,7 +45,7 @@ class MRELBP(UsesMeans, Bundle):
     ----------
     border : str or (str, str)
         As for `LBP`. Under ``"valid"``, each part counts the pixels inside its own halo.
-    means : {"region", "image"}
+    means : {"region", "mask", "image"}
         As for `CLBP`.
 
     Raises

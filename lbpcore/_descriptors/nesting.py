@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lbpcore._util.types import DType
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import Operator
 
 if TYPE_CHECKING:
     from lbpcore._descriptors.base import BaseDescriptor

@@ -7,7 +7,7 @@ from lbpcore._descriptors.base import Descriptor, check_descriptor
 from lbpcore._descriptors.fitting import Fitter
 from lbpcore._descriptors.prefilters import Prefilter
 from lbpcore._descriptors.scale import NO_SCALE, Scaled, check_scale
-from lbpcore._walk.operators import Operator
+from lbpcore._walk import Operator
 
 
 class Prefiltered(Scaled, Descriptor):

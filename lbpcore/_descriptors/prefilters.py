@@ -5,14 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from lbpcore._descriptors.value import Notation, Value
-from lbpcore._regions import walks
+from lbpcore._regions import store
 from lbpcore._util import checks, inputs, threads
 from lbpcore._util.types import Array, ArrayLike, DType
-from lbpcore._walk import prefilter
-from lbpcore._walk.gaussians import RootContrast
-from lbpcore._walk.medians import MedianFilter
-from lbpcore._walk.operators import Centre
-from lbpcore._walk.plan import Plan
+from lbpcore._walk import Centre, MedianFilter, Plan, PrefilterStage, RootContrast
 
 
 class Prefilter(Value):
@@ -22,7 +18,7 @@ class Prefilter(Value):
     _keeps_scale: bool  # Whether the results are in the same units as the pixels.
 
     @cached_property
-    def _stage(self) -> prefilter.PrefilterStage:
+    def _stage(self) -> PrefilterStage:
         """The engine's form of the filter."""
         raise NotImplementedError
 
@@ -64,7 +60,7 @@ class Prefilter(Value):
             raise ValueError("image has masked pixels: fill them, or use the filter in Prefiltered")
         stage_dtype = self._stage.result_dtype(pixels.dtype)
         n_threads = threads.resolve(workers)
-        result = walks.store(self._plan, pixels, stage_dtype, None, n_threads, "filtered pixels")
+        result = store(self._plan, pixels, stage_dtype, None, n_threads, "filtered pixels")
         result = result.astype(self._result_dtype(pixels.dtype), copy=False)
         return result if channel_axis is None else np.moveaxis(result, -3, channel_axis)
 
@@ -100,7 +96,7 @@ class Median(Prefilter):
         self._define({"size": size}, halo=size // 2)
 
     @cached_property
-    def _stage(self) -> prefilter.PrefilterStage:
+    def _stage(self) -> PrefilterStage:
         return MedianFilter(self.size)
 
 
@@ -128,5 +124,5 @@ class TanTriggs(Prefilter):
         self._define({}, halo=self._stage.halo)
 
     @cached_property
-    def _stage(self) -> prefilter.PrefilterStage:
+    def _stage(self) -> PrefilterStage:
         return RootContrast()

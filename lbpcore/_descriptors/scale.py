@@ -8,12 +8,10 @@ import numpy as np
 from lbpcore._descriptors import sketches
 from lbpcore._descriptors.nesting import Nested, all_within
 from lbpcore._descriptors.value import Value
-from lbpcore._regions.walks import Counter
+from lbpcore._regions import Counter
 from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array, DType
-from lbpcore._walk.operators import Centre, Logarithmic, Operator, ScaleCheck
-from lbpcore._walk.plan import Plan
-from lbpcore._walk.planes import DTYPES
+from lbpcore._walk import DTYPES, Centre, Logarithmic, Operator, Plan, ScaleCheck
 
 if TYPE_CHECKING:
     from lbpcore._descriptors.base import BaseDescriptor
@@ -118,9 +116,9 @@ class ScaleStatistics:
         self.tallies = np.zeros((4, self.plan.n_bins), np.int64)
         self.lock = threading.Lock()
 
-    def add(self, counter: Counter, size: tuple[int, ...], workers: int) -> None:
-        """Add a stack of images of this size. `counter` counts this object's plan."""
-        for counts in sketches.counts_of_each(counter, size, workers):
+    def add(self, counter: Counter, workers: int) -> None:
+        """Add a stack of images. `counter` counts this object's plan."""
+        for counts in sketches.counts_of_each(counter, workers):
             for own in counts:
                 self._add_image(own)
 

@@ -10,31 +10,28 @@ from functools import reduce
 
 import numpy as np
 
-from lbpcore._regions.walks import Counter
+from lbpcore._regions import Counter
 from lbpcore._util import threads
 from lbpcore._util.types import Array
-from lbpcore._walk.operators import Logarithmic
-from lbpcore._walk.plan import Plan
+from lbpcore._walk import Logarithmic, Plan
 
 
-def _count_whole_images(
-    counter: Counter, counts: Array, first: int, stop: int, size: tuple[int, ...], workers: int
-) -> None:
+def _count_whole_images(counter: Counter, counts: Array, images: slice, workers: int) -> None:
     """Add to `counts[image, bin]`, or pool the images if it has only one row."""
-    height, width = size
+    height, width = counter.blocks.shape[-2:]
     # Each further thread has its own copy of the counts to clear and add.
-    work = counter.plan.cost * (stop - first) * height * width
+    work = counter.plan.cost * (images.stop - images.start) * height * width
     workers = threads.worthwhile(workers, work * min(1, 30_000 / counter.plan.n_bins))
     rows, cols = np.array([[0, height], [0, width]], np.intp)
-    counter.count_cells(counts[:, None, None], first, stop, rows, cols, workers)
+    counter.count_cells(counts[:, None, None], images, rows, cols, workers)
 
 
-def counts_of_each(counter: Counter, size: tuple[int, ...], workers: int) -> Iterator[Array]:
+def counts_of_each(counter: Counter, workers: int) -> Iterator[Array]:
     """Yield `counts[image, bin]` for a few images of a stack at a time."""
     n_bins = counter.plan.n_bins
-    for first, stop in threads.blocks(counter.count, counter.block_bytes // (8 * n_bins)):
-        counts = np.zeros((stop - first, n_bins), np.int64)
-        _count_whole_images(counter, counts, first, stop, size, workers)
+    for images in threads.slices(counter.count, counter.blocks.counts_bytes // (8 * n_bins)):
+        counts = np.zeros((images.stop - images.start, n_bins), np.int64)
+        _count_whole_images(counter, counts, images, workers)
         yield counts
 
 
@@ -58,10 +55,10 @@ class QuantileSketch:
         finally:
             self.idle_counts.append(counts)
 
-    def add(self, counter: Counter, size: tuple[int, ...], workers: int) -> None:
-        """Add a stack of images of this size. `counter` counts this sketch's plan."""
+    def add(self, counter: Counter, workers: int) -> None:
+        """Add a stack of images. `counter` counts this sketch's plan."""
         with self._own_counts() as counts:
-            _count_whole_images(counter, counts[None], 0, counter.count, size, workers)
+            _count_whole_images(counter, counts[None], counter.images, workers)
 
     def counts(self) -> Array:
         return reduce(np.add, self.idle_counts) if self.idle_counts else np.zeros(0, np.int64)

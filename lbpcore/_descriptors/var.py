@@ -8,12 +8,10 @@ from lbpcore._descriptors.binned import Binned, check_bins_and_cuts
 from lbpcore._descriptors.circular import Circular
 from lbpcore._descriptors.scale import check_scale
 from lbpcore._descriptors.value import Notation
-from lbpcore._regions import walks
+from lbpcore._regions import store
 from lbpcore._util import checks, inputs, threads
 from lbpcore._util.types import Array, ArrayLike, Border, DType, Radius
-from lbpcore._walk.circle import Variance
-from lbpcore._walk.operators import Logarithmic, Operator
-from lbpcore._walk.plan import Plan
+from lbpcore._walk import Logarithmic, Operator, Plan, Variance
 
 
 class VAR(Binned, Circular):
@@ -109,7 +107,7 @@ class VAR(Binned, Circular):
         """
         pixels = inputs.as_pixels(image, channel_axis)
         dtype = np.dtype(np.float64)
-        return walks.store(self._values_plan, pixels, dtype, out, threads.resolve(workers))
+        return store(self._values_plan, pixels, dtype, out, threads.resolve(workers))
 
     @cached_property
     def _values_plan(self) -> Plan:

@@ -8,18 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbpcore._descriptors.base import Descriptor, check_can_count, check_descriptor
-from lbpcore._extraction import windows
 from lbpcore._extraction.rows import Rows, rows_of_one_source
 from lbpcore._readers.errors import SOURCE_ERRORS, BadSource
 from lbpcore._readers.images import MAX_PIXELS, ReadOptions
-from lbpcore._regions import histograms, objects
-from lbpcore._regions.divisions import check_regions, divide
+from lbpcore._regions import (
+    ADVICE,
+    Counter,
+    Division,
+    Windows,
+    by_region,
+    check_regions,
+    count_present,
+    divide,
+    histogram,
+    normalised,
+    region_histograms,
+    renumbered,
+    result_dtype,
+)
 from lbpcore._sources.batch import Source
 from lbpcore._sources.pages import OpenSource, Page
 from lbpcore._util import checks, inputs, machine
 from lbpcore._util.types import Array
-from lbpcore._walk.plan import Plan
-from lbpcore._walk.walker import count_listed
+from lbpcore._walk import Plan, count_listed
 
 _VOXEL_COST = 3.0  # This is a rough figure, in nanoseconds.
 
@@ -57,7 +68,7 @@ class Describer:
         has_labels: bool = False,
     ) -> None:
         self.descriptor = check_descriptor("descriptor", descriptor)
-        self.dtype = np.dtype(histograms.result_dtype(settings.norm))
+        self.dtype = np.dtype(result_dtype(settings.norm))
         self.has_labels = has_labels
         n_axes = descriptor._n_axes
         self.settings = _checked(settings, has_labels, n_axes)
@@ -88,7 +99,7 @@ class Describer:
     def check_ready(self) -> None:
         """Raise what is wrong with the descriptor, so that no source is blamed for it."""
         check_can_count(self.descriptor)
-        machine.check_fits((1, self.width), np.int64, histograms.ADVICE)
+        machine.check_fits((1, self.width), np.int64, ADVICE)
 
     def with_descriptor(self, descriptor: Descriptor) -> "Describer":
         """Make a copy with another descriptor."""
@@ -97,7 +108,7 @@ class Describer:
     def names(self, n_channels: int) -> Array:
         """Name each feature, by its channel, its cell and its bin."""
         grid = self.settings.grid
-        machine.check_fits((n_channels * self.width, 64), np.int64, histograms.ADVICE)
+        machine.check_fits((n_channels * self.width, 64), np.int64, ADVICE)
         channels = [f"ch{c}_" for c in range(n_channels)] if self.has_channels else [""]
         cell = "t{}r{}c{}_" if self.takes_volumes else "r{}c{}_"
         cells = [cell.format(*index) for index in np.ndindex(grid)] if grid else [""]
@@ -120,7 +131,7 @@ class Describer:
         stack = opened.image.stack
         shape = stack[:-1] if self.takes_volumes else stack
         if settings.window:
-            shape += divide(opened.image.size, None, settings.window, settings.step, None)[0]
+            shape += self._divide(opened.image.size)[0]
         return math.prod(shape) * self.width * self.dtype.itemsize
 
     def rows_of_small_images(
@@ -150,9 +161,9 @@ class Describer:
                 return np.empty(0), list(range(len(images)))
             return found.reshape(len(images), -1), []
         planes = [plane for image in images for plane in image] if self.has_channels else images
-        counts = machine.allocate((len(planes), self.width), np.int64, histograms.ADVICE)
+        counts = machine.allocate((len(planes), self.width), np.int64, ADVICE)
         left = count_listed(self.plan, planes, grid or (1, 1), counts)
-        features = histograms.normalised(self.plan, counts, norm).reshape(len(images), -1)
+        features = normalised(self.plan, counts, norm).reshape(len(images), -1)
         return features, sorted({index * len(images) // len(planes) for index in left})
 
     def rows_of(self, opened: OpenSource, workers: int) -> Iterator[Rows]:
@@ -179,42 +190,38 @@ class Describer:
         norm = self.settings.norm
         if not page.chunks:
             stack = page.masked_stack()
-            found = histograms.histogram(self.plan, stack, grid=grid, norm=norm, workers=workers)
+            found = histogram(self.plan, stack, grid=grid, norm=norm, workers=workers)
         else:
             rows, cols = (each.cells() for each in divide(page.size, grid, None, None, None)[1])
-            counter = page.counter(self.plan, workers)
-            found = windows.count_regions(counter, rows, cols, norm, workers)
+            found = region_histograms(self.counter(page, workers), rows, cols, norm, workers)
         return found.reshape(1, -1)
 
-    def _no_features(self, page: Page) -> Array:
-        """Make the rows of a page that has no label or no covered window."""
-        return np.empty((0, math.prod(page.pixels.shape[:-2]) * self.width), self.dtype)
+    def counter(self, page: Page, workers: int) -> Counter:
+        """Prepare to count a page's channels."""
+        return Counter(self.plan, page.blocks(), workers)
+
+    def windows(self, page: Page, workers: int) -> Windows:
+        """Lay the windows out over a page."""
+        settings = self.settings
+        rows, cols = (each.cells() for each in self._divide(page.size)[1])
+        counter = self.counter(page, workers)
+        return Windows(counter, rows, cols, settings.norm, settings.min_coverage)
+
+    def _divide(self, size: tuple[int, ...]) -> tuple[tuple[int, ...], list[Division]]:
+        return divide(size, None, self.settings.window, self.settings.step, None)
 
     def _rows_of_labels(self, page: Page, number: int | None, workers: int) -> Iterator[Rows]:
-        yield rows_of_one_source(self._no_features(page), number, labels=np.empty(0, np.int64))
-        counter = page.streamed_counter(self.plan, workers)
-        for labels, counts in objects.count(counter, page.labels, windows.BAND_BYTES, workers):
-            found = histograms.normalised(self.plan, counts, self.settings.norm)
-            yield rows_of_one_source(
-                windows.by_region(found), number, None, labels.astype(np.int64)
-            )
+        counter = self.counter(page, workers)
+        no_rows = np.empty((0, counter.count * self.width), self.dtype)  # There may be no label.
+        yield rows_of_one_source(no_rows, number, labels=np.empty(0, np.int64))
+        for labels, counts in count_present(counter, page.labels, workers):
+            features = by_region(normalised(self.plan, counts, self.settings.norm))
+            yield rows_of_one_source(features, number, labels=labels.astype(np.int64))
 
     def _rows_of_windows(self, page: Page, number: int | None, workers: int) -> Iterator[Rows]:
-        settings = self.settings
-        divisions = divide(page.size, None, settings.window, settings.step, None)[1]
-        rows, cols = (each.cells() for each in divisions)
-        yield rows_of_one_source(self._no_features(page), number, np.empty((0, 2), np.int64))
-        for band in windows.window_bands(
-            page,
-            self.plan,
-            rows,
-            cols,
-            norm=settings.norm,
-            min_coverage=settings.min_coverage,
-            workers=workers,
-        ):
-            indices = np.argwhere(band.is_covered) + np.array([band.rows.start, band.cols.start])
-            yield rows_of_one_source(band.features, number, indices * settings.step)
+        for (rows, cols), is_covered, features in self.windows(page, workers).bands(workers):
+            indices = np.argwhere(is_covered) + np.array([rows.start, cols.start])
+            yield rows_of_one_source(features, number, indices * self.settings.step)
 
     def _rows_of_volumes(self, opened: OpenSource, workers: int) -> Iterator[Rows]:
         stack = opened.image.stack
@@ -228,7 +235,7 @@ class Describer:
         if opened.labels is not None:
             labels = np.broadcast_to(inputs.as_labels(opened.labels.read()), shape)
         for number, index in enumerate(np.ndindex(stack[:-1])):
-            present, dense = (None, None) if labels is None else objects.renumbered(labels[index])
+            present, dense = (None, None) if labels is None else renumbered(labels[index])
             found = self.descriptor.histogram(
                 voxels[index],
                 grid=self.settings.grid,
@@ -241,7 +248,7 @@ class Describer:
             if present is None:
                 features = found.reshape(1, -1)
             else:
-                features = windows.by_region(found if self.has_channels else found[None])
+                features = by_region(found if self.has_channels else found[None])
                 present = present.astype(np.int64)
             yield rows_of_one_source(features, number if len(stack) > 1 else None, None, present)
 

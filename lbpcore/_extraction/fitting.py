@@ -94,5 +94,4 @@ class _FitBatch:
         workers = budget.threads
         is_read_whole = not (image.chunks or image.has_separate_pages or opened.mask)
         for page in [Page(image.read())] if is_read_whole else opened.pages():
-            make_counter = partial(page.counter, workers=workers)
-            self.fitter.add_from(make_counter, page.pixels.shape, page.pixels.dtype, workers)
+            self.fitter.add(page.blocks(), workers)

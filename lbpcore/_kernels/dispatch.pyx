@@ -1,4 +1,4 @@
-"""Choose the build of the kernels that is_loaded this CPU."""
+"""Choose the build of the kernels that suits this CPU."""
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 

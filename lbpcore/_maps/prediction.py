@@ -10,7 +10,6 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from lbpcore._extraction.describing import Describer
-from lbpcore._extraction.windows import by_region, count_regions
 from lbpcore._learn.classifier import matcher_of
 from lbpcore._learn.features import describer_of
 from lbpcore._learn.matcher import Matcher, Matches
@@ -19,9 +18,16 @@ from lbpcore._maps.result import TextureMap
 from lbpcore._maps.term_tables import TermTable, make_term_table
 from lbpcore._readers.errors import BadSource
 from lbpcore._readers.images import MAX_PIXELS
-from lbpcore._regions import histograms
-from lbpcore._regions.divisions import Cells, divide
-from lbpcore._regions.walks import Counter
+from lbpcore._regions import (
+    Cells,
+    Counter,
+    by_region,
+    coverage,
+    divide,
+    normalised,
+    region_histograms,
+    result_dtype,
+)
 from lbpcore._sources.batch import source_of
 from lbpcore._sources.pages import Page
 from lbpcore._util import machine, threads
@@ -166,13 +172,13 @@ class _MapFiller:
     distances: Array
 
     def fill(self, tile: _MapTile) -> None:
-        down = self.rows.part(tile.rows.start, tile.rows.stop)
-        across = self.cols.part(tile.cols.start, tile.cols.stop)
-        is_covered = self.page.coverage(down, across) >= self.min_coverage
+        down = self.rows.part(tile.rows)
+        across = self.cols.part(tile.cols)
+        is_covered = coverage(self.counter.blocks, down, across) >= self.min_coverage
         if not is_covered.any():
             return
         norm = None if self.table else self.norm
-        rows = by_region(count_regions(self.counter, down, across, norm, self.matcher.workers))
+        rows = by_region(region_histograms(self.counter, down, across, norm, self.matcher.workers))
         if not is_covered.all():
             rows = rows[is_covered.ravel()]
         best = self._look_up(self.table, rows) if self.table else self.matcher.best(rows)
@@ -188,11 +194,11 @@ class _MapFiller:
     def _look_up(self, table: TermTable, counts: Array) -> Matches:
         """Classify counts by the table, and those that it cannot tell by the usual way."""
         found, is_done = table.distances(counts)
-        scorer = self.matcher.scorer(histograms.result_dtype(self.norm))
+        scorer = self.matcher.scorer(result_dtype(self.norm))
         best = self.matcher.best_from(found.astype(scorer.dtype, copy=False), scorer)
         if not is_done.all():
             by_channel = counts[~is_done].reshape(-1, self.counter.plan.n_bins)
-            rows = histograms.normalised(self.counter.plan, by_channel, self.norm)
+            rows = normalised(self.counter.plan, by_channel, self.norm)
             rest = self.matcher.best(rows.reshape(-1, counts.shape[1]))
             best.indices[~is_done] = rest.indices
             best.distances[~is_done] = rest.distances
@@ -205,7 +211,7 @@ def _map_page(
     settings = describer.settings
     shape, divisions = divide(page.size, None, settings.window, settings.step, None, centred=True)
     machine.check_fits((*shape, 10), np.uint8, "take a larger step, or a smaller level")
-    counter = page.counter(describer.plan, workers)
+    counter = describer.counter(page, workers)
     tiles = list(_tiles(shape, settings.step, counter.count * describer.width))
     has_many_tiles = len(tiles) >= 2 * workers  # a few tiles get all the threads in turn
     matcher = replace(matcher, workers=1 if has_many_tiles else workers, uses_blas=False)

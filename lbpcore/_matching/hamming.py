@@ -8,7 +8,7 @@ import numpy as np
 from lbpcore._util import checks, inputs, machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
-from lbpcore._walk.templates import match_templates
+from lbpcore._walk import match_templates
 
 # A task compares about this many bits, in some 10 ms, and packs at most this many of A.
 _TASK_BITS = 1 << 32

@@ -15,8 +15,7 @@ from lbpcore._descriptors.naming import named
 from lbpcore._descriptors.var import VAR
 from lbpcore._native.handles import LONGEST_SIDE, NativeModel, NativePlan
 from lbpcore._util import checks
-from lbpcore._walk.plan import Plan
-from lbpcore._walk.taps import MAX_RADIUS
+from lbpcore._walk import MAX_RADIUS, Plan
 
 
 def of_descriptor(descriptor: Any) -> NativePlan:

@@ -12,7 +12,7 @@ from numba.extending import get_cython_function_address, overload
 from numba.np.numpy_support import as_dtype
 
 from lbpcore._util.types import Array
-from lbpcore._walk.planes import DTYPES
+from lbpcore._walk import DTYPES
 
 WORD = np.dtype([("lbpcore_plan", np.int64)])  # its name keeps other arrays from passing as plans
 

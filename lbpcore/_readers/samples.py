@@ -9,7 +9,7 @@ from lbpcore._readers.errors import BadSource
 from lbpcore._readers.images import ReadOptions
 from lbpcore._util import threads
 from lbpcore._util.types import Array
-from lbpcore._walk.planes import luma
+from lbpcore._walk import luma
 
 ORIENTATION_TAG = 274  # The number is the same in EXIF and in TIFF.
 

@@ -33,8 +33,15 @@ class Cells(NamedTuple):
         """The row or column at which each region starts."""
         return self.edges[self.starts]
 
-    def part(self, first: int, stop: int) -> "Cells":
+    @property
+    def stop_pixels(self) -> Array:
+        """The row or column before which each region ends."""
+        return self.edges[self.stops]
+
+    def part(self, regions: slice) -> "Cells":
         """Take some of the regions. Between them, such parts still cover the whole axis."""
+        first = regions.start
+        stop = regions.stop
         if stop - first == len(self.starts):
             return self
         low = self.starts[first]
@@ -85,6 +92,14 @@ class Division(NamedTuple):
 
 def even_edges(length: int, number: int) -> Array:
     return np.arange(number + 1, dtype=np.intp) * length // number
+
+
+def sum_ranges(values: Array, starts: Array, stops: Array, axis: int, dtype: Any) -> Array:
+    """Sum an array from each start to its stop, along an axis. The ranges may overlap."""
+    values = np.moveaxis(values, axis, 0)
+    so_far = np.zeros((len(values) + 1, *values.shape[1:]), dtype)
+    np.cumsum(values, axis=0, dtype=dtype, out=so_far[1:])
+    return np.ascontiguousarray(np.moveaxis(so_far[stops] - so_far[starts], 0, axis))
 
 
 def divide(

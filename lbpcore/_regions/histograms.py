@@ -1,20 +1,20 @@
-"""Histograms of a stack over regions, counted in blocks so that scratch memory stays small."""
+"""Histograms of a stack over regions, counted some at a time so that scratch memory stays small."""
 
-from collections.abc import Callable
+import math
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from lbpcore._regions import sharing, walks
+from lbpcore._regions import sharing
+from lbpcore._regions.blocks import ArrayBlocks
+from lbpcore._regions.counter import Counter, check_takes
 from lbpcore._regions.divisions import Cells, divide
-from lbpcore._regions.walks import ArrayCounter, Counter
+from lbpcore._regions.labels import count_all, n_labels
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.types import Array
-from lbpcore._walk.counts import NORMS, Slider, normalise
-from lbpcore._walk.plan import Plan
-from lbpcore._walk.walker import Walker
+from lbpcore._walk import NORMS, Plan, Slider, Walker, normalise
 
 MOST_BINS = 1 << 24
 ADVICE = "use fewer regions or bins, or fewer images at a time"
@@ -49,7 +49,7 @@ def histogram(
     """Do `Descriptor.histogram` on a checked stack. `labels` have the shape of the pixels."""
     dtype = result_dtype(norm)
     pixels = masked_stack.pixels
-    walks.check(plan, pixels.shape, pixels.dtype)
+    check_takes(plan, pixels.shape, pixels.dtype)
     if workers > 1:
         workers = threads.worthwhile(
             workers, plan.cost * pixels.size * _overlap(plan, window, step)
@@ -58,25 +58,22 @@ def histogram(
     # The commonest calls take the shortest way: a small image leaves no time for more.
     if window is step is labels is None and centred is False and pixels.ndim == 2 and workers == 1:
         cells = () if grid is None else checks.sizes("grid", grid)
-        if not cells or 8 * cells[0] * cells[1] * plan.n_bins <= ArrayCounter.block_bytes:
+        if not cells or 8 * cells[0] * cells[1] * plan.n_bins <= ArrayBlocks.counts_bytes:
             counts = np.zeros((*cells, plan.n_bins), np.int64)
             Walker(plan, *masked_stack).count_cells(counts, 0, 1, *cells)
             return counts if norm is None else normalised(plan, counts, norm)
 
     region_shape, divisions = divide(pixels.shape, grid, window, step, labels, centred)
+    # Listing the edges of regions that could never fit would itself take too long.
+    machine.check_fits((*pixels.shape[:-2], *region_shape, plan.n_bins), dtype, ADVICE)
+    counter = Counter(plan, ArrayBlocks(masked_stack), workers)
     if labels is not None:
-        region_shape = (n_labels(labels),)
-    result = machine.allocate((*pixels.shape[:-2], *region_shape, plan.n_bins), dtype, ADVICE)
-    if result.size == 0:
-        return result
-    counter = ArrayCounter(plan, masked_stack, workers)
-    if labels is not None:
-        _fill_labels(counter, labels, norm, result.reshape(counter.count, -1, plan.n_bins), workers)
+        found = _label_histograms(counter, labels, norm, workers)
+        region_shape = found.shape[1:2]
     else:
         rows, cols = (division.cells() for division in divisions)
-        out = result.reshape(counter.count, len(rows.starts), len(cols.starts), plan.n_bins)
-        fill_regions(counter, rows, cols, norm, out, workers)
-    return result
+        found = region_histograms(counter, rows, cols, norm, workers)
+    return found.reshape(*pixels.shape[:-2], *region_shape, plan.n_bins)
 
 
 def _overlap(plan: Plan, window: Any, step: Any) -> float:
@@ -86,12 +83,6 @@ def _overlap(plan: Plan, window: Any, step: Any) -> float:
     height, width = checks.sizes("window", window)
     down, across = checks.sizes("step", step)
     return height * width / (down * across)
-
-
-def n_labels(labels: Array) -> int:
-    """Count the labels from 0 to the highest. An axis that is broadcast is read only once."""
-    distinct = labels[tuple(slice(None if stride else 1) for stride in labels.strides)]
-    return max(int(distinct.max()) + 1, 0)
 
 
 def normalised(plan: Plan, counts: Array, norm: str | None, out: Array | None = None) -> Array:
@@ -107,24 +98,10 @@ def normalised(plan: Plan, counts: Array, norm: str | None, out: Array | None = 
     return out
 
 
-def _share_out(fill: Callable[..., None], tasks: list[Any], workers: int) -> None:
-    """Call `fill(*task, workers)`. Many tasks get a thread each, and a few get all in turn."""
-    if len(tasks) >= 2 * workers:
-        threads.run(lambda task: fill(*task, 1), tasks, workers)
-    else:
-        threads.run(lambda task: fill(*task, workers), tasks, 1)
-
-
-def _slices(count: int, size: int) -> list[slice]:
-    return [slice(*bounds) for bounds in threads.blocks(count, size)]
-
-
 def _groups_of_images(counter: Counter, bytes_each: int, workers: int) -> list[slice]:
-    """Group the images so that a group's counts fit in a block, and every thread gets some."""
-    size = counter.block_bytes // bytes_each
-    if workers > 1 and sharing.has_images_for_each(counter.count, workers):
-        size = min(size, counter.count // (sharing.PIECES_PER_WORKER * workers))
-    return _slices(counter.count, size)
+    """Group the images so that one call can take a group's counts."""
+    most_images = counter.blocks.counts_bytes // bytes_each
+    return sharing.groups_of_images(counter.count, most_images, workers)
 
 
 def _counts_for(part: Array, norm: str | None) -> Array:
@@ -132,95 +109,106 @@ def _counts_for(part: Array, norm: str | None) -> Array:
     return part if norm is None else machine.allocate(part.shape, np.int64, ADVICE)
 
 
-def _fill_labels(
-    counter: ArrayCounter, labels: Array, norm: str | None, out: Array, workers: int
-) -> None:
-    """Fill `out[image, label, bin]`, which is contiguous and starts as zeros."""
+def _label_histograms(counter: Counter, labels: Array, norm: str | None, workers: int) -> Array:
+    """Give `histograms[image, label, bin]`, for every label from 0 to the highest."""
+    shape = counter.count, n_labels(labels), counter.plan.n_bins
+    out = machine.allocate(shape, result_dtype(norm), ADVICE)
 
     def fill(images: slice, workers: int) -> None:
         part = out[images]
         counts = _counts_for(part, norm)
-        counter.count_labels(counts, images.start, images.stop, labels, workers)
+        count_all(counter, labels, counts, images, workers)
         normalised(counter.plan, counts, norm, part)
 
-    groups = _groups_of_images(counter, 8 * out[0].size, workers)
-    _share_out(fill, [(images,) for images in groups], workers)
+    if out.size:
+        threads.share_out(fill, _groups_of_images(counter, 8 * out[0].size, workers), workers)
+    return out
 
 
-def fill_regions(
-    counter: Counter, rows: Cells, cols: Cells, norm: str | None, out: Array, workers: int
-) -> None:
-    """Fill `out[image, row, column, bin]`, which is contiguous and starts as zeros."""
+def region_histograms(
+    counter: Counter, rows: Cells, cols: Cells, norm: str | None, workers: int
+) -> Array:
+    """Give `histograms[image, row, column, bin]`, for a grid's cells or for windows."""
+    shape = counter.count, len(rows.starts), len(cols.starts), counter.plan.n_bins
+    out = machine.allocate(shape, result_dtype(norm), ADVICE)
     if rows.window and counter.plan.has_region_means:
         _fill_separate_windows(counter, rows, cols, norm, out, workers)
     elif rows.are_regions and cols.are_regions:
         _fill_cells(counter, rows, cols, norm, out, workers)
     else:
         _fill_summed_windows(counter, rows, cols, norm, out, workers)
+    return out
+
+
+def by_region(found: Array) -> Array:
+    """Turn histograms, whose first axis is the channels', into a row for each region."""
+    n_regions = math.prod(found.shape[1:-1])
+    return np.moveaxis(found, 0, -2).reshape(n_regions, len(found) * found.shape[-1])
 
 
 def _fill_cells(
     counter: Counter, rows: Cells, cols: Cells, norm: str | None, out: Array, workers: int
 ) -> None:
-    """Do `fill_regions` where each region is one cell."""
+    """Fill `out` where each region is one cell."""
 
-    def fill(images: slice, band: slice, workers: int) -> None:
+    def fill(task: tuple[slice, slice], workers: int) -> None:
+        images, band = task
         part = out[images, band]
         counts = _counts_for(part, norm)
         edges = rows.edges[band.start : band.stop + 1]
         if edges[0] < edges[-1]:
-            counter.count_cells(counts, images.start, images.stop, edges, cols.edges, workers)
+            counter.count_cells(counts, images, edges, cols.edges, workers)
         normalised(counter.plan, counts, norm, part)
 
     groups = _groups_of_images(counter, 8 * out[0].size, workers)
-    bands = _slices(len(rows.starts), counter.block_bytes // (8 * out[0, 0].size))
-    _share_out(fill, list(product(groups, bands)), workers)
+    bands = threads.slices(len(rows.starts), counter.blocks.counts_bytes // (8 * out[0, 0].size))
+    threads.share_out(fill, list(product(groups, bands)), workers)
 
 
 def _fill_separate_windows(
     counter: Counter, rows: Cells, cols: Cells, norm: str | None, out: Array, workers: int
 ) -> None:
-    """Do `fill_regions` where each window has its own means, and so its own codes."""
+    """Fill `out` where each window has its own means, and so its own codes."""
     tops = rows.first_pixels
     lefts = cols.first_pixels
     size = rows.window, cols.window
 
-    def fill(images: slice, band: slice, strip: slice, workers: int) -> None:
+    def fill(task: tuple[slice, slice, slice], workers: int) -> None:
+        images, band, strip = task
         part = out[images, band, strip]
         counts = machine.allocate(part.shape, np.int64, ADVICE)
-        counter.count_windows(
-            counts, images.start, images.stop, tops[band], lefts[strip], size, workers
-        )
+        counter.count_windows(counts, images, tops[band], lefts[strip], size, workers)
         part[...] = normalised(counter.plan, counts, norm)
 
-    windows_at_once = max(1, counter.block_bytes // (8 * counter.plan.n_bins))
+    windows_at_once = max(1, counter.blocks.counts_bytes // (8 * counter.plan.n_bins))
     rows_at_once = min(len(tops), _WINDOW_ROWS_AT_ONCE, windows_at_once)
     groups = _groups_of_images(counter, 8 * out[0].size, workers)
-    bands = _slices(len(tops), rows_at_once)
-    strips = _slices(len(lefts), windows_at_once // rows_at_once)
-    _share_out(fill, list(product(groups, bands, strips)), workers)
+    bands = threads.slices(len(tops), rows_at_once)
+    strips = threads.slices(len(lefts), windows_at_once // rows_at_once)
+    threads.share_out(fill, list(product(groups, bands, strips)), workers)
 
 
 def _fill_summed_windows(
     counter: Counter, rows: Cells, cols: Cells, norm: str | None, out: Array, workers: int
 ) -> None:
-    """Do `fill_regions` where all windows share one code image, so that each is a sum of cells."""
+    """Fill `out` where all windows share one code image, so that each is a sum of cells."""
     n_bins = counter.plan.n_bins
 
-    def fill(images: slice, band: slice, strip: slice, workers: int) -> None:
-        down = rows.part(band.start, band.stop)
-        across = cols.part(strip.start, strip.stop)
+    def fill(task: tuple[slice, slice, slice], workers: int) -> None:
+        images, band, strip = task
+        down = rows.part(band)
+        across = cols.part(strip)
         slider = Slider(counter.plan, down, across, norm)
         n_cell_rows = len(down.edges) - 1
         row_length = (len(across.edges) - 1) * n_bins
-        rows_at_once = min(n_cell_rows, max(1, counter.block_bytes // (8 * row_length)))
+        rows_at_once = min(n_cell_rows, max(1, counter.blocks.counts_bytes // (8 * row_length)))
         shape = images.stop - images.start, rows_at_once, row_length
         cells = machine.allocate(shape, np.int64, ADVICE)
         for top, bottom in threads.blocks(n_cell_rows, rows_at_once):
             block = cells[:, : bottom - top]
             counts = block.reshape(*block.shape[:2], -1, n_bins)
             edges = down.edges[top : bottom + 1]
-            counter.count_cells(counts, images.start, images.stop, edges, across.edges, workers)
+            counter.count_cells(counts, images, edges, across.edges, workers)
             slider.feed(block, out[images, band, strip])
 
     # The sums that a slider keeps should stay in the cache. Strips and bands count their overlap
@@ -229,9 +217,9 @@ def _fill_summed_windows(
     cells_down = int(rows.stops[0])
     cells_across = int(cols.stops[0])
     groups = _groups_of_images(counter, (len(rows.edges) - 1) * row_bytes, workers)
-    n_strips = -(-cells_down * row_bytes // counter.block_bytes)
+    n_strips = -(-cells_down * row_bytes // counter.blocks.counts_bytes)
     n_strips = min(n_strips, len(cols.edges) // (2 * cells_across))
     n_bands = min(2 * workers, len(rows.edges) // (2 * cells_down)) if workers > len(groups) else 1
-    bands = [slice(*bounds) for bounds in threads.split(0, len(rows.starts), n_bands)]
-    strips = [slice(*bounds) for bounds in threads.split(0, len(cols.starts), n_strips)]
-    _share_out(fill, list(product(groups, bands, strips)), workers)
+    bands = threads.split_slices(len(rows.starts), n_bands)
+    strips = threads.split_slices(len(cols.starts), n_strips)
+    threads.share_out(fill, list(product(groups, bands, strips)), workers)

@@ -7,20 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lbpcore._util import threads
-from lbpcore._util.types import Area, Array
+from lbpcore._util.types import Array
 
 Task = TypeVar("Task")
 
 # Each thread takes several pieces, so that one that is held up leaves its share to the others.
 PIECES_PER_WORKER = 8
-
-
-class StackPiece(NamedTuple):
-    """The same area of each image from `first` to `stop`."""
-
-    first: int
-    stop: int
-    area: Area
 
 
 class CellRange(NamedTuple):
@@ -82,22 +74,8 @@ def bands(top: int, bottom: int, workers: int, copied_bytes: int = 0) -> list[tu
     return threads.split(top, bottom, bands_each * workers)
 
 
-def has_images_for_each(n_images: int, workers: int) -> bool:
-    """Tell whether whole images keep all the threads busy, so that none need be cut into bands."""
-    return workers == 1 or n_images >= 4 * workers
-
-
-def pieces(
-    n_images: int, size: tuple[int, int], workers: int, most_images: int
-) -> list[StackPiece]:
-    """Cut a stack into groups of at most so many whole images or, if they are few, into bands."""
-    height, width = size
-    if has_images_for_each(n_images, workers):
-        n_pieces = 1 if workers == 1 else PIECES_PER_WORKER * workers
-        groups = threads.blocks(n_images, min(most_images, -(-n_images // n_pieces)))
-        return [StackPiece(first, stop, (0, height, 0, width)) for first, stop in groups]
-    return [
-        StackPiece(index, index + 1, (top, bottom, 0, width))
-        for index in range(n_images)
-        for top, bottom in bands(0, height, workers)
-    ]
+def groups_of_images(n_images: int, most_images: int, workers: int) -> list[slice]:
+    """Cut a stack into groups of whole images. If there are enough, every thread gets several."""
+    if workers > 1 and n_images >= 4 * workers:
+        most_images = min(most_images, n_images // (PIECES_PER_WORKER * workers))
+    return threads.slices(n_images, most_images)

@@ -8,13 +8,12 @@ import numpy as np
 
 from lbpcore._regions import histograms, sharing
 from lbpcore._regions.divisions import check_regions, even_edges
+from lbpcore._regions.labels import n_labels
 from lbpcore._util import checks, machine, threads
 from lbpcore._util.errors import BadInput
 from lbpcore._util.inputs import MaskedStack
 from lbpcore._util.types import Array
-from lbpcore._walk.plan import Plan
-from lbpcore._walk.planes import contiguous
-from lbpcore._walk.walker import Walker
+from lbpcore._walk import Plan, Walker, contiguous
 
 # A direction is the axis that its planes are stacked along, then those of their rows and columns.
 DIRECTIONS = (0, 1, 2), (1, 0, 2), (2, 0, 1)
@@ -54,7 +53,7 @@ class _Slab(NamedTuple):
     stop: int
 
 
-def histogram(
+def volume_histogram(
     plan: VolumePlan,
     masked_stack: MaskedStack,
     grid: Any = None,
@@ -75,7 +74,7 @@ def histogram(
         )
     histograms.result_dtype(norm)
     cells = (1, 1, 1) if grid is None else checks.sizes("grid", grid, 3)
-    regions = cells if labels is None else (histograms.n_labels(labels),)
+    regions = cells if labels is None else (n_labels(labels),)
     n_bins = plan.plans[0].n_bins
     counts = machine.allocate((*shape[:-3], *regions, 3, n_bins), np.int64, histograms.ADVICE)
     stack = _Volume(*masked_stack, labels)
@@ -101,7 +100,7 @@ def _with_final_mask(plan: VolumePlan, volume: _Volume) -> _Volume:
             is_kept = np.zeros(volume.voxels.shape, bool)
             out = is_kept.transpose(axes).view(np.uint8)
             area = 0, walker.height, 0, walker.width
-            walker.store(out, 0, walker.count, area, (0, 0), "whether kept")
+            walker.store(out, 0, walker.count, area, (0, 0), "validity")
             volume = volume._replace(mask=is_kept)
     if given_mask is not None and volume.mask is not None:
         inner = tuple(slice(halo, -halo) for halo in plan.halo)

@@ -2,25 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
 from typing import Any, NamedTuple, Self
-
-import numpy as np
 
 from lbpcore._readers.errors import SOURCE_ERRORS, BadSource, BadSourceType
 from lbpcore._readers.images import LazyImage, ReadOptions, Role
 from lbpcore._readers.opening import open_image, open_mask
-from lbpcore._regions import walks
-from lbpcore._regions.blocks import StreamedCounter
-from lbpcore._regions.divisions import Cells
+from lbpcore._regions import ArrayBlocks, Blocks, StreamedBlocks
 from lbpcore._sources.batch import Source, blamed
-from lbpcore._util import inputs, threads
+from lbpcore._util import inputs
 from lbpcore._util.inputs import MaskedStack
-from lbpcore._util.types import Array
-from lbpcore._walk.plan import Plan
 
 _STREAMED_PIXELS = 1 << 22  # A tiled image with fewer is quicker to decode whole.
-_BLOCK_SHAPE = 256, 4096
 
 
 class Page(NamedTuple):
@@ -47,62 +39,11 @@ class Page(NamedTuple):
             mask = inputs.spread("mask", inputs.as_mask("mask", mask), self.pixels.shape)
         return inputs.split_no_data(self.pixels, mask)
 
-    def streamed_counter(self, plan: Plan, workers: int) -> StreamedCounter:
-        """Prepare to count a block at a time."""
-        return StreamedCounter(plan, self.pixels, self.chunks or _BLOCK_SHAPE, self.mask, workers)
-
-    def counter(self, plan: Plan, workers: int) -> walks.Counter:
-        """Prepare to count, a block at a time if the page has chunks."""
+    def blocks(self) -> Blocks:
+        """Prepare to read the pixels and the mask, for a counter."""
         if self.chunks:
-            return self.streamed_counter(plan, workers)
-        walks.check(plan, self.pixels.shape, self.pixels.dtype)
-        return walks.ArrayCounter(plan, self.masked_stack(), workers)
-
-    def coverage(self, rows: Cells, cols: Cells) -> Array:
-        """Measure the share of each window that is under the mask, and has data in some channel."""
-        has_no_data = inputs.is_masked(self.pixels) or getattr(self.pixels, "is_masked", False)
-        if self.mask is None and not has_no_data:
-            return np.ones((len(rows.starts), len(cols.starts)))
-        tops = rows.first_pixels
-        bottoms = rows.edges[rows.stops]
-        lefts = cols.first_pixels
-        rights = cols.edges[cols.stops]
-        counts = np.zeros((len(tops), len(lefts)), np.int64)
-        bands = _spans(tops[0], bottoms[-1], _BLOCK_SHAPE[0])
-        strips = _spans(lefts[0], rights[-1], _BLOCK_SHAPE[1])
-        for (top, bottom), (left, right) in product(bands, strips):
-            usable = self._usable(np.s_[..., top:bottom, left:right], has_no_data)
-            if usable.any():
-                down, in_rows = _sum_between(usable, tops - top, bottoms - top)
-                across, in_windows = _sum_between(in_rows.T, lefts - left, rights - left)
-                counts[down, across] += in_windows.T
-        return counts / np.outer(bottoms - tops, rights - lefts)
-
-    def _usable(self, area: Any, has_no_data: bool) -> Array:
-        """Mark the pixels of an area that are under the mask and have data."""
-        usable: Any = True
-        if self.mask is not None:
-            usable = inputs.as_mask("mask", self.mask[area]) != 0
-        if has_no_data and np.any(usable):
-            missing = np.ma.getmaskarray(self.pixels[area])
-            usable = usable & ~(missing.all(axis=0) if missing.ndim == 3 else missing)
-        return usable
-
-
-def _spans(start: int, stop: int, size: int) -> list[tuple[int, int]]:
-    return [(start + low, start + high) for low, high in threads.blocks(stop - start, size)]
-
-
-def _sum_between(values: Array, starts: Array, stops: Array) -> tuple[slice, Array]:
-    """Sum ranges of an array's rows. The ranges are sorted, and may overlap or overhang.
-
-    Return which of the ranges touch the array, and their sums.
-    """
-    touching = slice(stops.searchsorted(0, "right"), starts.searchsorted(len(values)))
-    totals = np.zeros((len(values) + 1, values.shape[1]), np.int32)
-    np.cumsum(values, axis=0, dtype=np.int32, out=totals[1:])
-    ends = stops[touching].clip(max=len(values))
-    return touching, totals[ends] - totals[starts[touching].clip(min=0)]
+            return StreamedBlocks(self.pixels, self.mask, self.chunks)
+        return ArrayBlocks(self.masked_stack())
 
 
 class OpenSource:

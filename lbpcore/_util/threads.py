@@ -43,6 +43,16 @@ def blocks(count: int, size: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """Do as `blocks` does, and give slices."""
+    return [slice(*bounds) for bounds in blocks(count, size)]
+
+
+def split_slices(count: int, pieces: int) -> list[slice]:
+    """Cut `range(count)` into at most this many even slices."""
+    return [slice(*bounds) for bounds in split(0, count, pieces)]
+
+
 def row_blocks(pieces: list[Array], most_items: int) -> Iterator[tuple[slice, Array]]:
     """Yield the rows of several matrices a few at a time, after their place among all the rows."""
     start = 0
@@ -96,3 +106,11 @@ def run(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> 
         stop.set()  # Ctrl-C may have come while we waited.
     if errors:
         raise min(errors, key=lambda error: isinstance(error, Stopped))
+
+
+def share_out(work: Callable[[Task, int], object], tasks: Sequence[Task], workers: int) -> None:
+    """Call `work(task, n_threads)`. Many tasks get a thread each, and a few get all in turn."""
+    if len(tasks) >= 2 * workers:
+        run(lambda task: work(task, 1), tasks, workers)
+    else:
+        run(lambda task: work(task, workers), tasks, 1)

@@ -316,7 +316,7 @@ cdef class Pattern(Circle):
             return
         for group in range(ceil_div(self.taps.count, GROUP)):
             self.compare(tile, run, group * GROUP, self.side, threshold, tile.scratch.bits)
-            self.mapper.take(tile.scratch.bits, group * GROUP, run.length, tile.scratch, out)
+            self.mapper.map_group(tile.scratch.bits, group * GROUP, run.length, tile.scratch, out)
 
     cdef bint read_in_place(
         self, const uint8_t* centres, Py_ssize_t pitch, Py_ssize_t n, uint8_t* out
@@ -356,8 +356,8 @@ cdef class SignAndMagnitude(Circle):
                 self.compare(tile, run, group * GROUP, Side.EITHER, tile.means[0], bits)
                 self.compare(tile, run, group * GROUP, Side.ABOVE, 0, bits + GROUP_BYTES)
             for k in range(2):
-                self.mapper.take(bits + k * GROUP_BYTES, group * GROUP, run.length, tile.scratch,
-                                 tile.scratch.halves[k], k)
+                self.mapper.map_group(bits + k * GROUP_BYTES, group * GROUP, run.length,
+                                      tile.scratch, tile.scratch.halves[k], k)
         kernels.join(tile.scratch.halves[1], self.mapper.size, 0, run.length, out, self.size)
         kernels.join(tile.scratch.halves[0], self.mapper.size, self.mapper.n_bins, run.length, out,
                      self.size)

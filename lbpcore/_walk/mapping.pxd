@@ -14,7 +14,7 @@ cdef class Mapper:
     cdef const uint32_t[::1] table
     cdef bint has_table, keeps_octet
 
-    cdef void take(
+    cdef void map_group(
         self, const uint8_t* bits, int first, Py_ssize_t n, Scratch* scratch, void* codes,
         int pattern=*,
     ) noexcept nogil

@@ -1,4 +1,8 @@
-"""Making codes of patterns, whose bits arrive a group at a time."""
+"""Turning binary patterns into codes, such as the number of ones in a uniform pattern.
+
+An operator compares up to GROUP neighbours at a time, so a longer pattern arrives in several groups
+of bits. A mapper keeps what it needs of each group, and writes the code after the last.
+"""
 
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport GROUP, OCTET, RUN, ceil_div
@@ -27,11 +31,11 @@ cdef class Mapper:
             self.formula_size = 4
         self.keeps_octet = P <= 8 and self.formula == RAW and not self.has_table
 
-    cdef void take(
+    cdef void map_group(
         self, const uint8_t* bits, int first, Py_ssize_t n, Scratch* scratch, void* codes,
         int pattern=0,
     ) noexcept nogil:
-        """Take the octets of a run that start at bit `first`. The last ones complete the `codes`.
+        """Take in a run's group of bits from bit `first` on. The last group completes the `codes`.
 
         Two patterns can be under way at once, and `pattern` says which this is.
         """
@@ -71,5 +75,5 @@ def code_table(int P, formula):
             for octet in range(ceil_div(P, 8)):
                 for i in range(RUN):
                     tile.scratch.bits[octet * OCTET + i] = (run * RUN + i) % (1 << P) >> 8 * octet
-            mapper.take(tile.scratch.bits, 0, RUN, tile.scratch, &codes[run * RUN])
+            mapper.map_group(tile.scratch.bits, 0, RUN, tile.scratch, &codes[run * RUN])
     return table[:1 << P]

@@ -157,6 +157,6 @@ cdef class Rings(Operator):
         cdef Medians inner = medians_of(tile, self.inner_size, run)
         cdef Rule rule = Rule.INTEGER if is_small_integer(tile.kind) else Rule.EXACT
         kernels.compare_rings(self.outer.each, &outer, self.inner.each, &inner, run, rule, bits)
-        self.mapper.take(bits, 0, run.length, tile.scratch, out)
-        self.mapper.take(bits + OCTET, 0, run.length, tile.scratch, bits)
+        self.mapper.map_group(bits, 0, run.length, tile.scratch, out)
+        self.mapper.map_group(bits + OCTET, 0, run.length, tile.scratch, bits)
         kernels.join(bits, 1, 10, run.length, out, 1)

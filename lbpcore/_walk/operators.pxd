@@ -15,7 +15,7 @@ cdef class Operator:
     cdef double cost
     cdef dict forms
     cdef list reductions
-    cdef public bint means_cover_region
+    cdef public str means_cover
     cdef Py_ssize_t n_deferred_bytes
     cdef object key
     cdef public tuple prefilters

@@ -7,7 +7,7 @@ from .prefilter import PrefilterStage
 _Window: TypeAlias = tuple[tuple[int, ...], tuple[str, str]]  # the halo and the border
 
 class Operator:
-    means_cover_region: bool
+    means_cover: str
     prefilters: tuple[PrefilterStage, ...]
     def __init__(self, window: _Window, n_bins: int, cost: float) -> None: ...
     @property

@@ -31,8 +31,8 @@ cdef class Operator:
         The makers of the forms that it reads, by name.
     reductions : list of Operator
         Those whose means it finds in `tile.means`.
-    means_cover_region : bool
-        Whether those means cover the region that is counted, and not the whole image.
+    means_cover : {"image", "mask", "region"}
+        What those means cover: the whole image, all of it under the mask, or the counted region.
     n_deferred_bytes : int
         How much `defer` saves for a pixel. It is 0 unless the means are costly enough to guess.
     key : hashable
@@ -51,6 +51,7 @@ cdef class Operator:
         self.cost = cost
         self.forms = dict(PIXELS)
         self.reductions = []
+        self.means_cover = "image"
         self.key = object()
         self.prefilters = ()
 

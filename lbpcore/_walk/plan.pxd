@@ -10,10 +10,12 @@ cdef enum:
     IMAGE_MEAN = 1  # It covers the whole image, whatever the mask.
     SCALE_CHECK = 2  # It covers the image under the mask, and must come to 0.
     REGION_MEAN = 4  # It covers one region under the mask: the image, a window or a label.
-    EVERY_KIND = IMAGE_MEAN | SCALE_CHECK | REGION_MEAN
+    MASK_MEAN = 8  # It covers the image under the mask.
+    SHARED_KINDS = IMAGE_MEAN | SCALE_CHECK | MASK_MEAN  # All of an image's regions share these.
+    EVERY_KIND = SHARED_KINDS | REGION_MEAN
     # Each reduction also has one of these two bits. A job takes it only if it asks for both.
-    CHEAP = 8
-    COSTLY = 16  # It needs most of the work that the codes need.
+    CHEAP = 16
+    COSTLY = 32  # It needs most of the work that the codes need.
     ANY_COST = CHEAP | COSTLY
 
 cdef struct Term:
@@ -50,7 +52,7 @@ cdef class Plan(Buffers):
     cdef Reduction* reductions
     cdef readonly Py_ssize_t n_outputs, n_reductions, n_bins
     cdef int reduction_kinds  # It has the bits of all the reductions' kinds.
-    cdef readonly bint has_image_means, has_scale_checks, has_region_means, can_guess_means
+    cdef readonly bint has_image_means, has_shared_reductions, has_region_means, can_guess_means
 
     cdef Py_ssize_t halo[2]
     cdef Py_ssize_t reach[2]

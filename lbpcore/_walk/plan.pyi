@@ -7,7 +7,7 @@ from .operators import Operator
 
 ALL_REDUCTIONS: int
 CHEAP_REDUCTIONS: int
-IMAGE_REDUCTIONS: int
+SHARED_REDUCTIONS: int
 REGION_REDUCTIONS: int
 
 @final
@@ -22,7 +22,7 @@ class Plan:
     bin_edges: tuple[int, ...]
     cost: float
     has_image_means: bool
-    has_scale_checks: bool
+    has_shared_reductions: bool
     has_region_means: bool
     can_guess_means: bool
     def __init__(

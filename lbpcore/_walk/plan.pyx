@@ -17,8 +17,10 @@ from .planes import DTYPES
 # These sets of kinds are for `Walker.add_totals`.
 ALL_REDUCTIONS = EVERY_KIND | ANY_COST
 CHEAP_REDUCTIONS = EVERY_KIND | CHEAP
-IMAGE_REDUCTIONS = IMAGE_MEAN | SCALE_CHECK | ANY_COST
+SHARED_REDUCTIONS = SHARED_KINDS | ANY_COST
 REGION_REDUCTIONS = REGION_MEAN | ANY_COST
+
+cdef dict KINDS_OF_MEANS = {"region": REGION_MEAN, "mask": MASK_MEAN, "image": IMAGE_MEAN}
 
 # A tile of this many pixels stays in the second-level cache, with what is computed from it.
 cdef Py_ssize_t TILE_AREA = 1 << 15
@@ -120,7 +122,7 @@ cdef dict add_reductions(Plan plan, checks, dict inputs):
         margins = [plan.reductions[i].margin[axis] for i in range(plan.n_reductions)]
         plan.reduction_margin[axis] = min(margins, default=0)
     plan.has_image_means = plan.reduction_kinds & IMAGE_MEAN
-    plan.has_scale_checks = plan.reduction_kinds & SCALE_CHECK
+    plan.has_shared_reductions = plan.reduction_kinds & SHARED_KINDS
     plan.has_region_means = plan.reduction_kinds & REGION_MEAN
     return {key: index for index, key in enumerate(found)}
 
@@ -191,7 +193,7 @@ cdef add_term(Plan plan, Term* term, Operator operator, Py_ssize_t* margin, dict
 
 cdef int means_kind(Operator operator):
     """Find the kind of the reductions whose means an operator reads."""
-    cdef int scope = REGION_MEAN if operator.means_cover_region else IMAGE_MEAN
+    cdef int scope = KINDS_OF_MEANS[operator.means_cover]
     return scope | (COSTLY if operator.n_deferred_bytes else CHEAP)
 
 

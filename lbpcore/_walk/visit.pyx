@@ -1,4 +1,9 @@
-"""The work on one tile: run a plan's operators, and hand their results to totals or to a sink."""
+"""The work on one tile.
+
+`tiling.pyx` chooses where each tile lies. Here its pixels are loaded, and the plan's operators run
+over them: `reduce_tile` adds their values to the totals from which means are made, and `code_tile`
+hands their codes to the job's sink, which stores or counts them.
+"""
 
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset

@@ -14,6 +14,7 @@ from .plan cimport (
     IMAGE_MEAN,
     REGION_MEAN,
     SCALE_CHECK,
+    SHARED_KINDS,
     is_among,
 )
 from .planes cimport Rect, is_empty, overlap, whole_of
@@ -70,8 +71,7 @@ cdef Outcome take_image_means(Plan plan, Workspace workspace, const Job* job) no
     if job.means:
         memcpy(workspace.means, job.means, plan.n_reductions * sizeof(double))
         return Outcome.DONE
-    return take_means(plan, workspace, job, whole_of(&job.image),
-                      IMAGE_MEAN | SCALE_CHECK | ANY_COST)
+    return take_means(plan, workspace, job, whole_of(&job.image), SHARED_KINDS | ANY_COST)
 
 
 cdef Outcome walk_region(

@@ -19,7 +19,8 @@ import numpy as np
 from lbpcore._util.errors import BadInput
 
 TOTAL_LENGTH = sizeof(Total) // 8
-STORED = {"results": Sink.STORE, "filtered pixels": Sink.FILTERED, "whether kept": Sink.KEPT}
+# What `Walker.store` can write for each centre. A validity flag is 0 beside no-data.
+STORED = {"results": Sink.STORE, "filtered pixels": Sink.FILTERED, "validity": Sink.KEPT}
 
 cdef Stack NOTHING = Stack(None)
 cdef object ndarray = np.ndarray
@@ -294,6 +295,11 @@ cdef str explain(Outcome outcome, Plan plan, const double* means, PixelType kind
                 "or, for a histogram, exclude it with `mask` or a masked array")
     return ("image holds NaN or infinity: replace it or, for a histogram, exclude it with `mask` "
             "or a masked array")
+
+
+def new_totals(Plan plan, *shape):
+    """Make zeroed totals for each of a plan's reductions, in an array with these leading axes."""
+    return np.zeros((*shape, plan.n_reductions, TOTAL_LENGTH), np.int64)
 
 
 def means_of(Plan plan, totals):

@@ -13,11 +13,10 @@ from PIL import Image
 
 import lbpcore as lc
 from lbpcore._descriptors.naming import named
-from lbpcore._extraction import windows
 from lbpcore._feature_files.formats import parquet
 from lbpcore._feature_files.formats.csv_lines import format_lines
+from lbpcore._regions import windows
 from lbpcore._scheduling import workers
-from lbpcore._sources import pages
 
 RELEASED = Path(__file__).parent.parent / "stored"
 LBP = lc.LBP(4, 1)
@@ -167,7 +166,7 @@ def test_version_1_files_open():
 def test_windows_with_too_little_coverage_are_left_out(
     photo, out, pieces, monkeypatch, is_tiled, min_coverage
 ):
-    monkeypatch.setattr(pages, "_BLOCK_SHAPE", (16, 48))
+    monkeypatch.setattr("lbpcore._regions.covering.BLOCK_SHAPE", (16, 48))
     image = np.maximum(photo[:70, :90], 1)
     image[30:45, 20:70] = 0
     mask = np.add(*np.indices(image.shape)) > 50

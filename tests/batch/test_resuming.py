@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._extraction import windows
 from lbpcore._readers import opening
+from lbpcore._regions import windows
 from lbpcore._scheduling import workers
 
 NAMES = [f"{i}.png" for i in range(12)]

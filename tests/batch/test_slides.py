@@ -12,7 +12,7 @@ import lbpcore as lc
 import pictures
 from lbpcore._readers import tiles
 from lbpcore._readers.formats.tiff import segments
-from lbpcore._regions import blocks
+from lbpcore._regions import streamed
 from lbpcore._sources import pages
 
 
@@ -20,7 +20,7 @@ from lbpcore._sources import pages
 def small_slides(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(pages, "_STREAMED_PIXELS", 0)
-    monkeypatch.setattr(blocks, "_BLOCK_SHAPE", (20, 40))
+    monkeypatch.setattr(streamed, "BLOCK_SHAPE", (20, 40))
 
 
 @st.composite
@@ -91,7 +91,7 @@ def test_a_level_and_its_mask(photo):
 
 
 def test_a_slide_is_never_whole_in_memory(photo, monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCK_SHAPE", (256, 1024))
+    monkeypatch.setattr(streamed, "BLOCK_SHAPE", (256, 1024))
     monkeypatch.setattr(tiles, "_CACHE_BYTES", 1 << 22)
     pieces = (photo for _ in range(16 * 16))
     tifffile.imwrite("slide.tif", pieces, shape=(8192, 8192), dtype="u1", tile=(512, 512))

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
 from lbpcore._descriptors.fitting import Fitter
-from lbpcore._util.inputs import MaskedStack
+from lbpcore._regions import Blocks
 
 SCALED = [
     lc.VAR(),
@@ -99,10 +99,10 @@ def test_a_fit_can_be_shared_between_processes(photo):
     images = photo.reshape(4, 128, 512) * np.array([0.001, 1, 2, 3])[:, None, None]
     descriptor = lc.Concat(lc.VAR(), lc.Intensity(), lc.LTP(threshold=1))
     fitter = Fitter(descriptor)
-    fitter.add(MaskedStack(images[0]), 1)
+    fitter.add(Blocks(images[0]), 1)
     for image in images[1:]:
         share = pickle.loads(pickle.dumps(fitter.empty_copy()))
-        share.add(MaskedStack(image), 1)
+        share.add(Blocks(image), 1)
         fitter.merge(pickle.loads(pickle.dumps(share)))
     assert fitter.result() == descriptor.fitted(images)
 

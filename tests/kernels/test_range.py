@@ -5,7 +5,7 @@ import pytest
 
 import lbpcore as lc
 from lbpcore._descriptors.base import plan_of
-from lbpcore._regions.means import new_totals
+from lbpcore._walk import new_totals
 from lbpcore._walk.plan import ALL_REDUCTIONS
 from lbpcore._walk.walker import Walker
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import lbpcore as lc
 import pictures
 import reference
-from lbpcore._regions.walks import ArrayCounter
+from lbpcore._regions import ArrayBlocks
 
 
 @st.composite
@@ -96,7 +96,7 @@ def region_forms(draw, shape):
     descriptors, pictures.images(7), st.data(), pictures.workers, st.sampled_from([1, 9000, 2**21])
 )
 def test_regions_masks_and_no_data(isa, monkeypatch, descriptor, image, data, workers, block_bytes):
-    monkeypatch.setattr(ArrayCounter, "block_bytes", block_bytes)
+    monkeypatch.setattr(ArrayBlocks, "counts_bytes", block_bytes)
     arguments, axes, regions = data.draw(region_forms(image.shape))
     rng = np.random.default_rng(data.draw(st.integers(0, 99)))
     mask = data.draw(

@@ -6,7 +6,6 @@ from scipy import ndimage
 
 import lbpcore as lc
 import reference
-from lbpcore._regions import walks
 
 WITH_MEANS = [lc.LETRIST(), lc.CLBP(), lc.MRELBP(), lc.Prefiltered(lc.CLBP(), lc.Median())]
 each = pytest.mark.parametrize("descriptor", WITH_MEANS, ids=lambda d: type(d).__name__)
@@ -42,6 +41,20 @@ def test_the_image_s_means_give_one_code_image_for_all_regions(photo, descriptor
         np.testing.assert_array_equal(found, np.concatenate(counts))
 
 
+@each
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_mask_s_means_are_shared_as_a_grid_s_are(photo, descriptor, workers):
+    image = photo[200:344, 100:340]
+    shared = descriptor.replace(means="mask")
+    cells = descriptor.histogram(image, mask=INSIDE, grid=(3, 5))
+    labels = np.arange(15).reshape(3, 5).repeat(48, 0).repeat(48, 1)
+    for regions in {"window": 48}, {"labels": labels}, {"grid": (3, 5)}:
+        found = shared.histogram(image, mask=INSIDE, workers=workers, **regions)
+        np.testing.assert_array_equal(found.reshape(cells.shape), cells)
+    unmasked = descriptor.replace(means="image").histogram(image, window=48, step=16)
+    np.testing.assert_array_equal(shared.histogram(image, window=48, step=16), unmasked)
+
+
 def test_mrelbp_equals_the_reference(isa, photo):
     image = photo[200:344, 100:340]
     expected = reference.histogram(lc.MRELBP(), image, INSIDE)
@@ -66,7 +79,7 @@ def test_the_cells_of_a_grid_share_their_means(photo, descriptor):
 
 @pytest.mark.parametrize("workers", [None, 2])
 def test_more_labels_than_one_pass_holds(photo, monkeypatch, workers):
-    monkeypatch.setattr(walks, "_LABEL_TOTALS_BYTES", 1 << 21)
+    monkeypatch.setattr("lbpcore._regions.labels._TOTALS_BYTES", 1 << 21)
     image = photo[:300, :300]
     y, x = np.indices(image.shape)
     descriptor = lc.Concat(lc.CLBP(2), lc.LETRIST().parts[0])
@@ -85,5 +98,5 @@ def test_a_nan_in_a_region_is_an_error():
 
 def test_means_is_checked():
     for kind in (lc.CLBP, lc.LETRIST, lc.MRELBP):
-        with pytest.raises(ValueError, match="means must be one of 'region', 'image'"):
+        with pytest.raises(ValueError, match="means must be one of 'region', 'mask', 'image'"):
             kind(means="window")

@@ -14,7 +14,7 @@ import pytest
 
 import lbpcore as lc
 import pictures
-from lbpcore._regions import blocks, histograms, objects
+from lbpcore._regions import Counter, StreamedBlocks, count_present, region_histograms
 from lbpcore._regions.divisions import divide
 from lbpcore._util import inputs
 from lbpcore._walk.workspace import discard_idle_workspaces
@@ -30,7 +30,7 @@ def pick(rng, options):
 
 def draw_single(rng):
     border = pick(rng, [pick(rng, pictures.BORDERS), tuple(rng.choice(pictures.BORDERS, 2))])
-    means = pick(rng, ["region", "region", "image"])
+    means = pick(rng, ["region", "region", "mask", "image"])
     P = pick(rng, [2, 8, 8, 16])
     R = pick(rng, [1, 1, 2, 3.5, (1, 6), (7, 1), 20])
     single = pick(
@@ -116,17 +116,15 @@ def streamed(rng, descriptor, image, arguments):
     plan = descriptor._counting_plan
     workers = pick(rng, [1, 2])
     chunk = tuple(int(rng.integers(n // 4 + 1, n + 1)) for n in image.shape)
-    counter = blocks.StreamedCounter(plan, image, chunk, arguments["mask"], workers)
+    counter = Counter(plan, StreamedBlocks(image, arguments["mask"], chunk), workers)
     if "labels" in arguments:
         found = np.zeros((3, plan.n_bins), np.int64)
-        for labels, counts in objects.count(counter, arguments["labels"], 1, workers):
+        for labels, counts in count_present(counter, arguments["labels"], workers):
             found[labels] = counts[0]
         return found
     given = [arguments.get(name) for name in ("grid", "window", "step", "labels")]
     shape, divisions = divide(image.shape, *given, arguments.get("centred", False))
-    rows, cols = (division.cells() for division in divisions)
-    found = np.zeros((1, len(rows.starts), len(cols.starts), plan.n_bins), np.int64)
-    histograms.fill_regions(counter, rows, cols, None, found, workers)
+    found = region_histograms(counter, *(each.cells() for each in divisions), None, workers)
     return found.reshape(*shape, plan.n_bins)
 
 
@@ -148,8 +146,9 @@ def check_case(seed, monkeypatch):
     if rng.random() < 0.25:
         image = np.ma.masked_array(image, rng.random(image.shape) < 1e-4)
     arguments, regions = draw_regions(rng, image.shape)
-    monkeypatch.setattr(blocks, "_BLOCK_SHAPE", pick(rng, [(1, 1), (256, 4096)]))
-    monkeypatch.setattr(blocks, "_LARGEST_WINDOW_READ", pick(rng, [2000, 1 << 22, 1 << 22]))
+    monkeypatch.setattr("lbpcore._regions.streamed.BLOCK_SHAPE", pick(rng, [(1, 1), (256, 4096)]))
+    monkeypatch.setattr("lbpcore._regions.labels.PRESENT_BYTES", 1)
+    monkeypatch.setattr(StreamedBlocks, "most_window_pixels", pick(rng, [2000, 1 << 22, 1 << 22]))
     route = pick(rng, [in_memory, in_memory, through_dask, streamed, in_a_batch])
     case = f"seed {seed}: {descriptor} on {image.dtype} {image.shape}, {route.__name__}"
 
@@ -160,7 +159,11 @@ def check_case(seed, monkeypatch):
         expected = []
         for part in descriptor._side_by_side():
             discard_idle_workspaces()
-            expected.append(part.histogram(image, mask=mask & region))
+            if "means='mask'" in repr(part):  # Its means cover more than the region.
+                labels = np.broadcast_to(region, image.shape).astype(int)
+                expected.append(part.histogram(image, mask=mask, labels=labels)[1:].sum(axis=0))
+            else:
+                expected.append(part.histogram(image, mask=mask & region))
         own = found.sum(axis=(0, 1)) if index == "sum" else found[index]
         np.testing.assert_array_equal(own, np.concatenate(expected), case)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lbpcore as lc
-from lbpcore._regions import means
+from lbpcore._regions import guessing
 from lbpcore._walk.walker import Walker
 from lbpcore._walk.workspace import discard_idle_workspaces
 
@@ -65,7 +65,7 @@ def test_both_outcomes_of_a_guess_occur(photo, kind, is_close):
     walker = Walker(lc.LETRIST()._plan, large(kind, photo))
     counts = np.zeros((1, 1, 413), np.int64)
     rows, cols = np.array([[0, 700], [0, 900]], np.intp)
-    true_means = means.count_with_guessed_means(walker, 0, rows, cols, counts, 2)
+    true_means = guessing.count(walker, 0, rows, cols, counts, 2)
     assert (true_means is None) == is_close
     assert counts.sum() == (3 * 700 * 900 if is_close else 0)
 

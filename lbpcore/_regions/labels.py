@@ -1,0 +1,177 @@
+"""Counting by label, each with its own means: all labels from 0 on, or only those that occur."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lbpcore._regions import sharing
+from lbpcore._regions.blocks import Block
+from lbpcore._regions.counter import Counter
+from lbpcore._util import inputs, threads
+from lbpcore._util.types import Area, Array
+from lbpcore._walk import Plan, means_of, new_totals
+
+_TOTALS_BYTES = 1 << 24
+PRESENT_BYTES = 1 << 26  # This is for the counts and totals of the labels that occur.
+
+
+class LabelledArea(NamedTuple):
+    """An area of the image, and which of the labels that are being counted lie in it.
+
+    `places` indexes those. They are the labels from `first` on or else, if given, those `present`.
+    """
+
+    area: Area
+    places: slice | Array = slice(None)
+    first: int = 0
+    present: Array | None = None
+
+    def read(self, labels: Any, block: Block) -> Array:
+        """Read a block's labels. Less `first`, they are indices among the area's own."""
+        found = block.read_labels(labels)
+        if self.present is not None:
+            found = _indices_among(self.present, found)
+        return inputs.spread("labels", found, block.stack.pixels.shape)
+
+
+def label_totals(
+    counter: Counter,
+    labels: Any,
+    n_labels: int,
+    images: slice,
+    parts: list[LabelledArea],
+    workers: int,
+) -> Array:
+    """Take `totals[image, label, reduction]`, for the means over each label."""
+
+    def add(part: LabelledArea, own: Array) -> None:
+        walker, block = counter.walker(part.area, None)
+        area = block.own(part.area)
+        indices = part.read(labels, block)
+        walker.add_label_totals(own, images.start, images.stop, indices, area, part.first)
+
+    totals = new_totals(counter.plan, images.stop - images.start, n_labels)
+    sharing.add_up(totals, _index_of, add, parts, workers)
+    return totals
+
+
+def count_labels(
+    counter: Counter,
+    labels: Any,
+    counts: Array,
+    images: slice,
+    parts: list[LabelledArea],
+    workers: int,
+    label_means: Array | None = None,
+) -> None:
+    """Add to `counts[image, label, bin]`. Any `label_means` that are not given are taken first."""
+    areas = [part.area for part in parts]
+    means = counter.means_for(areas, has_many_regions=True)
+    if label_means is None and counter.plan.has_region_means and areas != [counter.blocks.whole]:
+        totals = label_totals(counter, labels, counts.shape[1], images, parts, workers)
+        label_means = means_of(counter.plan, totals)
+
+    def count(part: LabelledArea, own: Array) -> None:
+        walker, block = counter.walker(part.area, means)
+        area = block.own(part.area)
+        indices = part.read(labels, block)
+        own_means = None
+        if label_means is not None:
+            own_means = np.ascontiguousarray(label_means[_index_of(part)])
+        walker.count_labels(own, images.start, images.stop, indices, area, own_means, part.first)
+
+    sharing.add_up(counts, _index_of, count, parts, workers)
+
+
+def _index_of(part: LabelledArea) -> tuple[slice, slice | Array]:
+    return slice(None), part.places
+
+
+def count_all(counter: Counter, labels: Array, counts: Array, images: slice, workers: int) -> None:
+    """Add to `counts[image, label, bin]`, for every label from 0 on."""
+    blocks = counter.blocks
+    areas = blocks.areas(blocks.area, workers, blocks.mask, counts.nbytes)
+    at_once = counts.shape[1]
+    if len(areas) > 1 and counter.plan.has_region_means:
+        at_once = _TOTALS_BYTES // (len(counts) * _totals_bytes(counter.plan))
+    for some in threads.slices(counts.shape[1], at_once):
+        parts = [LabelledArea(area, first=some.start) for area in areas]
+        count_labels(counter, labels, counts[:, some], images, parts, workers)
+
+
+def count_present(counter: Counter, labels: Any, workers: int) -> Iterator[tuple[Array, Array]]:
+    """Yield the labels above 0 that occur, in order and some at a time, with their counts.
+
+    The labels may be few and far between. The counts are `(image, label, bin)`.
+    """
+    plan = counter.plan
+    blocks = counter.blocks
+    found = _find_present(labels, blocks.areas(blocks.area, workers, labels), workers)
+    present = np.unique(np.concatenate([np.empty(0, np.uint8), *found.values()]))
+    if blocks.mask is not None:
+        found = _find_present(labels, blocks.areas(blocks.area, workers, blocks.mask), workers)
+    bytes_each = 8 * plan.n_bins + (2 * _totals_bytes(plan) if plan.has_region_means else 0)
+    for some in threads.slices(len(present), PRESENT_BYTES // (counter.count * bytes_each)):
+        wanted = present[some]
+        parts = []
+        for area, own in found.items():
+            own = own[(own >= wanted[0]) & (own <= wanted[-1])]
+            if own.size:
+                parts.append(LabelledArea(area, wanted.searchsorted(own), present=own))
+        counts = np.zeros((counter.count, len(wanted), plan.n_bins), np.int64)
+        count_labels(counter, labels, counts, counter.images, parts, workers)
+        yield wanted, counts
+
+
+def _totals_bytes(plan: Plan) -> int:
+    """Find the size of one label's totals."""
+    return new_totals(plan).nbytes
+
+
+def _find_present(labels: Any, areas: list[Area], workers: int) -> dict[Area, Array]:
+    """Find the labels above 0 that occur in each area."""
+    found: dict[Area, Any] = dict.fromkeys(areas)
+
+    def find(area: Area) -> None:
+        top, bottom, left, right = area
+        found[area] = _present(inputs.as_labels(labels[..., top:bottom, left:right]))
+
+    threads.run(find, areas, workers)
+    return found
+
+
+def _run_lengths(labels: Array) -> tuple[Array, Array]:
+    """Encode labels as the value and the length of each stretch of equal ones.
+
+    There are far fewer of those to sort than there are pixels.
+    """
+    flat = labels.ravel()
+    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
+    return flat[starts], np.diff(starts, append=flat.size)
+
+
+def _present(labels: Array) -> Array:
+    """Find the labels above 0 that occur, in order."""
+    values, _ = _run_lengths(labels)
+    return np.unique(values[values > 0])
+
+
+def _indices_among(wanted: Array, labels: Array) -> Array:
+    """Replace each label by its index among the sorted `wanted`, or by -1 if it is not there."""
+    values, lengths = _run_lengths(labels)
+    indices = wanted.searchsorted(values).astype(np.int32)
+    is_wanted = wanted[indices.clip(max=len(wanted) - 1)] == values if len(wanted) else False
+    return np.where(is_wanted, indices, np.int32(-1)).repeat(lengths).reshape(labels.shape)
+
+
+def renumbered(labels: Array) -> tuple[Array, Array]:
+    """Find the labels above 0 that occur, and make an image of their indices, with -1 elsewhere."""
+    present = _present(labels)
+    return present, _indices_among(present, labels)
+
+
+def n_labels(labels: Array) -> int:
+    """Count the labels from 0 to the highest. An axis that is broadcast is read only once."""
+    distinct = labels[tuple(slice(None if stride else 1) for stride in labels.strides)]
+    return max(int(distinct.max()) + 1, 0)
