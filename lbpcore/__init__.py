@@ -22,38 +22,38 @@ _sys.meta_path.append(_Finder)
 # Each name is imported on first use, which keeps `import lbpcore` quick: scikit-learn alone takes
 # a second. Type checkers and editors read the imports, and a test keeps the two lists alike.
 _MODULES = {
-    "BSIF": "_descriptors.bsif",
-    "CLBP": "_descriptors.clbp",
-    "Concat": "_descriptors.combinations",
-    "Descriptor": "_descriptors.base",
-    "FeatureFile": "_feature_files.reading",
+    "BSIF": "_descriptors",
+    "CLBP": "_descriptors",
+    "Concat": "_descriptors",
+    "Descriptor": "_descriptors",
+    "FeatureFile": "_feature_files",
     "HistogramClassifier": "_learn.classifier",
-    "Intensity": "_descriptors.intensity",
-    "Joint": "_descriptors.combinations",
-    "LBP": "_descriptors.lbp",
-    "LBPTOP": "_descriptors.lbptop",
-    "LETRIST": "_descriptors.letrist",
-    "LPQ": "_descriptors.lpq",
-    "LTP": "_descriptors.ltp",
-    "MRELBP": "_descriptors.mrelbp",
-    "Median": "_descriptors.prefilters",
-    "Prefiltered": "_descriptors.prefiltered",
-    "Source": "_sources.batch",
-    "TanTriggs": "_descriptors.prefilters",
+    "Intensity": "_descriptors",
+    "Joint": "_descriptors",
+    "LBP": "_descriptors",
+    "LBPTOP": "_descriptors",
+    "LETRIST": "_descriptors",
+    "LPQ": "_descriptors",
+    "LTP": "_descriptors",
+    "MRELBP": "_descriptors",
+    "Median": "_descriptors",
+    "Prefiltered": "_descriptors",
+    "Source": "_sources",
+    "TanTriggs": "_descriptors",
     "TextureFeatures": "_learn.features",
     "TextureMap": "_maps.result",
-    "VAR": "_descriptors.var",
-    "draw_multiblock_lbp": "_compat.multiblock",
-    "extract": "_extraction.matrix",
-    "extract_to": "_feature_files.writing",
+    "VAR": "_descriptors",
+    "draw_multiblock_lbp": "_compat",
+    "extract": "_extraction",
+    "extract_to": "_feature_files",
     "get_include": "_walk",
-    "hamming_distances": "_matching.hamming",
-    "lbp_top": "_descriptors.lbptop",
-    "load_features": "_feature_files.reading",
+    "hamming_distances": "_matching",
+    "lbp_top": "_descriptors",
+    "load_features": "_feature_files",
     "load_model": "_learn.models",
-    "local_binary_pattern": "_compat.dropin",
-    "multiblock_lbp": "_compat.multiblock",
-    "pairwise_distances": "_matching.distances",
+    "local_binary_pattern": "_compat",
+    "multiblock_lbp": "_compat",
+    "pairwise_distances": "_matching",
     "predict_map": "_maps.prediction",
     "read_image": "_readers.reading",
     "save_model": "_learn.models",
@@ -61,40 +61,40 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
-    from lbpcore._compat.dropin import local_binary_pattern as local_binary_pattern
-    from lbpcore._compat.multiblock import draw_multiblock_lbp as draw_multiblock_lbp
-    from lbpcore._compat.multiblock import multiblock_lbp as multiblock_lbp
-    from lbpcore._descriptors.base import Descriptor as Descriptor
-    from lbpcore._descriptors.bsif import BSIF as BSIF
-    from lbpcore._descriptors.clbp import CLBP as CLBP
-    from lbpcore._descriptors.combinations import Concat as Concat
-    from lbpcore._descriptors.combinations import Joint as Joint
-    from lbpcore._descriptors.intensity import Intensity as Intensity
-    from lbpcore._descriptors.lbp import LBP as LBP
-    from lbpcore._descriptors.lbptop import LBPTOP as LBPTOP
-    from lbpcore._descriptors.lbptop import lbp_top as lbp_top
-    from lbpcore._descriptors.letrist import LETRIST as LETRIST
-    from lbpcore._descriptors.lpq import LPQ as LPQ
-    from lbpcore._descriptors.ltp import LTP as LTP
-    from lbpcore._descriptors.mrelbp import MRELBP as MRELBP
-    from lbpcore._descriptors.prefiltered import Prefiltered as Prefiltered
-    from lbpcore._descriptors.prefilters import Median as Median
-    from lbpcore._descriptors.prefilters import TanTriggs as TanTriggs
-    from lbpcore._descriptors.var import VAR as VAR
-    from lbpcore._extraction.matrix import extract as extract
-    from lbpcore._feature_files.reading import FeatureFile as FeatureFile
-    from lbpcore._feature_files.reading import load_features as load_features
-    from lbpcore._feature_files.writing import extract_to as extract_to
+    from lbpcore._compat import draw_multiblock_lbp as draw_multiblock_lbp
+    from lbpcore._compat import local_binary_pattern as local_binary_pattern
+    from lbpcore._compat import multiblock_lbp as multiblock_lbp
+    from lbpcore._descriptors import BSIF as BSIF
+    from lbpcore._descriptors import CLBP as CLBP
+    from lbpcore._descriptors import LBP as LBP
+    from lbpcore._descriptors import LBPTOP as LBPTOP
+    from lbpcore._descriptors import LETRIST as LETRIST
+    from lbpcore._descriptors import LPQ as LPQ
+    from lbpcore._descriptors import LTP as LTP
+    from lbpcore._descriptors import MRELBP as MRELBP
+    from lbpcore._descriptors import VAR as VAR
+    from lbpcore._descriptors import Concat as Concat
+    from lbpcore._descriptors import Descriptor as Descriptor
+    from lbpcore._descriptors import Intensity as Intensity
+    from lbpcore._descriptors import Joint as Joint
+    from lbpcore._descriptors import Median as Median
+    from lbpcore._descriptors import Prefiltered as Prefiltered
+    from lbpcore._descriptors import TanTriggs as TanTriggs
+    from lbpcore._descriptors import lbp_top as lbp_top
+    from lbpcore._extraction import extract as extract
+    from lbpcore._feature_files import FeatureFile as FeatureFile
+    from lbpcore._feature_files import extract_to as extract_to
+    from lbpcore._feature_files import load_features as load_features
     from lbpcore._learn.classifier import HistogramClassifier as HistogramClassifier
     from lbpcore._learn.features import TextureFeatures as TextureFeatures
     from lbpcore._learn.models import load_model as load_model
     from lbpcore._learn.models import save_model as save_model
     from lbpcore._maps.prediction import predict_map as predict_map
     from lbpcore._maps.result import TextureMap as TextureMap
-    from lbpcore._matching.distances import pairwise_distances as pairwise_distances
-    from lbpcore._matching.hamming import hamming_distances as hamming_distances
+    from lbpcore._matching import hamming_distances as hamming_distances
+    from lbpcore._matching import pairwise_distances as pairwise_distances
     from lbpcore._readers.reading import read_image as read_image
-    from lbpcore._sources.batch import Source as Source
+    from lbpcore._sources import Source as Source
     from lbpcore._walk import get_include as get_include
     from lbpcore._walk import show_config as show_config
 else:

@@ -12,9 +12,9 @@ from lbpcore._util.extras import needing
 with needing("dask"):
     import dask.array as da
 
-from lbpcore._dask import files, graphs, regions
-from lbpcore._descriptors.base import Descriptor, check_can_count, plan_of
-from lbpcore._extraction.describing import Settings
+from lbpcore._dask import GraphBuilder, lazy, lazy_features, lazy_image, lazy_regions
+from lbpcore._descriptors import Descriptor, check_can_count, plan_of
+from lbpcore._extraction import Settings
 from lbpcore._regions import check_takes, divide, result_dtype
 from lbpcore._util import inputs, threads
 from lbpcore._util.types import FilePath, Pair
@@ -57,7 +57,7 @@ def codes(
     (98, 198)
     """
     pixels = _stack(descriptor, array, channel_axis)
-    return graphs.GraphBuilder(descriptor, pixels, None, threads.resolve(workers)).codes()
+    return GraphBuilder(descriptor, pixels, None, threads.resolve(workers)).codes()
 
 
 def histogram(
@@ -113,10 +113,10 @@ def histogram(
         return spread.rechunk(pixels.chunks)
 
     if mask is not None:
-        mask = beside_pixels("mask", graphs.lazy(mask, partial(inputs.as_mask, "mask")))
-    builder = graphs.GraphBuilder(descriptor, pixels, mask, threads.resolve(workers))
+        mask = beside_pixels("mask", lazy(mask, partial(inputs.as_mask, "mask")))
+    builder = GraphBuilder(descriptor, pixels, mask, threads.resolve(workers))
     if labels is not None:
-        plane = graphs.lazy(labels, inputs.as_labels)
+        plane = lazy(labels, inputs.as_labels)
         labels = beside_pixels("labels", plane)
         n_labels = max(int(plane.max().compute()) + 1, 0)
         if not n_labels:
@@ -124,7 +124,7 @@ def histogram(
         return builder.label_histograms(norm, labels, n_labels)
     if grid is None and window is None:
         return builder.whole_histograms(norm)
-    return regions.region_histograms(builder, down, across, norm)
+    return lazy_regions(builder, down, across, norm)
 
 
 def read_image(path: FilePath, *, channel_axis: int | None = None, level: int = 0) -> da.Array:
@@ -153,7 +153,7 @@ def read_image(path: FilePath, *, channel_axis: int | None = None, level: int = 
     >>> lc.dask.read_image("slide.tif").numblocks
     (2, 3)
     """
-    return files.read_image(os.path.abspath(path), channel_axis, level)
+    return lazy_image(os.path.abspath(path), channel_axis, level)
 
 
 def extract(
@@ -199,13 +199,13 @@ def extract(
     (3, 10)
     """
     settings = Settings(grid, None, None, norm, channel_axis, level)
-    return files.extract(descriptor, settings, paths, masks, errors, threads.resolve(workers))
+    return lazy_features(descriptor, settings, paths, masks, errors, threads.resolve(workers))
 
 
 def _stack(descriptor: Descriptor, array: Any, channel_axis: int | None) -> da.Array:
     """Check all that the shape and the dtype show, and put the rows and columns last."""
     plan = plan_of(descriptor)
-    pixels = graphs.lazy(array)
+    pixels = lazy(array)
     dtype = inputs.numbers("image", np.empty(0, pixels.dtype)).dtype
     axis = inputs.check_shape(pixels.shape, channel_axis)
     pixels = pixels if axis is None else da.moveaxis(pixels, axis, -3)

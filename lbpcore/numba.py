@@ -15,8 +15,7 @@ from lbpcore._util.extras import needing
 with needing("numba"):
     import numba
 
-from lbpcore._descriptors import stored
-from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors import Descriptor, to_json
 from lbpcore._native import plans
 from lbpcore._native.handles import NativePlan
 from lbpcore._numba import pool
@@ -88,7 +87,7 @@ def plan(descriptor: Descriptor, threads: int | None = None) -> Array:
     10
     """
     made = plans.of_descriptor(descriptor)
-    return _as_words(made, stored.to_json(descriptor).encode(), threads)
+    return _as_words(made, to_json(descriptor).encode(), threads)
 
 
 def dropin_plan(P: int, R: float, method: str = "default", threads: int | None = None) -> Array:
@@ -116,7 +115,7 @@ def dropin_plan(P: int, R: float, method: str = "default", threads: int | None =
     2
     """
     made = plans.of_dropin(P, R, method)
-    return _as_words(made, stored.to_json([int(P), float(R), method]).encode(), threads)
+    return _as_words(made, to_json([int(P), float(R), method]).encode(), threads)
 
 
 def load_model(path: FilePath, threads: int | None = None) -> Array:

@@ -14,13 +14,18 @@ with needing("plot"):
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
-from lbpcore._descriptors import mappings
-from lbpcore._descriptors.banks import BankDescriptor
-from lbpcore._descriptors.base import Descriptor, check_descriptor
-from lbpcore._descriptors.lbp import LBP
-from lbpcore._descriptors.lbptop import LBPTOP
-from lbpcore._descriptors.ltp import LTPHalf
-from lbpcore._descriptors.prefiltered import Prefiltered
+from lbpcore._descriptors import (
+    LBP,
+    LBPTOP,
+    BankDescriptor,
+    Descriptor,
+    LTPHalf,
+    Prefiltered,
+    check_descriptor,
+    example_patterns,
+    histograms_of,
+    n_axes_of,
+)
 from lbpcore._maps.backdrops import LONGEST_SIDE, read_backdrop
 from lbpcore._maps.colours import class_colours
 from lbpcore._readers.images import ReadOptions
@@ -63,10 +68,12 @@ def overview(descriptor: Descriptor, image: ArrayLike) -> Figure:
     >>> len(lc.plot.overview(lc.LTP(), np.eye(20, dtype=np.uint8)).subfigs)
     2
     """
-    parts = check_descriptor("descriptor", descriptor)._side_by_side()
+    parts = histograms_of(check_descriptor("descriptor", descriptor))
     pixels = inputs.as_image(image)
-    if pixels.ndim != descriptor._n_axes:
-        raise ValueError(f"image must be {descriptor._n_axes}-D, but its shape is {pixels.shape}")
+    if pixels.ndim != n_axes_of(descriptor):
+        raise ValueError(
+            f"image must be {n_axes_of(descriptor)}-D, but its shape is {pixels.shape}"
+        )
     shown = pixels if pixels.ndim == 2 else pixels[len(pixels) // 2]
     results = [(_codes(part, shown), part.histogram(pixels, norm="l1")) for part in parts]
     figure = plt.figure(figsize=(13, 3.4 * len(parts)), layout="constrained")
@@ -126,7 +133,7 @@ def _draw_patterns(axes: Axes, descriptor: LBP | LTPHalf, codes: Array) -> None:
     strip.set(aspect="equal", anchor="N")
     strip.set_axis_off()
     P = descriptor.P
-    examples = mappings.examples(P, descriptor.mapping)
+    examples = example_patterns(P, descriptor.mapping)
     down, across = circle_offsets(P, (0.32, 0.32)).T
     dot_area = ((70 if P <= 8 else 50) / max(len(codes), 10)) ** 2
     for place, pattern in enumerate(examples[code] for code in codes):

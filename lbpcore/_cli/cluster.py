@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
-from lbpcore._scheduling.workers import Schedule
+from lbpcore._scheduling import Schedule
 from lbpcore._util.extras import needing
 
 

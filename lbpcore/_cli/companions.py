@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from argparse import Namespace
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -9,6 +10,10 @@ from lbpcore._cli import names
 from lbpcore._readers.errors import BadSource
 
 _OPTIONS = {"mask": "--mask-suffix", "label": "--label-suffix"}
+
+
+class NoCompanion(BadSource):
+    """An image has no mask or label file."""
 
 
 class Companions:
@@ -19,6 +24,7 @@ class Companions:
     role : {"mask", "label"}
     folder : str or None
         They lie under it as the images lie under theirs. With None, each is beside its image.
+        A file in its place serves every image.
     suffix : str or None
         It follows the image's name, before the extension.
     searched : list of str
@@ -30,6 +36,10 @@ class Companions:
     ) -> None:
         if folder and suffix and folder in searched and os.path.isfile(folder):
             folder = None
+        self.file = None
+        if folder is not None and os.path.isfile(folder) and not suffix:
+            self.file = os.path.realpath(folder)
+            folder = None
         if folder is not None and not os.path.isdir(folder):
             raise NotADirectoryError(f"{folder} is not a folder")
         if suffix == "":
@@ -40,6 +50,11 @@ class Companions:
         self._listing = lru_cache(64)(_listing)
         self._real_path = lru_cache(64)(os.path.realpath)
 
+    @property
+    def is_beside(self) -> bool:
+        """Whether each lies beside its image."""
+        return self.folder is None and self.file is None
+
     def is_one(self, name: str) -> bool:
         """Tell whether a file has the suffix, and so is not an image."""
         return bool(self.suffix) and (
@@ -48,6 +63,8 @@ class Companions:
 
     def find(self, path: str, relative: str) -> str | Exception:
         """Return an image's file, or why it has none. `relative` is its path under its folder."""
+        if self.file is not None:
+            return self.file
         own_folder, own_name = os.path.split(path)
         folder = own_folder
         if self.folder is not None:
@@ -77,7 +94,9 @@ class Companions:
             return found[0]
         if found:
             return BadSource(f"its {self.role} file is ambiguous: {' or '.join(found)} in {folder}")
-        return BadSource(f"it has no {self.role} file: {os.path.join(folder, wanted)}.* is missing")
+        return NoCompanion(
+            f"it has no {self.role} file: {os.path.join(folder, wanted)}.* is missing"
+        )
 
 
 def _listing(folder: str) -> dict[str, list[str]]:
@@ -90,4 +109,15 @@ def by_stem(files: Iterable[str]) -> dict[str, list[str]]:
     for name in sorted(filter(names.is_image, files)):
         found.setdefault(names.stem(name), []).append(name)
         found.setdefault(name, []).append(name)
+    return found
+
+
+def companions_of(arguments: Namespace, paths: list[str]) -> dict[str, Companions]:
+    """Return the masks and the labels that a command line asks for, by role."""
+    found = {}
+    for role in "mask", "label":
+        folder = getattr(arguments, f"{role}s", None)
+        suffix = getattr(arguments, f"{role}_suffix", None)
+        if folder is not None or suffix is not None:
+            found[role] = Companions(role, folder, suffix, paths)
     return found

@@ -12,7 +12,7 @@ import numpy as np
 from lbpcore._cli import options
 from lbpcore._cli.messages import printable
 from lbpcore._cli.training import DEFAULT_DESCRIPTOR
-from lbpcore._descriptors.naming import named
+from lbpcore._descriptors import named
 from lbpcore._kernels import dispatch
 from lbpcore._readers.reading import read_image
 from lbpcore._util.types import Array

@@ -7,12 +7,12 @@ from typing import Any
 
 from lbpcore._cli import options, runs, settings
 from lbpcore._cli.cluster import connected
-from lbpcore._cli.folders import Search, read_list
+from lbpcore._cli.folders import Search
+from lbpcore._cli.lists import read_list
 from lbpcore._cli.messages import say
-from lbpcore._descriptors.fitting import needs_fitting
-from lbpcore._extraction.describing import Describer, Settings
-from lbpcore._feature_files import formats
-from lbpcore._feature_files.writing import write_features
+from lbpcore._descriptors import needs_fitting
+from lbpcore._extraction import Describer, Settings
+from lbpcore._feature_files import FEATURE_SUFFIXES, write_features
 
 
 def register(commands: Any) -> None:
@@ -22,6 +22,7 @@ def register(commands: Any) -> None:
     add("paths", nargs="*", metavar="PATH", help="image files, or folders and archives to search")
     add("--list", metavar="FILE", help="a text file with more paths, one to a line")
     add("-o", "--output", required=True, metavar="FILE", help="an .npz, .csv or .parquet file")
+    options.add_include(parser)
     options.add_descriptor(parser)
     add(
         "--fit",
@@ -49,7 +50,7 @@ def extract(arguments: Namespace) -> int:
             "features that compare with an earlier run's, give -d that run's feature or model file"
         )
     inputs = arguments.descriptor, arguments.list
-    runs.check_output(arguments.output, formats.SUFFIXES, inputs)
+    runs.check_output(arguments.output, FEATURE_SUFFIXES, inputs)
     listed = read_list(arguments.list) if arguments.list else ()
     run = runs.FileRun(Search(arguments.paths, arguments, listed, archives=True), arguments)
     with connected(arguments.scheduler, run.schedule) as schedule:
@@ -70,7 +71,7 @@ def _check_failures(run: runs.FileRun, output: str) -> None:
     """Refuse a result of few files, and keep an older one if most may be in damaged archives."""
     run.check_most_are_good()
     n_good = run.n_sources - run.n_failed
-    if os.path.exists(output) and run.search.n_lost() > n_good:
+    if os.path.exists(output) and run.search.archives.n_lost() > n_good:
         raise FileExistsError(
             f"most of the images may be lost in a damaged archive, so {output} stays as it is. "
             "To get the rest, move it away and run the same command"

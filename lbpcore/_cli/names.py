@@ -1,11 +1,12 @@
 """Telling images from other files by their names, and holding millions of paths."""
 
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
 from lbpcore._readers.suffixes import SUFFIXES
-from lbpcore._sources.drawing import PlainColumn
+from lbpcore._sources import PlainColumn
 
 # Archivers and file servers leave these folders beside the pictures.
 _HIDDEN_FOLDERS = "__MACOSX", "@eaDir"
@@ -24,8 +25,15 @@ def is_image(name: str) -> bool:
 
 
 def stem(name: str) -> str:
-    """Return a file's name without its extension."""
+    """Return a file's name without its extension, if that is an image's."""
+    if not is_image(name):
+        return name
     return name.rsplit(".", 2 if name.lower().endswith(_DOUBLE_SUFFIXES) else 1)[0]
+
+
+def composed(name: str) -> str:
+    """Spell a name in Unicode's composed form. macOS may store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name)
 
 
 class PathList(PlainColumn):

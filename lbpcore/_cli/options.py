@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
-from lbpcore._descriptors import notation
+from lbpcore._descriptors import list_notations
 from lbpcore._readers.images import MAX_PIXELS
 from lbpcore._walk import NORMS
 
@@ -68,17 +68,30 @@ def add_folder(parser: ArgumentParser) -> None:
     parser.add_argument(
         "folder", metavar="FOLDER", help="holds a subfolder of images for each class"
     )
+    add_include(parser)
 
 
 def add_paths(parser: ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help="image files, or folders to search"
     )
+    add_include(parser)
+
+
+def add_include(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--include",
+        action="append",
+        metavar="PATTERN",
+        help="search for just the names that match, such as '*.jpg', whatever their extension",
+    )
 
 
 def add_masks(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--masks", metavar="FOLDER", help="a mask for each image, under the same folders and name"
+        "--masks",
+        metavar="PATH",
+        help="one mask for all, or a folder with each image's under the same folders and name",
     )
     parser.add_argument(
         "--mask-suffix",
@@ -114,7 +127,7 @@ def add_level(parser: ArgumentParser) -> None:
 def add_descriptor(parser: ArgumentParser, default: str = DEFAULT_DESCRIPTOR) -> None:
     """Add -d, and its notation to the help. The value is None unless the user gives one."""
     parser.add_argument("-d", "--descriptor", help=f"see below (default: {default})")
-    forms = [*notation.describe(), ("FILE", "the one in a bank, model or feature file")]
+    forms = [*list_notations(), ("FILE", "the one in a bank, model or feature file")]
     lines = (f"  {example:19}{meaning}" for example, meaning in forms)
     ending = "Values can be left out from the end, and others go by name: lbp:8,1,border=reflect"
     parser.epilog = "\n".join(["descriptors:", *lines, ending])

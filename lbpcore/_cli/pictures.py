@@ -8,12 +8,10 @@ from typing import Any
 from lbpcore._cli import options, runs
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
-from lbpcore._descriptors.bsif import BSIF
-from lbpcore._descriptors.ica import check_training_image
-from lbpcore._descriptors.naming import named
+from lbpcore._descriptors import BSIF, check_training_image, named
 from lbpcore._readers.images import ReadOptions
 from lbpcore._readers.opening import open_file
-from lbpcore._sources.batch import blamed
+from lbpcore._sources import blamed
 from lbpcore._storage import archives
 from lbpcore._util import inputs
 from lbpcore._util.errors import BadInput

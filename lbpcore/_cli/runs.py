@@ -13,15 +13,18 @@ import numpy as np
 
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
-from lbpcore._extraction.describing import Describer
-from lbpcore._extraction.rows import Rows, concatenate, join_as_source
-from lbpcore._extraction.streaming import DescribeBatch, LargeSource, describe
+from lbpcore._extraction import (
+    DescribeBatch,
+    Describer,
+    LargeSource,
+    Rows,
+    concatenate,
+    describe,
+    join_as_source,
+)
 from lbpcore._readers.images import ReadOptions
-from lbpcore._scheduling.budgets import Budget
-from lbpcore._scheduling.queue import ordered_map
-from lbpcore._scheduling.workers import Schedule
-from lbpcore._sources.batch import Batch, Failure
-from lbpcore._sources.pages import OpenSource
+from lbpcore._scheduling import Budget, Schedule, ordered_map
+from lbpcore._sources import Batch, Failure, OpenSource
 from lbpcore._storage import outputs
 from lbpcore._util import machine
 from lbpcore._util.types import Array
@@ -124,7 +127,7 @@ class FileRun:
             return budget.each_source(batch, open_source, converted)
 
         on_threads = self.schedule._replace(may_use_processes=False)
-        with closing(ordered_map(read, self.sources, on_threads, pixel_cost=1)) as results:
+        with closing(ordered_map(read, self.sources, on_threads)) as results:
             for _, result in results:
                 if isinstance(result, Failure):
                     self.leave_out(result.error)

@@ -4,9 +4,8 @@ from argparse import Namespace
 from typing import Any
 
 from lbpcore._cli.options import DEFAULT_DESCRIPTOR
-from lbpcore._descriptors import stored
-from lbpcore._descriptors.naming import Named, named
-from lbpcore._feature_files.reading import load_features
+from lbpcore._descriptors import Named, from_json, named
+from lbpcore._feature_files import load_features
 from lbpcore._storage import archives
 
 
@@ -44,5 +43,5 @@ def _settings_of_file(found: Named) -> dict[str, Any]:
             settings = table.settings
     else:
         with archives.reading(found.source, "a model") as file:
-            settings = stored.from_json(archives.read(file, "model")["settings"])["features"]
+            settings = from_json(archives.read(file, "model")["settings"])["features"]
     return {name: settings[name] for name in ("grid", "norm", "channel_axis") if name in settings}

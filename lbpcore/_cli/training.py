@@ -9,8 +9,8 @@ import numpy as np
 from lbpcore._cli import options, runs, settings
 from lbpcore._cli.folders import find_classes
 from lbpcore._cli.messages import say
-from lbpcore._extraction.rows import Rows
-from lbpcore._matching.distances import METRICS
+from lbpcore._extraction import Rows
+from lbpcore._matching import PAIRWISE_METRICS
 from lbpcore._util.types import Array
 
 if TYPE_CHECKING:  # they import scikit-learn, which would slow down every other command
@@ -40,7 +40,7 @@ def register(commands: Any) -> None:
     add("--confusion", metavar="FILE", help="draw the cross-validation's confusion matrix")
     add(
         "--metric",
-        choices=(*METRICS, "mahalanobis"),
+        choices=(*PAIRWISE_METRICS, "mahalanobis"),
         help="default: chi2 or mahalanobis, whichever cross-validates better",
     )
     add(

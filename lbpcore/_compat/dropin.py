@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._descriptors import mappings
+from lbpcore._descriptors import mapper_for
 from lbpcore._regions import store
 from lbpcore._util import checks, inputs, threads
 from lbpcore._util.public import public
@@ -78,13 +78,13 @@ def local_binary_pattern(
     pixels = inputs.numbers("image", image)
     if pixels.ndim != 2 or pixels.size == 0:
         raise ValueError(f"image must be 2-D and not empty, but its shape is {pixels.shape}")
-    plan = make_plan(P, R, method, *pixels.shape)
+    plan = dropin_plan(P, R, method, *pixels.shape)
     if pixels.dtype.kind == "f":
         warnings.warn(_FLOAT_WARNING, stacklevel=2)
     return store(plan, pixels, _FLOAT64, None, threads.resolve(workers))
 
 
-def make_plan(P: Any, R: Any, method: Any, height: int, width: int) -> Plan:
+def dropin_plan(P: Any, R: Any, method: Any, height: int, width: int) -> Plan:
     """Check the drop-in's arguments, and return its plan for images up to this size."""
     points = P if type(P) is int else _as_float("P", P)
     radius = _as_float("R", R)
@@ -122,7 +122,7 @@ def _plan(P: int, R: float, method: str, height: int, width: int) -> Plan:
     if chosen.mapping == "u2" and P > 128:
         mapper = Mapper(P, 1 << 32, "u2", _overflowed_u2(P))
     else:
-        mapper = mappings.mapper(P, chosen.mapping)
+        mapper = mapper_for(P, chosen.mapping)
     return Plan([[Pattern(offsets, window, mapper, skimage=True)]], is_strict=False)
 
 

@@ -13,7 +13,7 @@ from dask.highlevelgraph import HighLevelGraph
 
 from lbpcore._dask import mosaics, tasks
 from lbpcore._dask.tasks import ChunkWork
-from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors import Descriptor, code_dtype_of, plan_of
 from lbpcore._regions import Division, area_of_windows, kinds_to_take, result_dtype, span
 from lbpcore._util import threads
 from lbpcore._util.types import Area, Array
@@ -69,7 +69,7 @@ class GraphBuilder:
         self, descriptor: Descriptor, pixels: da.Array, mask: da.Array | None, workers: int
     ) -> None:
         self.descriptor = descriptor
-        self.plan = descriptor._plan
+        self.plan = plan_of(descriptor)
         self.pixels = pixels
         self.mask = mask
         self.workers = workers
@@ -188,7 +188,7 @@ class GraphBuilder:
                 work = partial(self._work(chunk).codes, (*rows[row], *cols[col]))
                 self._add("codes", (*stack, y, x), work, *self._image_and_mask(chunk), means)
         chunks = [tuple(stop - start for start, stop in along.values()) for along in (rows, cols)]
-        return self._array("codes", tuple(chunks), self.descriptor._code_dtype)
+        return self._array("codes", tuple(chunks), code_dtype_of(self.descriptor))
 
     def whole_histograms(self, norm: str | None) -> da.Array:
         finish = partial(tasks.normalised_sum, self.descriptor, norm)

@@ -11,7 +11,7 @@ from lbpcore._dask.graphs import GraphBuilder
 from lbpcore._regions import Cells, Division, result_dtype, sum_ranges
 
 
-def region_histograms(
+def lazy_regions(
     builder: GraphBuilder, down: Division, across: Division, norm: str | None
 ) -> da.Array:
     """Give a lazy histogram for each cell of a grid, or for each window."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from lbpcore import _regions as regions
 from lbpcore._dask.mosaics import ChunkBlocks
-from lbpcore._descriptors.base import Descriptor, code_dtype_of, plan_of
+from lbpcore._descriptors import Descriptor, code_dtype_of, plan_of
 from lbpcore._regions import Counter, LabelledArea
 from lbpcore._util.types import Area, Array
 from lbpcore._walk import means_of

@@ -167,9 +167,7 @@ class BaseDescriptor(Value):
         n_threads = threads.resolve(workers)
         if not Fitter(self).is_needed:
             return self
-        from lbpcore._extraction.fitting import (
-            fit_descriptor,  # That layer knows every kind of source.
-        )
+        from lbpcore._extraction import fit_descriptor  # That layer knows every kind of source.
 
         return fit_descriptor(self, images, channel_axis, n_threads)
 
@@ -309,6 +307,21 @@ def plan_of(descriptor: Descriptor) -> Plan:
     if check_descriptor("descriptor", descriptor)._n_axes != 2:
         raise ValueError("LBPTOP describes whole volumes in memory, and gives only histograms")
     return descriptor._plan
+
+
+def counting_plan_of(descriptor: Descriptor) -> Plan:
+    """Give the plan of a descriptor of 2-D images, or raise whatever stops it from counting."""
+    return descriptor._counting_plan
+
+
+def n_axes_of(descriptor: Descriptor) -> int:
+    """Count the axes of one image that a descriptor takes: 2, or 3 for a volume."""
+    return descriptor._n_axes
+
+
+def histograms_of(descriptor: Descriptor) -> list[Descriptor]:
+    """List the descriptors whose histograms lie side by side in this one's."""
+    return descriptor._side_by_side()
 
 
 def code_dtype_of(descriptor: Descriptor) -> DType:

@@ -79,5 +79,5 @@ class Mapped(Circular):
 
     def _pattern(self, threshold: float = 0, side: str = "above") -> Pattern:
         """Make the operator that sets a bit for each sample this far to one side of the centre."""
-        mapper = mappings.mapper(self.P, self.mapping)
+        mapper = mappings.mapper_for(self.P, self.mapping)
         return Pattern(self._offsets(), self._window(), mapper, threshold=threshold, side=side)

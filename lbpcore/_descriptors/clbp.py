@@ -64,7 +64,9 @@ class CLBP(UsesMeans, Mapped):
 
     def _outputs(self) -> list[list[Operator]]:
         window = self._window()
-        patterns = SignAndMagnitude(self._offsets(), window, mappings.mapper(self.P, self.mapping))
+        patterns = SignAndMagnitude(
+            self._offsets(), window, mappings.mapper_for(self.P, self.mapping)
+        )
         return self._output_of(patterns, AboveMean(Centre(window)))
 
     def _names(self) -> Iterable[str]:

@@ -99,7 +99,7 @@ Descriptor.register(LBPTOP)
 def _shared_plan(top: LBPTOP) -> VolumePlan:
     """Make a plan for each of the three planes, which equal descriptors share."""
     check_bins(top.n_bins // 3)
-    mapper = mappings.mapper(top.P, top.mapping)
+    mapper = mappings.mapper_for(top.P, top.mapping)
     plans = []
     for _, rows, cols in DIRECTIONS:
         radii = top.radii[rows], top.radii[cols]

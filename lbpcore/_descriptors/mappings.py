@@ -69,7 +69,7 @@ def _named_table(P: int, name: str) -> Array:
     return codes
 
 
-def mapper(P: int, mapping: Mapping) -> Mapper:
+def mapper_for(P: int, mapping: Mapping) -> Mapper:
     """Make the engine's form of a mapping. It uses a formula where that beats a table."""
     formulas = ("raw", "riu2", "u2") if P <= MAX_TABLE_POINTS else ("raw", "riu2", "u2", "ror")
     if isinstance(mapping, str) and mapping in formulas:
@@ -77,7 +77,7 @@ def mapper(P: int, mapping: Mapping) -> Mapper:
     return Mapper(P, n_codes(P, mapping), "raw", table(P, mapping))
 
 
-def examples(P: int, mapping: Mapping) -> list[int | None]:
+def example_patterns(P: int, mapping: Mapping) -> list[int | None]:
     """Give the smallest pattern with each code, or None for "non-uniform" and unused codes."""
     if isinstance(mapping, str) and mapping == "raw":
         return list(range(1 << P))
@@ -98,4 +98,6 @@ def names(P: int, mapping: Mapping) -> list[str]:
         return [f"label{code}" for code in range(n_codes(P, mapping))]
     if mapping == "riu2":
         return [*(f"ones{ones}" for ones in range(P + 1)), "nonuniform"]
-    return ["nonuniform" if bits is None else f"{bits:0{P}b}" for bits in examples(P, mapping)]
+    return [
+        "nonuniform" if bits is None else f"{bits:0{P}b}" for bits in example_patterns(P, mapping)
+    ]

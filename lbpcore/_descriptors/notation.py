@@ -28,7 +28,7 @@ def is_notation(text: str) -> bool:
     return start.strip().lower() in _families(Descriptor)
 
 
-def describe() -> list[tuple[str, str]]:
+def list_notations() -> list[tuple[str, str]]:
     """List an example of each form of the notation, with its meaning."""
     lines = []
     for prefix, base in (("", Descriptor), ("A@", Prefilter)):

@@ -130,3 +130,8 @@ class VAR(Binned, Circular):
 @lru_cache(maxsize=32)
 def _shared_values_plan(var: VAR) -> Plan:
     return Plan([[var._value_operator()]])
+
+
+def values_plan_of(descriptor: VAR) -> Plan:
+    """Give the plan of `VAR.values`, which needs no cuts."""
+    return descriptor._values_plan

@@ -1,13 +1,20 @@
 """From an open source to its rows of features."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._descriptors.base import Descriptor, check_can_count, check_descriptor
+from lbpcore._descriptors import (
+    Descriptor,
+    check_can_count,
+    check_descriptor,
+    counting_plan_of,
+    n_axes_of,
+)
 from lbpcore._extraction.rows import Rows, rows_of_one_source
 from lbpcore._readers.errors import SOURCE_ERRORS, BadSource
 from lbpcore._readers.images import MAX_PIXELS, ReadOptions
@@ -26,13 +33,13 @@ from lbpcore._regions import (
     renumbered,
     result_dtype,
 )
-from lbpcore._sources.batch import Source
-from lbpcore._sources.pages import OpenSource, Page
+from lbpcore._scheduling import map_pages
+from lbpcore._sources import OpenSource, Page, Source
 from lbpcore._util import checks, inputs, machine
 from lbpcore._util.types import Array
 from lbpcore._walk import Plan, count_listed
 
-_VOXEL_COST = 3.0  # This is a rough figure, in nanoseconds.
+_PAGE_BYTES = 1 << 22
 
 
 class Settings(NamedTuple):
@@ -70,7 +77,7 @@ class Describer:
         self.descriptor = check_descriptor("descriptor", descriptor)
         self.dtype = np.dtype(result_dtype(settings.norm))
         self.has_labels = has_labels
-        n_axes = descriptor._n_axes
+        n_axes = n_axes_of(descriptor)
         self.settings = _checked(settings, has_labels, n_axes)
         self.options = ReadOptions(settings.channel_axis, self.settings.level, max_pixels, n_axes)
         self.width = math.prod(self.settings.grid or ()) * descriptor.n_bins
@@ -78,7 +85,7 @@ class Describer:
     @property
     def plan(self) -> Plan:
         """The plan of a descriptor that takes 2-D images."""
-        return self.descriptor._counting_plan
+        return counting_plan_of(self.descriptor)
 
     @property
     def has_channels(self) -> bool:
@@ -89,12 +96,6 @@ class Describer:
     def takes_volumes(self) -> bool:
         """Whether the descriptor reads a stack as one volume."""
         return self.options.n_axes == 3
-
-    @property
-    def pixel_cost(self) -> float:
-        """Roughly the nanoseconds that a pixel takes to describe."""
-        cost = _VOXEL_COST if self.takes_volumes else self.plan.cost
-        return cost * (3 if self.has_channels else 1)
 
     def check_ready(self) -> None:
         """Raise what is wrong with the descriptor, so that no source is blamed for it."""
@@ -175,14 +176,22 @@ class Describer:
         if self.takes_volumes:
             yield from self._rows_of_volumes(opened, workers)
             return
-        for index, page in enumerate(opened.pages()):
-            number = index if opened.image.stack else None
-            if self.has_labels:
-                yield from self._rows_of_labels(page, number, workers)
-            elif self.settings.window:
-                yield from self._rows_of_windows(page, number, workers)
-            else:
-                yield rows_of_one_source(self.row_of(page, workers), number)
+        rows_of_page = partial(self._rows_of_page, opened)
+        # A thread holds all of its page's rows. A larger page keeps every thread busy by itself.
+        if opened.is_large or self.n_bytes(opened) > opened.n_pages * _PAGE_BYTES:
+            for index in range(opened.n_pages):
+                yield from rows_of_page(index, workers)
+        else:
+            yield from map_pages(rows_of_page, opened.n_pages, workers)
+
+    def _rows_of_page(self, opened: OpenSource, index: int, workers: int) -> Iterable[Rows]:
+        page = opened.page(index)
+        number = index if opened.image.stack else None
+        if self.has_labels:
+            return self._rows_of_labels(page, number, workers)
+        if self.settings.window:
+            return self._rows_of_windows(page, number, workers)
+        return [rows_of_one_source(self.row_of(page, workers), number)]
 
     def row_of(self, page: Page, workers: int) -> Array:
         """Describe a page that has no windows or labels, as a matrix of one row."""

@@ -6,18 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from lbpcore._descriptors.base import Descriptor
-from lbpcore._descriptors.fitting import Fitter
+from lbpcore._descriptors import Descriptor, Fitter
 from lbpcore._extraction.describing import Describer, Settings
-from lbpcore._scheduling.budgets import Budget
-from lbpcore._scheduling.queue import Deferred, ordered_map
-from lbpcore._scheduling.workers import Schedule
-from lbpcore._sources.batch import Batch
-from lbpcore._sources.drawing import Sources, is_one_source
-from lbpcore._sources.pages import OpenSource, Page
+from lbpcore._scheduling import Budget, Deferred, Schedule, ordered_map
+from lbpcore._sources import Batch, Failure, OpenSource, Page, Sources, is_one_source
 from lbpcore._util import inputs
-
-_PIXEL_COST = 5.0  # This is a rough figure, in nanoseconds.
 
 
 def fit_descriptor(descriptor: Any, images: Any, channel_axis: int | None, workers: Any) -> Any:
@@ -25,10 +18,10 @@ def fit_descriptor(descriptor: Any, images: Any, channel_axis: int | None, worke
     sources = [images] if is_one_source(images) else inputs.training_set(images)
     describer = Describer(descriptor, Settings(channel_axis=channel_axis))
     given = Sources(sources, channel_axis=channel_axis)
-    return fit(describer, given, Schedule.checked(workers), in_a_model=False)
+    return fit_on_sources(describer, given, Schedule.checked(workers), in_a_model=False)
 
 
-def fit(
+def fit_on_sources(
     describer: Describer,
     sources: Sources,
     schedule: Schedule,
@@ -44,21 +37,21 @@ def fit(
     # The first good source sets the kind of pixel, so no other may overtake it.
     first_error = None
     while fitter.dtype is None and (batch := sources.draw(1)):
-        for failure in work(batch, Budget(_PIXEL_COST, threads=schedule.workers)):
-            if not skips_bad:
-                raise failure.error
-            first_error = first_error or failure.error
+        for result in Budget(threads=schedule.workers).spend(work, batch):
+            if isinstance(result, Failure) and not skips_bad:
+                raise result.error
+            first_error = first_error or (result and result.error)
     if fitter.dtype is None and first_error:
         raise ValueError(f"no image could be used: {first_error}")
 
     if not fitter.is_complete:
         # Only our own workers are sure to get a copy of the fitter for each batch.
         own_workers = schedule._replace(executor=None)
-        with closing(ordered_map(work, sources, own_workers, _PIXEL_COST)) as results:
+        with closing(ordered_map(work, sources, own_workers)) as results:
             for _, result in results:
                 if isinstance(result, Fitter):
                     fitter.merge(result)
-                elif not skips_bad:
+                elif isinstance(result, Failure) and not skips_bad:
                     raise result.error
     fitted: Descriptor = fitter.result()
     return fitted
@@ -86,7 +79,7 @@ class _FitBatch:
         if self.is_copy:
             yield self.fitter
 
-    def _add(self, budget: Budget, opened: OpenSource, number: int) -> Iterator[Deferred]:
+    def _add(self, budget: Budget, opened: OpenSource, number: int) -> Iterator[Deferred | None]:
         if budget.defers(opened):
             yield Deferred(number)
             return
@@ -95,3 +88,4 @@ class _FitBatch:
         is_read_whole = not (image.chunks or image.has_separate_pages or opened.mask)
         for page in [Page(image.read())] if is_read_whole else opened.pages():
             self.fitter.add(page.blocks(), workers)
+        yield None  # It is done, and has no result of its own.

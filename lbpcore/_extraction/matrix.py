@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors.base import Descriptor
+from lbpcore._descriptors import Descriptor
 from lbpcore._extraction.describing import Describer, Settings
 from lbpcore._extraction.rows import Rows
 from lbpcore._extraction.streaming import DescribeBatch, describe
-from lbpcore._scheduling.workers import Schedule
-from lbpcore._sources.batch import Failure
-from lbpcore._sources.drawing import Sources
+from lbpcore._scheduling import Schedule
+from lbpcore._sources import Failure, Sources
 from lbpcore._util import checks, machine
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike, DType

@@ -12,19 +12,23 @@ import numpy as np
 from lbpcore._extraction.describing import Describer
 from lbpcore._extraction.rows import Rows, concatenate, join_as_source
 from lbpcore._readers.errors import SOURCE_ERRORS, BadSource
-from lbpcore._scheduling.budgets import Budget
-from lbpcore._scheduling.queue import Deferred, Reuse, ordered_map
-from lbpcore._scheduling.workers import Schedule
-from lbpcore._sources import fingerprints
-from lbpcore._sources.batch import Batch, Failure, Source, blamed
-from lbpcore._sources.drawing import Sources
-from lbpcore._sources.pages import OpenSource
+from lbpcore._scheduling import Budget, Deferred, Reuse, Schedule, ordered_map
+from lbpcore._sources import (
+    NO_FINGERPRINT,
+    Batch,
+    Failure,
+    OpenSource,
+    Source,
+    Sources,
+    blamed,
+    fingerprint,
+)
 from lbpcore._util.types import Array
 
 _HELD_PIXELS = 1 << 19  # This many may wait, decoded, to be counted together.
+_PART_BYTES = 1 << 20
 _STACKED_PIXELS = 1 << 15  # A larger array takes longer to copy than to open.
 _ONE_ROW = np.ones(1, np.int64)
-_SIZE = attrgetter("size")
 _N_AXES = attrgetter("ndim")
 
 
@@ -81,9 +85,7 @@ def describe(
     width = describer.width
     if not describer.has_channels:
         n_channels = 1
-    row_bytes = width * describer.dtype.itemsize * (n_channels or 3)
-    results = ordered_map(work, sources, schedule, describer.pixel_cost, row_bytes, reuse)
-    with closing(results):
+    with closing(ordered_map(work, sources, schedule, reuse)) as results:
         for batch, result in results:
             if isinstance(result, Failure | LargeSource):
                 yield result
@@ -109,22 +111,41 @@ class _Describing:
         self.describer = describer = work.describer
         self.batch = batch
         self.budget = budget
-        self.fingerprints: list[bytes] = []
+        self.fingerprints = [NO_FINGERPRINT] * len(batch)
         has_regions = describer.has_labels or describer.settings.window
         self.has_no_regions = not (has_regions or describer.takes_volumes)
-        self.usual_channels = 3 if describer.has_channels else 1
-        self.row_bytes = self.usual_channels * describer.width * describer.dtype.itemsize
+        usual_channels = 3 if describer.has_channels else 1
+        self.row_bytes = usual_channels * describer.width * describer.dtype.itemsize
 
     def results(self) -> Iterator[Any]:
         """Yield the results for as many sources as the budget allows."""
-        images, masks = self._plain_arrays()
-        if images is None:
-            results = self.budget.each_source(self.batch, self._open, self._route)
-            return self._count_small_images_together(results)
-        n_values = images.size if isinstance(images, np.ndarray) else sum(map(_SIZE, images))
-        self.budget.spend_on_arrays(len(images), n_values // self.usual_channels)
-        self.budget.n_bytes += len(images) * self.row_bytes
-        return self._count_together(images, self.batch.first, masks)
+        budget = self.budget
+        for batch in self._parts():
+            images, masks = self._plain_arrays(batch)
+            if images is None:
+                results = budget.each_source(batch, self._open, self._route)
+                yield from self._count_small_images_together(results)
+            else:
+                budget.n_sources += len(batch)
+                budget.n_bytes += len(batch) * self.row_bytes
+                yield from self._count_together(images, batch.first, masks)
+            if budget.is_spent:
+                return
+
+    def _parts(self) -> Iterator[Batch]:
+        """Cut a batch of arrays into parts that are quick, since counting one cannot be stopped."""
+        batch = self.batch
+        if not isinstance(batch.images[0], np.ndarray):
+            yield batch
+            return
+        longest = max(1, int(min(self.budget.max_bytes / self.row_bytes, len(batch))))
+        ends = batch.sizes().cumsum()
+        start = 0
+        while start < len(batch):
+            stop = int(ends.searchsorted(ends[start] + _PART_BYTES))
+            stop = min(stop, start + longest)
+            yield batch.part(start, stop)
+            start = stop
 
     def identify(self, rows: Rows) -> None:
         """Fill in the names of the sources, and their fingerprints, if those are wanted."""
@@ -132,15 +153,13 @@ class _Describing:
             rows.names = list(map(self.batch.name, (rows.numbers - self.batch.first).tolist()))
         if self.work.takes_fingerprints:
             found = self.fingerprints[rows.first - self.batch.first :][: len(rows.numbers)]
-            rows.fingerprints = b"".join(found) or fingerprints.NONE * len(rows.numbers)
+            rows.fingerprints = b"".join(found)
 
-    def _plain_arrays(self) -> tuple[Any, Array | None]:
-        """Return the batch's images and masks if they are arrays that need no opening.
+    def _plain_arrays(self, batch: Batch) -> tuple[Any, Array | None]:
+        """Return a batch's images and masks if they are arrays that need no opening.
 
         The images are a stack or, without masks, perhaps a list. Otherwise they are None.
         """
-        length = min(self.budget.max_bytes / self.row_bytes, len(self.batch))
-        batch = self.batch.part(0, max(1, int(length)))
         if not self.has_no_regions or batch.labels is not None or self.describer.settings.level:
             return None, None
         images = batch.images
@@ -154,7 +173,7 @@ class _Describing:
 
     def _open(self, source: Source) -> OpenSource:
         if self.work.takes_fingerprints:
-            self.fingerprints.append(fingerprints.fingerprint(source))
+            self.fingerprints[self.budget.n_sources - 1] = fingerprint(source)
         return OpenSource(source, self.describer.options)
 
     def _route(self, opened: OpenSource, number: int) -> Iterable[Any]:

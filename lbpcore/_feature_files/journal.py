@@ -14,8 +14,7 @@ from typing import Any, Self
 
 from lbpcore._feature_files import records
 from lbpcore._feature_files.records import Entry, LogWriter, Record
-from lbpcore._sources.batch import Batch, Source
-from lbpcore._sources.fingerprints import fingerprint
+from lbpcore._sources import Batch, Source, fingerprint
 from lbpcore._storage import outputs
 from lbpcore._util.types import FilePath
 
@@ -36,7 +35,7 @@ class Journal:
     resumes : bool
         Whether an earlier run left rows that this one may use.
     is_spent : bool
-        Set it once the rows are no longer needed. The folder is then removed at the end.
+        Set it once the output is whole. The folder is then removed at the end.
     """
 
     log: LogWriter
@@ -47,6 +46,7 @@ class Journal:
         self.resumes = False
         self.is_spent = False
         self._partial_source: int | None = None
+        self._outdated: list[str] = []
 
     def __enter__(self) -> Self:
         try:
@@ -131,7 +131,7 @@ class Journal:
             file.write(f"{_digest(key + text)}\n{text}")
 
     def begin(self, settings: str) -> None:
-        """Index the earlier work under these settings, and drop any other."""
+        """Index the earlier work under these settings. Any other goes once this run has rows."""
         prefix = _digest(settings)
         self.log = LogWriter(self.folder, f"{prefix}-{os.urandom(4).hex()}", self.path)
         for name in self._own_files():
@@ -145,7 +145,7 @@ class Journal:
             if self._index.total_changes > n_before:
                 self.resumes = True
             elif name != _NOTE:
-                self._remove([name])
+                self._outdated.append(name)
         self._index.execute("CREATE INDEX by_name ON finished (name, fingerprint)")
 
     def split_off_finished(self, batch: Batch) -> Iterator[tuple[Batch, list[Entry] | None]]:
@@ -173,6 +173,9 @@ class Journal:
         """Make an entry's rows the next ones of the output."""
         self._index.execute("INSERT INTO output VALUES (?, ?, ?, ?, ?, ?, ?)", _stored(entry))
         self._partial_source = entry.first if entry.is_partial else None
+        if self._outdated and not entry.is_partial:
+            self._remove(self._outdated)
+            self._outdated = []
 
     def drop(self, number: int) -> None:
         """Take back any rows that a source gave before it failed."""

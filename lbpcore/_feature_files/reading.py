@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from lbpcore._descriptors import stored
-from lbpcore._descriptors.base import Descriptor
-from lbpcore._extraction.rows import PLACE_COLUMNS
+from lbpcore._descriptors import Descriptor, descriptor_from_json, from_json, histograms_of
+from lbpcore._extraction import PLACE_COLUMNS
 from lbpcore._feature_files import formats
 from lbpcore._storage import archives, outputs
 from lbpcore._util.public import Public, public
@@ -58,9 +57,9 @@ class FeatureFile(metaclass=Public):
         self._arrays: dict[str, Any] = {}
         with archives.reading(outputs.archive_of(path), "a feature file") as file:
             arrays = archives.read(file, "features")
-            self.descriptor: Descriptor = stored.descriptor_from_json(arrays["descriptor"])
-            self._settings = stored.from_json(arrays["settings"]) if "settings" in arrays else None
-            skipped = stored.from_json(arrays["skipped"]) if "skipped" in arrays else []
+            self.descriptor: Descriptor = descriptor_from_json(arrays["descriptor"])
+            self._settings = from_json(arrays["settings"]) if "settings" in arrays else None
+            skipped = from_json(arrays["skipped"]) if "skipped" in arrays else []
             self.skipped = [(name, reason) for name, reason in skipped]
 
     def _array(self, name: str) -> Any:
@@ -189,7 +188,7 @@ def _version_1_settings(table: FeatureFile) -> dict[str, Any]:
     }
     if table.positions is None:
         settings |= {"window": None, "step": None}
-    first = table.features[:1000, : table.descriptor._side_by_side()[0].n_bins]
+    first = table.features[:1000, : histograms_of(table.descriptor)[0].n_bins]
     if table.features.dtype.kind != "f":
         settings["norm"] = None
     elif first.sum(axis=1).max(initial=0) < 1.001:

@@ -15,8 +15,8 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from lbpcore._extraction.rows import Rows
-from lbpcore._sources import fingerprints
+from lbpcore._extraction import Rows
+from lbpcore._sources import FINGERPRINT_BYTES, NO_FINGERPRINT
 from lbpcore._util.types import Array, DType
 
 SUFFIX = ".rows"
@@ -24,7 +24,7 @@ _CHECKSUM = struct.Struct("<I")
 _HEADER = struct.Struct("<5Q5?")
 _BUFFER_BYTES = 512  # A resumed run may read one source's row here, and the next far away.
 _INTEGER = np.dtype(np.int64)
-_FINGERPRINT = np.dtype(f"V{fingerprints.SIZE}")
+_FINGERPRINT = np.dtype(f"V{FINGERPRINT_BYTES}")
 
 
 class _RecordHeader(NamedTuple):
@@ -233,6 +233,6 @@ def finished_sources(folder: str, log: str) -> Iterator[tuple[str, bytes, Entry]
                 continue
             names = record.read("names").tolist()
             for position, fingerprint in enumerate(record.read("fingerprints").tolist()):
-                if fingerprint != fingerprints.NONE:
+                if fingerprint != NO_FINGERPRINT:
                     entry = Entry(log, source_start, start, position, 1, 0, header.n_features)
                     yield names[position], fingerprint, entry

@@ -8,12 +8,16 @@ from concurrent.futures import Executor
 from contextlib import closing
 from typing import Any
 
-from lbpcore._descriptors import stored
-from lbpcore._descriptors.base import Descriptor
-from lbpcore._extraction import fitting
-from lbpcore._extraction.describing import Describer, Settings
-from lbpcore._extraction.rows import Rows
-from lbpcore._extraction.streaming import DescribeBatch, LargeSource, describe
+from lbpcore._descriptors import Descriptor, descriptor_from_json, to_json
+from lbpcore._extraction import (
+    DescribeBatch,
+    Describer,
+    LargeSource,
+    Rows,
+    Settings,
+    describe,
+    fit_on_sources,
+)
 from lbpcore._feature_files import formats
 from lbpcore._feature_files.formats.table import Table
 from lbpcore._feature_files.journal import Journal
@@ -21,16 +25,15 @@ from lbpcore._feature_files.reading import FeatureFile, load_features
 from lbpcore._readers.errors import SOURCE_ERRORS
 from lbpcore._readers.images import ReadOptions
 from lbpcore._readers.opening import open_image
-from lbpcore._scheduling.workers import Schedule
-from lbpcore._sources.batch import Failure
-from lbpcore._sources.drawing import Sources
-from lbpcore._sources.fingerprints import fingerprint
+from lbpcore._scheduling import Schedule
+from lbpcore._sources import Failure, Sources, fingerprint
 from lbpcore._storage import archives, outputs
 from lbpcore._util import checks
 from lbpcore._util.public import public
 from lbpcore._util.types import ArrayLike, FilePath, Pair
 from lbpcore._util.version import __version__
 
+FEATURE_SUFFIXES = formats.SUFFIXES
 _ALWAYS_FITS = 1 << 24  # It is in bytes.
 
 
@@ -147,17 +150,13 @@ def write_features(
         describer.check_ready()
     # What could not be saved should show before the work.
     describer.names(1)
-    stored.to_json(describer.descriptor)
+    to_json(describer.descriptor)
     with Journal(path) as journal:
         if fits:
             describer = _fitted(journal, describer, sources, schedule)
         journal.begin(_identity(describer))
         skipped = _describe_into(journal, describer, sources, schedule, on_failure)
-        try:
-            check_failures()
-        except ValueError:
-            journal.is_spent = True
-            raise
+        check_failures()
         table = Table(journal, describer, skipped)
         output_format.write(path, table, schedule.workers)
         journal.is_spent = True
@@ -178,7 +177,7 @@ def _refuse_to_replace_an_image(path: FilePath) -> None:
 def _identity(describer: Describer) -> str:
     """Write out all that the rows depend on, apart from the sources."""
     facts = __version__, describer.descriptor, describer.settings, describer.has_labels
-    return stored.to_json(facts)
+    return to_json(facts)
 
 
 def _fitted(
@@ -191,11 +190,13 @@ def _fitted(
             digest.update(fingerprint(source))
     sources.rewind()
     if text := journal.read_note(digest.hexdigest()):
-        return describer.with_descriptor(stored.descriptor_from_json(text))
-    describer = describer.with_descriptor(fitting.fit(describer, sources, schedule, skips_bad=True))
+        return describer.with_descriptor(descriptor_from_json(text))
+    describer = describer.with_descriptor(
+        fit_on_sources(describer, sources, schedule, skips_bad=True)
+    )
     sources.rewind()
     describer.check_ready()
-    journal.write_note(digest.hexdigest(), stored.to_json(describer.descriptor))
+    journal.write_note(digest.hexdigest(), to_json(describer.descriptor))
     return describer
 
 

@@ -15,13 +15,12 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from lbpcore._learn.gallery import Gallery, TrainingWindows
 from lbpcore._learn.labels import common_dtype
 from lbpcore._learn.matcher import Matcher
-from lbpcore._matching import distances
-from lbpcore._matching.scoring import Scorer
+from lbpcore._matching import PAIRWISE_METRICS, Scorer, checked_totals, column_weights
 from lbpcore._util import checks, threads
 from lbpcore._util.public import Public
 from lbpcore._util.types import Array, ArrayLike
 
-METRICS = (*distances.METRICS, "mahalanobis")
+METRICS = (*PAIRWISE_METRICS, "mahalanobis")
 MODELS = ("auto", "sample", "class")
 _LARGE_GALLERY = 1 << 22  # bins
 
@@ -345,7 +344,7 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         check_is_fitted(self)
         samples = validate_data(self, X, reset=False)
         check_non_negative(samples, "HistogramClassifier")
-        totals = distances.checked_totals("X", samples)
+        totals = checked_totals("X", samples)
         if not totals.all():
             rows = np.array2string(np.flatnonzero(totals == 0), separator=", ", threshold=20)[1:-1]
             warnings.warn(f"X is all zero in row {rows}, so every class ties there", stacklevel=3)
@@ -473,7 +472,7 @@ def _checked_settings(classifier: HistogramClassifier) -> dict[str, Any]:
     return {
         "metric": metric,
         "shrinkage": shrinkage,
-        "weights": distances.column_weights(classifier.weights, classifier.n_features_in_),
+        "weights": column_weights(classifier.weights, classifier.n_features_in_),
         "n_neighbors": n_neighbors,
         "max_distance": classifier.max_distance,
         "workers": threads.resolve(classifier.workers),

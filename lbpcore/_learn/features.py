@@ -8,17 +8,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from lbpcore._descriptors.base import Descriptor, check_descriptor
-from lbpcore._descriptors.fitting import Fitter
-from lbpcore._descriptors.lbp import LBP
-from lbpcore._descriptors.nesting import settings_by_name
-from lbpcore._extraction import fitting
-from lbpcore._extraction.describing import Describer, Settings
-from lbpcore._extraction.matrix import feature_matrix
+from lbpcore._descriptors import LBP, Descriptor, Fitter, check_descriptor, settings_by_name
+from lbpcore._extraction import Describer, Settings, feature_matrix, fit_on_sources
 from lbpcore._readers.errors import SOURCE_ERRORS
 from lbpcore._readers.images import MAX_PIXELS
-from lbpcore._scheduling.workers import Schedule
-from lbpcore._sources.drawing import Sources
+from lbpcore._scheduling import Schedule
+from lbpcore._sources import Sources
 from lbpcore._util.public import Public
 from lbpcore._util.types import Array
 
@@ -231,7 +226,7 @@ def fit_features(
     """Do the work of `TextureFeatures.fit`. With `skips_bad`, a bad source is passed over."""
     describer = Describer(_or_default(features.descriptor), _settings(features), max_pixels)
     n_channels = _n_channels(describer, sources, skips_bad)
-    features.descriptor_ = fitting.fit(describer, sources, schedule, skips_bad)
+    features.descriptor_ = fit_on_sources(describer, sources, schedule, skips_bad)
     features.n_channels_ = n_channels
 
 

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbpcore._learn.labels import are_text, common_dtype
-from lbpcore._matching import distances
-from lbpcore._matching.mahalanobis import add_by_class
+from lbpcore._matching import add_by_class, checked_totals
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
@@ -23,7 +22,7 @@ class Piece(NamedTuple):
 
     @classmethod
     def of(cls, histograms: Array) -> "Piece":
-        return cls(histograms, distances.checked_totals("X", histograms))
+        return cls(histograms, checked_totals("X", histograms))
 
 
 class TrainingWindows(NamedTuple):

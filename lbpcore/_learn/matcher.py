@@ -8,9 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbpcore._learn.gallery import Gallery
-from lbpcore._matching import distances, scoring
-from lbpcore._matching.likelihoods import levelled_negative_logs
-from lbpcore._matching.mahalanobis import fit_discriminant
+from lbpcore._matching import (
+    BINWISE_METRICS,
+    BinwiseScorer,
+    LikelihoodScorer,
+    MahalanobisScorer,
+    ProductScorer,
+    Scorer,
+    distance_dtype,
+    fill_binwise_distances,
+    fit_discriminant,
+    levelled_negative_logs,
+)
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
@@ -51,10 +60,10 @@ class Matcher:
         is_by_class = self.metric == "mahalanobis"
         return len(self.gallery.classes) if is_by_class else self.gallery.shape[0]
 
-    def scorer(self, sample_dtype: Any) -> scoring.Scorer:
+    def scorer(self, sample_dtype: Any) -> Scorer:
         """Prepare the models for samples of a dtype, or reuse the last such preparation."""
-        is_binwise = self.metric in scoring.BINWISE_METRICS
-        dtype = distances.distance_dtype(sample_dtype, self.gallery.dtype) if is_binwise else None
+        is_binwise = self.metric in BINWISE_METRICS
+        dtype = distance_dtype(sample_dtype, self.gallery.dtype) if is_binwise else None
         weights = None if self.weights is None else self.weights.tobytes()
         key = (self.metric, self.shrinkage, weights, dtype)
         scorer = self.gallery.scorers.get(key)
@@ -67,7 +76,7 @@ class Matcher:
         """Give each row's best class, or -1 if none is near enough, and its least distance."""
         return Matches(*self._query(samples, self.best_from))
 
-    def best_from(self, found: Array, scorer: scoring.Scorer) -> Matches:
+    def best_from(self, found: Array, scorer: Scorer) -> Matches:
         """Do as `best` does, given rows of distances to the models in the scorer's dtype."""
         winners, least = scorer.nearest_classes(found)
         if self.n_neighbors > 1 or winners.min() < 0:
@@ -79,7 +88,7 @@ class Matcher:
     def ranked(self, samples: Array, count: int | None = None) -> Matches:
         """Give each row's best classes, by votes and then by distance, and their distances."""
 
-        def reduce(found: Array, scorer: scoring.Scorer) -> tuple[Array, ...]:
+        def reduce(found: Array, scorer: Scorer) -> tuple[Array, ...]:
             minima = scorer.class_minima(found)
             keys = [self._finite(minima, self._has_only_zeros)]
             if self.n_neighbors > 1:
@@ -103,7 +112,7 @@ class Matcher:
     def nearest_models(self, samples: Array, count: int) -> Matches:
         """Give each row's nearest models, the nearest first."""
 
-        def reduce(found: Array, scorer: scoring.Scorer) -> tuple[Array, ...]:
+        def reduce(found: Array, scorer: Scorer) -> tuple[Array, ...]:
             found = self._finite(found, self._is_model_empty)
             numbers = np.nonzero(_is_among_smallest(found, count))[1].reshape(-1, count)
             order = np.argsort(np.take_along_axis(found, numbers, 1), axis=1, kind="stable")
@@ -114,10 +123,10 @@ class Matcher:
         numbers, nearest = self._query(samples, reduce)
         return Matches(numbers, self._in_result_dtype(nearest, samples))
 
-    def _new_scorer(self, binwise_dtype: Any) -> scoring.Scorer:
+    def _new_scorer(self, binwise_dtype: Any) -> Scorer:
         gallery = self.gallery
         if self.metric == "mahalanobis":
-            return scoring.MahalanobisScorer(
+            return MahalanobisScorer(
                 fit_discriminant(
                     gallery.matrices, gallery.totals, gallery.row_classes, self.shrinkage
                 )
@@ -128,10 +137,10 @@ class Matcher:
             negative_logs = levelled_negative_logs(
                 gallery.matrices, gallery.totals, gallery.row_classes, own_dtype
             )
-            return scoring.LikelihoodScorer(negative_logs, gallery.row_classes, self.weights)
+            return LikelihoodScorer(negative_logs, gallery.row_classes, self.weights)
         n_bytes = sum(matrix.nbytes for matrix in gallery.matrices)
         is_small = n_bytes <= _MOST_KEPT_SHARES and gallery.dtype == binwise_dtype
-        return scoring.BinwiseScorer(
+        return BinwiseScorer(
             self.metric,
             gallery.matrices,
             gallery.totals,
@@ -142,7 +151,7 @@ class Matcher:
         )
 
     def _query(
-        self, samples: Array, reduce: Callable[[Array, scoring.Scorer], tuple[Array, ...]]
+        self, samples: Array, reduce: Callable[[Array, Scorer], tuple[Array, ...]]
     ) -> tuple[Array, ...]:
         """Apply `reduce` to the distances to the models, a block of rows at a time, and join that.
 
@@ -153,7 +162,7 @@ class Matcher:
         at_once = max(_VALUES_AT_ONCE // longest, min(_ROWS_AT_ONCE, min(self.gallery.shape) // 8))
         blocks = threads.blocks(len(samples), at_once)
         shares_blocks = len(blocks) >= 2 * self.workers
-        if isinstance(scorer, scoring.ProductScorer):
+        if isinstance(scorer, ProductScorer):
             shares_blocks = not self.uses_blas
         results: list[tuple[Array, ...]] = [()] * len(blocks)
 
@@ -167,16 +176,16 @@ class Matcher:
             return results[0]
         return tuple(map(np.concatenate, zip(*results, strict=True)))
 
-    def _model_distances(self, scorer: scoring.Scorer, samples: Array, workers: int) -> Array:
-        if isinstance(scorer, scoring.ProductScorer):
+    def _model_distances(self, scorer: Scorer, samples: Array, workers: int) -> Array:
+        if isinstance(scorer, ProductScorer):
             return scorer.distances(samples, self.uses_blas)
-        assert isinstance(scorer, scoring.BinwiseScorer)
+        assert isinstance(scorer, BinwiseScorer)
         out = np.empty((len(samples), scorer.n_models), scorer.dtype)
-        distances.fill_binwise_distances(scorer, samples, out, workers)
+        fill_binwise_distances(scorer, samples, out, workers)
         return out
 
     def _in_result_dtype(self, values: Array, samples: Array) -> Array:
-        dtype = distances.distance_dtype(samples.dtype, self.gallery.dtype)
+        dtype = distance_dtype(samples.dtype, self.gallery.dtype)
         return values.astype(dtype, copy=False)
 
     @cached_property
@@ -205,7 +214,7 @@ class Matcher:
         class_starts = np.flatnonzero(np.diff(self.gallery.row_classes[order], prepend=-1))
         return np.add.reduceat(is_voter, class_starts, axis=1, dtype=np.intp)
 
-    def _scores(self, found: Array, scorer: scoring.Scorer) -> Array:
+    def _scores(self, found: Array, scorer: Scorer) -> Array:
         nearest = self._finite(scorer.class_minima(found), self._has_only_zeros)
         if self.n_neighbors == 1:
             return -nearest

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
-from lbpcore._descriptors import stored
+from lbpcore._descriptors import descriptor_from_json, from_json, to_json
 from lbpcore._learn.classifier import (
     HistogramClassifier,
     add_gallery,
@@ -86,8 +86,8 @@ def write_model(file: IO[bytes], pipeline: Pipeline) -> None:
     archives.write(
         file,
         "model",
-        descriptor=stored.to_json(features.descriptor_),
-        settings=stored.to_json(settings),
+        descriptor=to_json(features.descriptor_),
+        settings=to_json(settings),
         histograms=archives.Streamed(gallery.dtype, gallery.shape, rows),
         model_classes=gallery.row_classes,
         classes=np.array(classes.tolist()) if classes.dtype == object else classes,
@@ -128,12 +128,12 @@ def load_model(path: FilePath) -> Pipeline:
 def read_model(file: IO[bytes]) -> Pipeline:
     """Read a pipeline from an open file. Damage can raise any exception."""
     arrays = archives.read(file, "model")
-    settings = stored.from_json(arrays["settings"])
+    settings = from_json(arrays["settings"])
     parameters: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value  # JSON has no tuples
         for name, value in settings["features"].items()
     }
-    descriptor = stored.descriptor_from_json(arrays["descriptor"])
+    descriptor = descriptor_from_json(arrays["descriptor"])
     n_channels = checks.integer("n_channels", settings["n_channels"], 1)
     features = restored_features(parameters, descriptor, n_channels)
 

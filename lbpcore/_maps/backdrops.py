@@ -7,7 +7,7 @@ import numpy as np
 
 from lbpcore._readers.images import LazyImage, ReadOptions
 from lbpcore._readers.opening import is_content, is_path, open_image
-from lbpcore._sources.batch import Source
+from lbpcore._sources import Source
 from lbpcore._util import inputs, threads
 from lbpcore._util.types import Array
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from lbpcore._extraction.describing import Describer
+from lbpcore._extraction import Describer
 from lbpcore._learn.classifier import matcher_of
 from lbpcore._learn.features import describer_of
 from lbpcore._learn.matcher import Matcher, Matches
@@ -28,8 +28,7 @@ from lbpcore._regions import (
     region_histograms,
     result_dtype,
 )
-from lbpcore._sources.batch import source_of
-from lbpcore._sources.pages import Page
+from lbpcore._sources import Page, source_of
 from lbpcore._util import machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array

@@ -11,7 +11,7 @@ from scipy.special import xlogy
 
 from lbpcore._learn.matcher import Matcher
 from lbpcore._maps import lookup
-from lbpcore._matching.scoring import LikelihoodScorer
+from lbpcore._matching import LikelihoodScorer
 from lbpcore._util.types import Array
 
 _MOST_BYTES = 1 << 24

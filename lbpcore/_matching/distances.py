@@ -10,7 +10,7 @@ from lbpcore._util import checks, inputs, machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
-METRICS = ("chi2", "log_likelihood", "intersection")
+PAIRWISE_METRICS = ("chi2", "log_likelihood", "intersection")
 _BINS_PER_TASK = 1 << 24
 _SAMPLE_BINS = 1 << 21  # that are scaled at a time
 
@@ -61,7 +61,7 @@ def pairwise_distances(
     """
     if metric == "mahalanobis":
         raise ValueError("metric 'mahalanobis' is learnt from classes: use HistogramClassifier")
-    checks.choice("metric", metric, METRICS)
+    checks.choice("metric", metric, PAIRWISE_METRICS)
     n_threads = threads.resolve(workers)
     samples = _histograms("A", A)
     models = samples if B is None else _histograms("B", B)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
 
 from lbpcore._util import machine, threads
 from lbpcore._util.interrupts import checkpoint
@@ -41,6 +40,8 @@ def fit_discriminant(
 
     It factorises the covariance or the rows' Gram matrix, whichever is smaller.
     """
+    from scipy import linalg
+
     n_bins = matrices[0].shape[1]
     n_classes = int(row_classes.max()) + 1
     sizes = np.bincount(row_classes[totals > 0], minlength=n_classes)
@@ -106,6 +107,8 @@ def fit_discriminant(
 
 def add_by_class(sums: Array, classes: Array, rows: Array) -> None:
     """Add each row to the row of `sums` that its class gives."""
+    from scipy import sparse
+
     present, members = np.unique(classes, return_inverse=True)
     places = (members, np.arange(len(rows)))
     membership = sparse.csr_array(

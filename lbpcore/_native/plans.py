@@ -7,12 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lbpcore._compat import dropin
-from lbpcore._descriptors.base import check_descriptor
-from lbpcore._descriptors.bsif import BSIF
-from lbpcore._descriptors.lbp import LBP
-from lbpcore._descriptors.naming import named
-from lbpcore._descriptors.var import VAR
+from lbpcore._compat import dropin_plan
+from lbpcore._descriptors import (
+    BSIF,
+    LBP,
+    VAR,
+    check_descriptor,
+    n_axes_of,
+    named,
+    plan_of,
+    values_plan_of,
+)
 from lbpcore._native.handles import LONGEST_SIDE, NativeModel, NativePlan
 from lbpcore._util import checks
 from lbpcore._walk import MAX_RADIUS, Plan
@@ -24,11 +29,11 @@ def of_descriptor(descriptor: Any) -> NativePlan:
 
 def _plan_and_dtype(descriptor: Any) -> tuple[Plan, DTypeLike]:
     """Give the engine's plan for a descriptor, and the dtype of its codes or values."""
-    if check_descriptor("descriptor", descriptor)._n_axes != 2:
+    if n_axes_of(check_descriptor("descriptor", descriptor)) != 2:
         raise NotImplementedError("the native interface describes 2-D images, not volumes")
     if isinstance(descriptor, VAR) and descriptor.cuts is None:
-        return descriptor._values_plan, np.float64
-    return descriptor._plan, np.min_scalar_type(descriptor.n_bins - 1)
+        return values_plan_of(descriptor), np.float64
+    return plan_of(descriptor), np.min_scalar_type(descriptor.n_bins - 1)
 
 
 def of_lbp(P: int, R: float, mapping: str, border: str) -> NativePlan:
@@ -49,7 +54,7 @@ def of_name(name: str) -> NativePlan:
 
 def of_dropin(P: int, R: float, method: str) -> NativePlan:
     R = checks.real("R", R, -MAX_RADIUS, MAX_RADIUS)
-    return NativePlan(dropin.make_plan(P, R, method, LONGEST_SIDE, LONGEST_SIDE), np.float64)
+    return NativePlan(dropin_plan(P, R, method, LONGEST_SIDE, LONGEST_SIDE), np.float64)
 
 
 # Models need scikit-learn, which plans do not, so the functions below import what they use.

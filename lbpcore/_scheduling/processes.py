@@ -5,19 +5,22 @@ They are loky's, which start a fresh interpreter without importing the caller's 
 
 import os
 import pickle
+import select
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-_PIPE_BYTES = 3500  # A message of up to 4 KB goes through a pipe in one piece.
+# A message of up to PIPE_BUF bytes goes through a pipe in one piece. loky's wrapping takes some.
+_PIPE_BYTES = getattr(select, "PIPE_BUF", 4096) - 256
 _WINDOWS_WORKERS = 60  # Windows can wait on no more.
 _WATCH_SECONDS = 0.25
 # NumPy would otherwise start a thread for each core in each worker.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT_LOCK = threading.Lock()
 
 
 def start(n_workers: int, work: Any) -> "WorkerProcesses | None":
@@ -38,7 +41,29 @@ def _may_have_workers() -> bool:
     is_worker = multiprocessing.parent_process() is not None or not is_main
     is_python = os.path.basename(sys.executable or "").lower().startswith("python")
     is_embedded = not sys.orig_argv or not is_python
-    return not (is_worker or is_embedded or getattr(sys, "frozen", False))
+    # Under -E, nothing could keep the working folder off the import path of loky's helpers.
+    is_unsafe = sys.flags.ignore_environment and not sys.flags.safe_path
+    return not (is_worker or is_embedded or is_unsafe or getattr(sys, "frozen", False))
+
+
+@contextmanager
+def _only_our_import_path() -> Iterator[dict[str, str]]:
+    """Have each Python that starts meanwhile import only from where this one does.
+
+    loky starts its workers and its resource trackers with the working folder first on their path,
+    so they would run a data set's `random.py`. The trackers take no environment but our own.
+    """
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
+    variables = {"PYTHONSAFEPATH": "1", "PYTHONPATH": path}
+    with _ENVIRONMENT_LOCK:
+        before = {name: os.environ[name] for name in variables if name in os.environ}
+        os.environ.update(variables)
+        try:
+            yield variables
+        finally:
+            for name in variables:
+                del os.environ[name]
+            os.environ.update(before)
 
 
 class WorkerProcesses(Executor):
@@ -64,17 +89,19 @@ class WorkerProcesses(Executor):
 
         self._stop_workers()
         context = get_context("loky")
-        self._stop = context.Semaphore(0)
         pillow = sys.modules.get("PIL.Image")
         settings = {"MAX_IMAGE_PIXELS": pillow.MAX_IMAGE_PIXELS} if pillow else {}
-        self._pool = ProcessPoolExecutor(
-            self._n_workers,
-            context=context,
-            initializer=_prepare_worker,
-            initargs=(os.getpid(), self._stop, self._folder.name, settings),
-            env=_ONE_THREAD,
-        )
-        self._pool.submit(callable, self._work).result()
+        with _only_our_import_path() as variables:
+            self._stop = context.Semaphore(0)
+            self._pool = ProcessPoolExecutor(
+                self._n_workers,
+                context=context,
+                initializer=_prepare_worker,
+                initargs=(os.getpid(), self._stop, self._folder.name, settings),
+                env=_ONE_THREAD | variables,
+            )
+            loading = self._pool.submit(callable, self._work)
+        loading.result()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         """Call a function in a worker. If one has just died, the future says so."""

@@ -11,17 +11,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lbpcore._scheduling import processes
-from lbpcore._scheduling.budgets import Budget, Forecast
+from lbpcore._scheduling.budget import Budget, Work
+from lbpcore._scheduling.pace import Pace
 from lbpcore._scheduling.workers import Schedule, Workers
-from lbpcore._sources.batch import Batch, Failure
-from lbpcore._sources.drawing import Sources
+from lbpcore._sources import Batch, Failure, Sources
 from lbpcore._util import threads
 
 _INPUT_BYTES = 1 << 24  # This is the most that one worker is given at a time.
 _SUSPECT_PARTS = 64
 
-# Work yields the results for a batch in the order of its sources, as far as the budget goes.
-Work = Callable[[Batch, Budget], Generator[Any, None, None]]
 # Reuse cuts a batch into parts, each with its results from an earlier run, or None.
 Reuse = Callable[[Batch], Iterable[tuple[Batch, list[Any] | None]]]
 
@@ -33,21 +31,15 @@ class Deferred(NamedTuple):
 
 
 def ordered_map(
-    work: Work,
-    sources: Sources,
-    schedule: Schedule,
-    pixel_cost: float,
-    row_bytes: int = 0,
-    reuse: Reuse | None = None,
+    work: Work, sources: Sources, schedule: Schedule, reuse: Reuse | None = None
 ) -> Generator[tuple[Batch, Any], None, None]:
     """Yield the results of the work in the order of the sources, each with its batch.
 
-    A source that kills its worker gives a `Failure`. `pixel_cost` is the work's cost for a pixel,
-    and `row_bytes` the least size of a source's results.
+    A source that kills its worker gives a `Failure`.
     """
-    forecast = Forecast(sources, pixel_cost, row_bytes)
-    with Workers(schedule, forecast, work) as workers:
-        queue = _BatchQueue(work, sources, workers, forecast, reuse)
+    pace = Pace(sources.count, sources.n_drawn)
+    with Workers(schedule, pace, work) as workers:
+        queue = _BatchQueue(work, sources, workers, pace, reuse)
         if schedule.executor is not None:
             workers.callback(queue.cancel)
         bar = None
@@ -57,7 +49,7 @@ def ordered_map(
             bar = workers.enter_context(tqdm(total=sources.count, unit="image"))
         while queue.fill():
             n_done = yield from queue.finish_first()
-            forecast.n_finished += n_done
+            pace.n_finished += n_done
             if bar is not None:
                 bar.update(n_done)
 
@@ -92,10 +84,10 @@ class _Request:
         batch = self.batch if working_folder() == self.folder else self.batch.under(self.folder)
         # Catching warnings is safe only in a process that runs one batch at a time.
         if os.getpid() == self.caller or threading.current_thread() is not threading.main_thread():
-            return _Reply(list(self.work(batch, self.budget)), self.budget, [])
+            return _Reply(list(self.budget.spend(self.work, batch)), self.budget, [])
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            results = list(self.work(batch, self.budget))
+            results = list(self.budget.spend(self.work, batch))
         raised = [(each.message, each.category, each.filename, each.lineno) for each in caught]
         return _Reply(results, self.budget, raised)
 
@@ -122,13 +114,13 @@ class _BatchQueue:
         work: Work,
         sources: Sources,
         workers: Workers,
-        forecast: Forecast,
+        pace: Pace,
         reuse: Reuse | None,
     ) -> None:
         self._work = work
         self._sources = sources
         self._workers = workers
-        self._forecast = forecast
+        self._pace = pace
         self._reuse = reuse
         self._queued = deque[_QueuedBatch]()
         self._drawing_error: Exception | None = None
@@ -144,7 +136,7 @@ class _BatchQueue:
                 break
             if queued.results is None and queued.future is None and not self._hand_out(position):
                 break
-            if queued.is_suspect or queued.batch.is_fleeting:
+            if queued.is_suspect or queued.batch.must_be_read_now:
                 break
         if self._drawing_error is not None and not self._queued:
             raise self._drawing_error
@@ -171,7 +163,7 @@ class _BatchQueue:
         if used.n_sources < len(batch):
             rest = _QueuedBatch(batch.part(used.n_sources), is_suspect=queued.is_suspect)
             self._queued.appendleft(rest)
-        self._forecast.latest = used
+        self._pace.note(used)
         return used.n_sources
 
     def cancel(self) -> None:
@@ -217,7 +209,7 @@ class _BatchQueue:
     def _run_here(self, batch: Batch) -> Generator[tuple[Batch, Any], None, Budget]:
         """Run a batch on this thread. Its results come as they are made, so any size will do."""
         budget = self._workers.budget(None)
-        with closing(self._work(batch, budget)) as results:
+        with closing(budget.spend(self._work, batch)) as results:
             for result in results:
                 yield batch, result
         return budget

@@ -7,18 +7,14 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple, Self
 
 from lbpcore._scheduling import processes
-from lbpcore._scheduling.budgets import Budget, Forecast
-from lbpcore._sources.batch import Batch, bytes_held
+from lbpcore._scheduling.budget import Budget, Work
+from lbpcore._scheduling.pace import Pace
+from lbpcore._sources import Batch, bytes_held
 from lbpcore._util import interrupts, threads
 
-# Costs are in nanoseconds, as in `budgets`.
-_LOCAL_BATCH_COST = 1e7
-_REMOTE_BATCH_COST = 1.5e8
-_WORTH_THREADS = 1e6
-# Starting processes takes a large part of a second. Where threads scale well, it is repaid slowly.
-_WORTH_PROCESSES = 5.5e8
-_WORTH_PROCESSES_OVER_THREADS = 8e9
-
+_FIRST_BATCH_SECONDS = 0.001
+_LOCAL_BATCH_SECONDS = 0.01
+_REMOTE_BATCH_SECONDS = 0.15
 _LONGEST_BATCH = 4096
 _RESULT_BYTES = 1 << 26  # This is for all the batches in flight.
 _LARGEST_PIPED = 1 << 18  # With larger bytes, the pipe would hold up more cores than the GIL.
@@ -51,10 +47,10 @@ class Workers(ExitStack):
     Wherever a method takes or returns an executor, None stands for the caller's own thread.
     """
 
-    def __init__(self, schedule: Schedule, forecast: Forecast, work: Any) -> None:
+    def __init__(self, schedule: Schedule, pace: Pace, work: Work) -> None:
         super().__init__()
         self._schedule = schedule
-        self._forecast = forecast
+        self._pace = pace
         self._work = work
         self._threads: Executor | None = None
         self._processes: processes.WorkerProcesses | None = None
@@ -74,58 +70,52 @@ class Workers(ExitStack):
     def choose(self, batch: Batch) -> Executor | None:
         """Return the executor for a batch."""
         schedule = self._schedule
-        forecast = self._forecast
         if schedule.executor is not None and batch.can_be_sent():
             return schedule.executor
-        is_short = forecast.count == 1 or forecast.cost_left < _WORTH_THREADS
-        if schedule.workers == 1 or batch.is_fleeting or (is_short and not self._processes):
+        if schedule.workers == 1 or batch.must_be_read_now:
             return None
-        if batch.holds_files() and batch.can_be_sent():
-            if self._may_start_processes and self._repays_processes(batch):
+        wants_processes = self._may_start_processes and self._pace.suits_processes
+        if (self._processes or wants_processes) and _can_be_piped(batch):
+            if wants_processes:
                 self._may_start_processes = False
                 started = processes.start(schedule.workers, self._work)
                 self._processes = started and self.enter_context(started)
             if self._processes is not None:
                 return self._processes
-        if not (forecast.suits_threads or forecast.is_waiting):
+        if not self._pace.suits_threads:
             return None
-        self._threads = self._threads or self.enter_context(_Threads(schedule.workers))
+        self._threads = self._threads or self.enter_context(Threads(schedule.workers))
         return self._threads
 
-    def _repays_processes(self, batch: Batch) -> bool:
-        forecast = self._forecast
-        are_few = forecast.count is not None and forecast.count < 2 * self.max_in_flight
-        if are_few or bytes_held(batch.images[0]) > _LARGEST_PIPED:
-            return False
-        least = _WORTH_PROCESSES_OVER_THREADS if forecast.suits_threads else _WORTH_PROCESSES
-        return forecast.cost_left > least
-
-    def _batch_cost(self, executor: Executor | None) -> float:
-        return _LOCAL_BATCH_COST if executor in (None, self._threads) else _REMOTE_BATCH_COST
+    def _batch_seconds(self, executor: Executor | None) -> float:
+        return _LOCAL_BATCH_SECONDS if executor in (None, self._threads) else _REMOTE_BATCH_SECONDS
 
     def batch_length(self, executor: Executor | None) -> int:
         """Choose how many sources make a batch for an executor."""
-        forecast = self._forecast
-        length = forecast.n_within(self._batch_cost(executor), self._max_bytes / 4)
-        length = min(length, _LONGEST_BATCH, forecast.count or math.inf)
-        if executor is not None and forecast.count is not None:
+        pace = self._pace
+        if pace.latest is None:  # Only the caller can stop in time, and share out the rest.
+            return _LONGEST_BATCH if executor is None else 1
+        length = pace.n_within(self._batch_seconds(executor), self._max_bytes / 4)
+        length = min(length, _LONGEST_BATCH)
+        if executor is not None and pace.count is not None:
             # Batches shrink toward the end, so that the workers finish together.
-            share = (forecast.count - forecast.n_finished) / self.max_in_flight
-            length = min(length, max(share, length / 32))
+            length = min(length, max(pace.n_left / self.max_in_flight, length / 32))
         return max(1, int(length))
 
     def budget(self, executor: Executor | None) -> Budget:
         """Make the budget of one batch on an executor."""
-        forecast = self._forecast
-        budget = Budget(forecast.latest.pixel_cost, 2 * self._batch_cost(executor), self._max_bytes)
+        workers = self._schedule.workers
+        budget = Budget(2 * self._batch_seconds(executor), self._max_bytes)
         if executor is None:
-            budget.threads = self._schedule.workers
+            budget.threads = workers
+            if workers > 1 and self._pace.latest is None:
+                budget.max_seconds = _FIRST_BATCH_SECONDS
         elif executor is self._schedule.executor:
             budget.max_slide_pixels = math.inf
         else:
             budget.max_slide_pixels = _SLIDE_PIXELS
-            if executor is self._threads and forecast.count:
-                budget.threads = max(1, self._schedule.workers // forecast.count)
+            if executor is self._threads and self._pace.count:
+                budget.threads = max(1, workers // self._pace.n_left)
         return budget
 
     def is_death(self, error: BaseException | None) -> bool:
@@ -140,7 +130,13 @@ class Workers(ExitStack):
             self._processes.restart()
 
 
-class _Threads(ThreadPoolExecutor):
+def _can_be_piped(batch: Batch) -> bool:
+    """Tell whether a batch is of files that our processes can be sent."""
+    is_small = bytes_held(batch.images[0]) <= _LARGEST_PIPED
+    return is_small and batch.holds_files() and batch.can_be_sent()
+
+
+class Threads(ThreadPoolExecutor):
     """Threads that drop their work when their context ends."""
 
     def __init__(self, workers: int) -> None:

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbpcore._readers.opening import is_lazy_array, is_path
+from lbpcore._sources.watching import WatchedPath
 from lbpcore._util.public import Public
+from lbpcore._util.types import Array
 
 # For these types, these give what `bytes_held` does, and are several times as quick.
 _QUICK_MEASURES = {bytes: len, np.ndarray: attrgetter("nbytes")}
@@ -139,8 +141,8 @@ class Batch:
         An exception stands for a source that has failed already. That holds for masks too.
     names, masks, labels : list, ndarray or None
         A column is None if no source has a value in it.
-    is_fleeting : bool
-        Whether the sources must be read here and now, before another is drawn from the iterator.
+    must_be_read_now : bool
+        Whether they must be read by the caller, before another is drawn from their iterator.
     """
 
     first: int
@@ -148,10 +150,10 @@ class Batch:
     names: Any = None
     masks: Any = None
     labels: Any = None
-    is_fleeting: bool = False
+    must_be_read_now: bool = False
 
     @classmethod
-    def of(cls, first: int, sources: list[Source], is_fleeting: bool = False) -> "Batch":
+    def of(cls, first: int, sources: list[Source], must_be_read_now: bool = False) -> "Batch":
         """Arrange sources by column."""
         columns = (
             [source.name for source in sources],
@@ -159,7 +161,9 @@ class Batch:
             [source.labels for source in sources],
         )
         names, masks, labels = (c if any(x is not None for x in c) else None for c in columns)
-        return cls(first, [source.image for source in sources], names, masks, labels, is_fleeting)
+        return cls(
+            first, [source.image for source in sources], names, masks, labels, must_be_read_now
+        )
 
     def __len__(self) -> int:
         return len(self.images)
@@ -168,7 +172,7 @@ class Batch:
         """Return the sources between two indices."""
         columns = self.images, self.names, self.masks, self.labels
         images, names, masks, labels = (c if c is None else c[start:stop] for c in columns)
-        return Batch(self.first + start, images, names, masks, labels, self.is_fleeting)
+        return Batch(self.first + start, images, names, masks, labels, self.must_be_read_now)
 
     def name(self, index: int) -> str:
         """Return what a source is called in errors and in feature files."""
@@ -192,6 +196,10 @@ class Batch:
 
     def within_bytes(self, max_bytes: int) -> "Batch":
         """Return the first sources, as far as their arrays and bytes fit. There is at least one."""
+        return self.part(0, max(1, int(self.sizes().cumsum().searchsorted(max_bytes, "right"))))
+
+    def sizes(self) -> Array:
+        """Measure the memory that each source's arrays and bytes take."""
         sizes = np.zeros(len(self), np.int64)
         for column in self.columns():
             if isinstance(column, np.ndarray):
@@ -201,7 +209,7 @@ class Batch:
             if not all(issubclass(each, (str, os.PathLike)) for each in types):
                 measure: Any = _QUICK_MEASURES.get(types.pop()) if len(types) == 1 else None
                 sizes += np.fromiter(map(measure or bytes_held, column), np.int64, len(column))
-        return self.part(0, max(1, int(sizes.cumsum().searchsorted(max_bytes, "right"))))
+        return sizes
 
     def holds_files(self) -> bool:
         """Tell whether the images are all files or bytes, apart from any that have failed."""
@@ -219,6 +227,8 @@ class Batch:
         def resolved(given: Any) -> Any:
             if type(given) is tuple:
                 return tuple(map(resolved, given))
+            if type(given) is WatchedPath:
+                return replace(given, path=resolved(given.path))
             return os.path.join(folder, os.fsdecode(given)) if is_path(given) else given
 
         columns = self.images, self.masks, self.labels

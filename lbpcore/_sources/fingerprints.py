@@ -6,9 +6,12 @@ from typing import Any
 
 from lbpcore._readers.opening import companion_files, is_path
 from lbpcore._sources.batch import Source
+from lbpcore._sources.watching import state_of
 
-SIZE = 16  # It is in bytes.
-NONE = bytes(SIZE)  # This stands for a source that cannot be recognised, such as an array.
+FINGERPRINT_BYTES = 16
+NO_FINGERPRINT = bytes(
+    FINGERPRINT_BYTES
+)  # It stands for what cannot be recognised, such as an array.
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -20,8 +23,8 @@ def fingerprint(source: Source) -> bytes:
     try:
         facts = _facts(source.image), _facts(source.mask), _facts(source.labels)
     except (OSError, ValueError):
-        return NONE
-    return hashlib.sha256(ascii(facts).encode()).digest()[:SIZE]
+        return NO_FINGERPRINT
+    return hashlib.sha256(ascii(facts).encode()).digest()[:FINGERPRINT_BYTES]
 
 
 def _facts(given: Any) -> Any:
@@ -39,11 +42,11 @@ def _facts(given: Any) -> Any:
 def _state(path: Any) -> tuple[Any, ...]:
     """Describe a file so that another of the same size and time of modification differs.
 
-    No program can set `st_ctime`. On Windows that is the time of creation, so there the file's
-    start, middle and end are hashed too.
+    On Windows, `st_ctime` is the time of creation, so there the file's start, middle and end are
+    hashed too.
     """
     status = os.stat(path)
-    state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    state = state_of(status)
     if os.name != "nt":
         return state
     samples = hashlib.sha256()

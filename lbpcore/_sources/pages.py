@@ -9,6 +9,7 @@ from lbpcore._readers.images import LazyImage, ReadOptions, Role
 from lbpcore._readers.opening import open_image, open_mask
 from lbpcore._regions import ArrayBlocks, Blocks, StreamedBlocks
 from lbpcore._sources.batch import Source, blamed
+from lbpcore._sources.watching import WatchedPath
 from lbpcore._util import inputs
 from lbpcore._util.inputs import MaskedStack
 
@@ -51,6 +52,7 @@ class OpenSource:
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.name: str = source.name
+        self.source = source
         self.options = options
         self.mask: LazyImage | None = None
         self.labels: LazyImage | None = None
@@ -70,7 +72,6 @@ class OpenSource:
             self.__exit__(None, error, None)
             raise
         self.n_pages = math.prod(self.image.stack)
-        self.n_pixels = self.n_pages * math.prod(self.image.size)
 
     def _open_beside(self, given: Any, role: Role) -> LazyImage:
         if isinstance(given, Exception):
@@ -83,6 +84,14 @@ class OpenSource:
         if not self.image.chunks:
             return False
         return math.prod(self.image.size) > min(_STREAMED_PIXELS, self.options.max_pixels)
+
+    def check_unchanged(self) -> None:
+        """Refuse what has been read, if an iterator has since changed one of the files."""
+        source = self.source
+        images = source.image if type(source.image) is tuple else (source.image,)
+        for given in *images, source.mask, source.labels:
+            if type(given) is WatchedPath:
+                given.check_unchanged()
 
     def refuse_stack(self) -> None:
         """Raise the error for a stack, where one image is wanted."""

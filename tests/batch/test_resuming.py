@@ -122,6 +122,26 @@ def test_other_settings_start_afresh(opened):
     assert sorted(opened) == sorted(NAMES)
 
 
+@pytest.mark.parametrize("failure", ["files are away", "all are skipped", "other settings"])
+def test_a_rerun_that_fails_keeps_the_finished_rows(opened, failure):
+    stop_after(NAMES[:7], window=20)
+    errors = "skip" if failure == "all are skipped" else "raise"
+    window = 25 if failure == "other settings" else 20
+    with pytest.raises((FileNotFoundError, ValueError)):
+        lc.extract_to("out.npz", LBP, ["typo.png"], window=window, errors=errors)
+    opened.clear()
+    finish()
+    assert sorted(opened) == sorted(NAMES[7:])
+
+
+def test_rows_under_other_settings_go_once_there_are_new_ones(opened):
+    stop_after(NAMES[:7], window=20)
+    stop_after(NAMES[:1], window=25)
+    opened.clear()
+    finish()
+    assert sorted(opened) == sorted(NAMES)
+
+
 def test_a_changed_mask_is_redone(photo, opened):
     masks = [f"mask{name}" for name in NAMES]
     for name in masks[:-1]:

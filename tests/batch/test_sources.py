@@ -2,6 +2,7 @@
 
 import io
 import os
+import time
 from pathlib import Path
 
 import dask.array as da
@@ -13,7 +14,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import lbpcore as lc
-from lbpcore._sources import drawing, lazy_stacks, pages
+from lbpcore._sources import lazy_stacks, pages, snapshots, watching
 
 LBP = lc.LBP()
 
@@ -146,9 +147,25 @@ def test_an_iterator_may_rewrite_or_delete_its_files(images, workers, n_names):
     assert_array_equal(found, lc.VAR().fitted(images).histogram(images, norm="l1"))
 
 
+def test_an_older_file_that_changes_before_it_is_read_is_an_error(images):
+    name = saved(images[0])
+    while watching.has_changed_since(os.stat(name), time.time_ns()):
+        time.sleep(0.01)
+
+    def paths():
+        yield images[2]
+        yield name
+        Path(name).write_bytes(png(images[1]))
+        yield name
+
+    with lc.extract_to("out.npz", LBP, paths(), errors="skip") as table:
+        assert "changed after the iterator gave it" in table.skipped[0][1]
+        assert_array_equal(table.features, lc.extract(LBP, images[[2, 1]]))
+
+
 @pytest.mark.parametrize("largest", [0, 1 << 24])
 def test_an_iterator_may_close_its_file_objects(photo, monkeypatch, largest):
-    monkeypatch.setattr(drawing, "_LARGEST_FILE_OBJECT", largest)
+    monkeypatch.setattr(snapshots, "_LARGEST_FILE_OBJECT", largest)
     Image.fromarray(large := np.tile(photo, 2)).save("large.tif")
 
     def files():

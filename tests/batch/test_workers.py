@@ -14,13 +14,17 @@ import numpy as np
 import probes
 import psutil
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
 import lbpcore as lc
 from lbpcore._extraction import describing
 from lbpcore._readers import opening
-from lbpcore._scheduling import processes, workers
+from lbpcore._scheduling import processes
+from lbpcore._scheduling.budget import Budget
+from lbpcore._scheduling.pace import Pace
+from lbpcore._sources import watching
 
 NAMES = [f"{i}.png" for i in range(16)]
 LBP = lc.LBP(8, 1, "raw")
@@ -37,8 +41,7 @@ def images(photo, tmp_path, monkeypatch):
 
 @pytest.fixture
 def every_batch_is_long(monkeypatch):
-    for name in ("_WORTH_THREADS", "_WORTH_PROCESSES", "_WORTH_PROCESSES_OVER_THREADS"):
-        monkeypatch.setattr(workers, name, 0)
+    monkeypatch.setattr(Pace, "suits_processes", True)
 
 
 @pytest.fixture
@@ -87,13 +90,84 @@ def test_arrays_reach_two_threads(photo, monkeypatch, as_given, starts):
     assert (len(met), starts) == (2, [])
 
 
-def test_only_a_long_batch_of_files_or_bytes_asks_for_processes(starts):
+def pace_after(count, *seconds_each):
+    pace = Pace(count, 0)
+    for seconds in seconds_each:
+        pace.note(Budget(n_sources=10, n_opened=10, seconds=10 * seconds))
+    return pace.suits_threads, pace.suits_processes
+
+
+def test_the_pace_picks_threads_for_slow_images_and_processes_for_long_jobs():
+    assert pace_after(10**6) == (False, False)
+    assert pace_after(3000, 1e-4, 1e-4) == (False, False)
+    assert pace_after(10**5, 1e-4, 1e-4) == (False, True)
+    assert pace_after(300, 1e-2, 1e-2) == (True, False)
+    assert pace_after(10**4, 1e-2, 1e-2) == (True, True)
+    assert pace_after(3000, 0.2) == (True, False)  # Loading the decoders took that long.
+    assert pace_after(3000, 0.2, 1e-4) == (False, False)
+
+
+def test_only_files_or_small_bytes_ask_for_processes(images, starts, every_batch_is_long):
+    lc.extract(LBP, images, workers=2)
+    lc.extract(LBP, [Path("0.png").read_bytes() + bytes(1 << 19)] * 3, workers=2)
+    assert not starts
     for source in ("0.png", Path("0.png").read_bytes()):
-        lc.extract(LBP, [source] * 300, workers=2)
-        assert not starts
-        with pytest.raises(ValueError, match="source 1"):  # It need not run to its end.
-            lc.extract(LBP, [source, b""] * 50_000, workers=3)
+        lc.extract(LBP, [source] * 3, workers=3)
         assert starts.pop() == 3
+
+
+@pytest.mark.parametrize("case", ["one mask", "future dates", "stack", "tiny first"])
+def test_nothing_keeps_a_batch_on_one_thread(photo, monkeypatch, starts, case):
+    large = np.tile(photo, (2, 2))
+    tifffile.imwrite("stack.tif", np.stack([large] * 12))
+    tifffile.imwrite("large.tif", large)
+    os.utime("large.tif", (time.time() + 3600 * (case == "future dates"),) * 2)
+    while watching.has_changed_since(os.stat("large.tif"), time.time_ns()):
+        time.sleep(0.01)
+    sources = {
+        "one mask": (lc.Source("large.tif", mask="large.tif") for _ in range(12)),
+        "future dates": iter(["large.tif"] * 12),
+        "stack": ["stack.tif"],
+        "tiny first": [photo[:32, :32], *[large] * 12],
+    }[case]
+    barrier, met = threading.Barrier(2, timeout=20), set()
+
+    def meet(original):
+        def spy(*arguments):
+            if threading.current_thread() is not threading.main_thread() and len(met) < 2:
+                met.add(threading.get_ident())
+                barrier.wait()
+            return original(*arguments)
+
+        return spy
+
+    for name in "row_of", "rows_of_small_images":
+        monkeypatch.setattr(describing.Describer, name, meet(getattr(describing.Describer, name)))
+    with lc.extract_to("out.npz", lc.LETRIST(), sources, workers=2) as table:
+        expected = lc.LETRIST().histogram(large, mask=large if case == "one mask" else None)
+        np.testing.assert_allclose(table.features[-12:], [3 * expected / expected.sum()] * 12, 1e-6)
+    assert len(met) == 2
+
+
+def test_workers_import_nothing_from_the_working_folder(tmp_path):
+    for name in "random", "copy", "signal", "joblib", "multiprocessing":
+        Path(f"{name}.py").write_text("open('ran', 'w').close()")
+    os.mkdir("program")
+    Path("program/script.py").write_text(f"""
+import os, sys
+os.chdir({str(tmp_path)!r})
+sys.path.insert(0, {str(Path(probes.__file__).parent)!r})
+import lbpcore as lc, probes
+from lbpcore._scheduling.pace import Pace
+Pace.suits_processes = True
+before = dict(os.environ)
+lc.extract(lc.LBP(), list(map(probes.Meeting, {NAMES})), workers=2)
+assert os.environ["PYTHONPATH"] == before["PYTHONPATH"] and "PYTHONSAFEPATH" not in os.environ
+""")
+    path = {"PYTHONPATH": os.pathsep.join([".", str(Path(lc.__file__).parents[1])])}
+    subprocess.check_call([sys.executable, "script.py"], cwd="program", env=os.environ | path)
+    assert len(list(Path().glob("worker*"))) == 2
+    assert not Path("ran").exists()
 
 
 def test_two_processes_give_the_same_rows_and_pass_on_warnings(images, every_batch_is_long):
@@ -186,9 +260,9 @@ def test_no_worker_outlives_a_script_without_a_guard(images, how):
 import signal, sys
 sys.path.insert(0, {str(Path(probes.__file__).parent)!r})
 import lbpcore as lc, probes
-from lbpcore._scheduling import workers
+from lbpcore._scheduling.pace import Pace
 signal.signal(signal.SIGINT, signal.default_int_handler)
-workers._WORTH_THREADS = workers._WORTH_PROCESSES = 0
+Pace.suits_processes = True
 sources = [*{NAMES[:12]}, *map(probes.Endless, {NAMES[12:]})]
 lc.extract_to("out.npz", lc.LBP(8, 1, "raw"), sources, workers=2)
 """)

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 import lbpcore as lc
-from lbpcore._dask import files
+from lbpcore._dask import images as files
 
 
 @pytest.mark.parametrize("tile", [None, (16, 16)])

@@ -69,5 +69,5 @@ def test_nonsense_gets_an_example(text):
 
 
 def test_the_helps_examples_work():
-    for example, _ in notation.describe()[:-2]:
+    for example, _ in notation.list_notations()[:-2]:
         assert isinstance(named(example.replace("A@", "lbp@")).descriptor, lc.Descriptor)

@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from lbpcore._extraction.rows import PLACE_COLUMNS
+from lbpcore._extraction import PLACE_COLUMNS
 from lbpcore._feature_files.formats.table import Table
 from lbpcore._storage import archives, outputs
 from lbpcore._storage.archives import Streamed

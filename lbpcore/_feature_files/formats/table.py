@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lbpcore._descriptors import stored
-from lbpcore._extraction.describing import Describer
-from lbpcore._extraction.rows import NO_PAGE, PLACE_COLUMNS
+from lbpcore._descriptors import to_json
+from lbpcore._extraction import NO_PAGE, PLACE_COLUMNS, Describer
 from lbpcore._feature_files.journal import Journal
 from lbpcore._feature_files.records import Record
 from lbpcore._util.types import Array
@@ -56,9 +55,9 @@ class Table:
         }
         self.places = [place for place in PLACE_COLUMNS if is_present[place]]
         self.facts = {
-            "descriptor": stored.to_json(describer.descriptor),
-            "settings": stored.to_json(describer.settings._asdict()),
-            "skipped": stored.to_json(skipped),
+            "descriptor": to_json(describer.descriptor),
+            "settings": to_json(describer.settings._asdict()),
+            "skipped": to_json(skipped),
         }
 
     @property
