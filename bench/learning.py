@@ -13,8 +13,8 @@ import lbpcore as lc
 from common import Rows, data_folder, run_tables
 from lbpcore._cli.training import DEFAULT_DESCRIPTOR
 from lbpcore._descriptors.naming import named
-from lbpcore._learn.gallery import Gallery
-from lbpcore._learn.training import train_classifier
+from lbpcore._model.gallery import Gallery
+from lbpcore._training.choosing import train_classifier
 
 METRICS = ["log_likelihood", "chi2", "mahalanobis"]
 

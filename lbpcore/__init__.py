@@ -27,7 +27,7 @@ _MODULES = {
     "Concat": "_descriptors",
     "Descriptor": "_descriptors",
     "FeatureFile": "_feature_files",
-    "HistogramClassifier": "_learn.classifier",
+    "HistogramClassifier": "_estimators.classifier",
     "Intensity": "_descriptors",
     "Joint": "_descriptors",
     "LBP": "_descriptors",
@@ -40,7 +40,7 @@ _MODULES = {
     "Prefiltered": "_descriptors",
     "Source": "_sources",
     "TanTriggs": "_descriptors",
-    "TextureFeatures": "_learn.features",
+    "TextureFeatures": "_estimators.features",
     "TextureMap": "_maps.result",
     "VAR": "_descriptors",
     "draw_multiblock_lbp": "_compat",
@@ -50,13 +50,13 @@ _MODULES = {
     "hamming_distances": "_matching",
     "lbp_top": "_descriptors",
     "load_features": "_feature_files",
-    "load_model": "_learn.models",
+    "load_model": "_estimators.models",
     "local_binary_pattern": "_compat",
     "multiblock_lbp": "_compat",
     "pairwise_distances": "_matching",
     "predict_map": "_maps.prediction",
     "read_image": "_readers.reading",
-    "save_model": "_learn.models",
+    "save_model": "_estimators.models",
     "show_config": "_walk",
 }
 
@@ -81,14 +81,14 @@ if TYPE_CHECKING:
     from lbpcore._descriptors import Prefiltered as Prefiltered
     from lbpcore._descriptors import TanTriggs as TanTriggs
     from lbpcore._descriptors import lbp_top as lbp_top
+    from lbpcore._estimators.classifier import HistogramClassifier as HistogramClassifier
+    from lbpcore._estimators.features import TextureFeatures as TextureFeatures
+    from lbpcore._estimators.models import load_model as load_model
+    from lbpcore._estimators.models import save_model as save_model
     from lbpcore._extraction import extract as extract
     from lbpcore._feature_files import FeatureFile as FeatureFile
     from lbpcore._feature_files import extract_to as extract_to
     from lbpcore._feature_files import load_features as load_features
-    from lbpcore._learn.classifier import HistogramClassifier as HistogramClassifier
-    from lbpcore._learn.features import TextureFeatures as TextureFeatures
-    from lbpcore._learn.models import load_model as load_model
-    from lbpcore._learn.models import save_model as save_model
     from lbpcore._maps.prediction import predict_map as predict_map
     from lbpcore._maps.result import TextureMap as TextureMap
     from lbpcore._matching import hamming_distances as hamming_distances

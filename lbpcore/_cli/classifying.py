@@ -51,8 +51,8 @@ def register(commands: Any) -> None:
 
 def open_model(arguments: Namespace, max_distance: float | None = None) -> Any:
     """Load the command's model, and give it the command's threads and any limit on distances."""
-    from lbpcore._learn.classifier import matcher_of
-    from lbpcore._learn.models import load_model
+    from lbpcore._estimators.classifier import matcher_of
+    from lbpcore._estimators.models import load_model
 
     model = load_model(arguments.model)
     classifier = model[1].set_params(workers=threads.resolve(arguments.workers))
@@ -113,7 +113,7 @@ def evaluate(arguments: Namespace) -> int:
 
 def _described(run: runs.FileRun, model: Any, arguments: Namespace) -> Iterator[_DescribedFiles]:
     """Describe a run's sources as the model does. One with nothing to count is left out."""
-    from lbpcore._learn.features import describer_of
+    from lbpcore._estimators.features import describer_of
 
     samples = _DescribedFiles([], [], [])
     for rows in run.rows(describer_of(model[0], arguments.max_pixels), model[0].n_channels_):
@@ -130,7 +130,7 @@ def _described(run: runs.FileRun, model: Any, arguments: Namespace) -> Iterator[
 
 def _print_best(paths: list[str], classifier: Any, rows: Array, count: int) -> None:
     """Print a line for each of each row's best classes, with its distance."""
-    from lbpcore._learn.classifier import matcher_of
+    from lbpcore._estimators.classifier import matcher_of
 
     best = matcher_of(classifier).ranked(rows, count)
     furthest = np.inf if classifier.max_distance is None else classifier.max_distance

@@ -46,9 +46,9 @@ def demo(arguments: Namespace) -> int:
 
 
 def _print_accuracy(textures: dict[str, Array]) -> None:
-    from lbpcore._learn.features import TextureFeatures
-    from lbpcore._learn.gallery import Gallery
-    from lbpcore._learn.training import train_classifier
+    from lbpcore._estimators.features import TextureFeatures
+    from lbpcore._model.gallery import Gallery
+    from lbpcore._training.choosing import train_classifier
 
     features = TextureFeatures(named(DEFAULT_DESCRIPTOR).descriptor)
     patches, names = _turned_patches(textures, _TRAINING_ANGLE, half=0)

@@ -76,7 +76,7 @@ class FileRun:
 
     def fit(self, features: Any) -> None:
         """Fit a `TextureFeatures` on the good files. Bad ones are reported by the next pass."""
-        from lbpcore._learn.features import fit_features
+        from lbpcore._estimators.features import fit_features
 
         fit_features(features, self.sources, self.schedule, self.max_pixels, skips_bad=True)
         self.sources.rewind()

@@ -14,8 +14,8 @@ from lbpcore._matching import PAIRWISE_METRICS
 from lbpcore._util.types import Array
 
 if TYPE_CHECKING:  # they import scikit-learn, which would slow down every other command
-    from lbpcore._learn.gallery import Gallery, TrainingWindows
-    from lbpcore._learn.training import Trained
+    from lbpcore._model.gallery import Gallery, TrainingWindows
+    from lbpcore._training.choosing import Trained
 
 DEFAULT_DESCRIPTOR = "letrist+clbp:8,1+clbp:8,2"
 _DEFAULT_COVERAGE = 0.5
@@ -54,10 +54,10 @@ def train(arguments: Namespace) -> int:
     """Train a classifier on a folder with a subfolder for each class, or add them to a model."""
     from sklearn.pipeline import make_pipeline
 
-    from lbpcore._learn import training
-    from lbpcore._learn.classifier import gallery_of
-    from lbpcore._learn.features import TextureFeatures, describer_of
-    from lbpcore._learn.models import load_model, write_model
+    from lbpcore._estimators.classifier import gallery_of
+    from lbpcore._estimators.features import TextureFeatures, describer_of
+    from lbpcore._estimators.models import load_model, write_model
+    from lbpcore._training import choosing as training
 
     _check_options(arguments)
     if arguments.add_to:
@@ -161,7 +161,7 @@ def _check_classes(folder: str, names: list[str], folders: list[str], fewest: in
 
 
 def _given_windows(arguments: Namespace) -> "TrainingWindows | None":
-    from lbpcore._learn.gallery import TrainingWindows
+    from lbpcore._model.gallery import TrainingWindows
 
     if arguments.window is None:
         return None
@@ -179,7 +179,7 @@ def _gallery(
     histograms: Array, labels: Array, sources: Array, windows: "TrainingWindows | None"
 ) -> "Gallery":
     """Make a gallery that remembers which of its rows are windows of the same source."""
-    from lbpcore._learn.gallery import Gallery
+    from lbpcore._model.gallery import Gallery
 
     gallery = Gallery.of(histograms, labels)
     return replace(gallery, groups=sources, windows=windows) if windows else gallery
@@ -191,7 +191,7 @@ def _classes(count: int) -> str:
 
 def _report(gallery: "Gallery", trained: "Trained", is_added: bool) -> None:
     """Print what was learnt from, and what the cross-validation showed."""
-    from lbpcore._learn.classifier import gallery_of
+    from lbpcore._estimators.classifier import gallery_of
 
     n_images = len(np.unique(gallery.row_groups()))
     windows = f"{gallery.shape[0]} windows of " if gallery.windows else ""

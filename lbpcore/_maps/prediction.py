@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
+from lbpcore._estimators.classifier import matcher_of
+from lbpcore._estimators.features import describer_of
+from lbpcore._estimators.models import steps_of
 from lbpcore._extraction import Describer
-from lbpcore._learn.classifier import matcher_of
-from lbpcore._learn.features import describer_of
-from lbpcore._learn.matcher import Matcher, Matches
-from lbpcore._learn.models import steps_of
 from lbpcore._maps.result import TextureMap
 from lbpcore._maps.term_tables import TermTable, make_term_table
+from lbpcore._model.matcher import Matcher, Matches
 from lbpcore._readers.errors import BadSource
 from lbpcore._readers.images import MAX_PIXELS
 from lbpcore._regions import (

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from lbpcore._learn.matcher import Matcher
 from lbpcore._maps import lookup
 from lbpcore._matching import LikelihoodScorer
+from lbpcore._model.matcher import Matcher
 from lbpcore._util.types import Array
 
 _MOST_BYTES = 1 << 24

@@ -61,19 +61,19 @@ def of_dropin(P: int, R: float, method: str) -> NativePlan:
 
 
 def of_model_file(path: str) -> NativeModel:
-    from lbpcore._learn.models import load_model
+    from lbpcore._estimators.models import load_model
 
     return _of_pipeline(load_model(path))
 
 
 def of_model_content(content: bytes) -> NativeModel:
-    from lbpcore._learn.models import read_model
+    from lbpcore._estimators.models import read_model
 
     return _of_pipeline(read_model(io.BytesIO(content)))
 
 
 def _of_pipeline(pipeline: Any) -> NativeModel:
-    from lbpcore._learn.classifier import scorer_of
+    from lbpcore._estimators.classifier import scorer_of
 
     features, classifier = pipeline
     return NativeModel(

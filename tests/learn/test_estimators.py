@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import lbpcore as lc
-from lbpcore._learn import matcher
+from lbpcore._model import matcher
 
 
 class RowsAsImages(lc.TextureFeatures):

@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
-from lbpcore._learn.classifier import scorer_of
+from lbpcore._estimators.classifier import scorer_of
 
 each_metric = pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection"])
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import lbpcore as lc
-from lbpcore._learn.gallery import Gallery
-from lbpcore._learn.training import extend_classifier, train_classifier
-from lbpcore._learn.validation import make_folds
+from lbpcore._model.gallery import Gallery
+from lbpcore._training.choosing import extend_classifier, train_classifier
+from lbpcore._training.validation import make_folds
 
 
 def gallery_of(rows, labels, groups=None):

@@ -9,15 +9,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from lbpcore._descriptors import descriptor_from_json, from_json, to_json
-from lbpcore._learn.classifier import (
+from lbpcore._estimators.classifier import (
     HistogramClassifier,
     add_gallery,
     check_labels,
     gallery_of,
     matcher_of,
 )
-from lbpcore._learn.features import TextureFeatures, describer_of, restored_features
-from lbpcore._learn.gallery import Gallery, TrainingWindows
+from lbpcore._estimators.features import TextureFeatures, describer_of, restored_features
+from lbpcore._model.gallery import Gallery, TrainingWindows
 from lbpcore._storage import archives, outputs
 from lbpcore._util import checks, threads
 from lbpcore._util.public import public

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._learn.gallery import Gallery
 from lbpcore._matching import (
     BINWISE_METRICS,
     BinwiseScorer,
@@ -20,6 +19,7 @@ from lbpcore._matching import (
     fit_discriminant,
     levelled_negative_logs,
 )
+from lbpcore._model.gallery import Gallery
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 

@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from lbpcore._learn.gallery import Gallery, TrainingWindows
-from lbpcore._learn.labels import common_dtype
-from lbpcore._learn.matcher import Matcher
 from lbpcore._matching import PAIRWISE_METRICS, Scorer, checked_totals, column_weights
+from lbpcore._model.gallery import Gallery, TrainingWindows
+from lbpcore._model.labels import common_dtype
+from lbpcore._model.matcher import Matcher
 from lbpcore._util import checks, threads
 from lbpcore._util.public import Public
 from lbpcore._util.types import Array, ArrayLike

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbpcore._learn.classifier import HistogramClassifier, add_gallery, gallery_of
-from lbpcore._learn.gallery import Gallery
-from lbpcore._learn.validation import HeldOut, cross_validate, make_folds
+from lbpcore._estimators.classifier import HistogramClassifier, add_gallery, gallery_of
+from lbpcore._model.gallery import Gallery
+from lbpcore._training.validation import HeldOut, cross_validate, make_folds
 
 
 class Trained(NamedTuple):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from lbpcore._learn.classifier import HistogramClassifier, add_gallery, matcher_of
-from lbpcore._learn.gallery import Gallery
+from lbpcore._estimators.classifier import HistogramClassifier, add_gallery, matcher_of
+from lbpcore._model.gallery import Gallery
 from lbpcore._util.types import Array
 
 _N_FOLDS = 5

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._learn.labels import are_text, common_dtype
 from lbpcore._matching import add_by_class, checked_totals
+from lbpcore._model.labels import are_text, common_dtype
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
