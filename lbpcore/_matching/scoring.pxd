@@ -23,6 +23,10 @@ cdef class Scorer(Buffers):
         self, const void* row, PixelType kind, void* scratch, double* out
     ) noexcept nogil
 
+    cdef void score_rows(
+        self, const void* rows, PixelType kind, Py_ssize_t n_rows, void* scratch, double* out
+    ) noexcept nogil
+
     cdef int reserve(self, Py_ssize_t n_cached, Py_ssize_t n_values) except -1
     cdef char* lay_out(self, void* scratch, RowBuffers* buffers) noexcept nogil
     cdef void to_shares(

@@ -2,6 +2,7 @@ from typing import Any, final
 
 import numpy as np
 
+from lbpcore._matching.kernel_ridge import KernelRidge
 from lbpcore._matching.mahalanobis import Discriminant
 from lbpcore._util.types import Array
 
@@ -52,4 +53,9 @@ class LikelihoodScorer(ProductScorer):
 
 @final
 class MahalanobisScorer(ProductScorer):
-    def __init__(self, discriminant: Discriminant) -> None: ...
+    def __init__(self, discriminant: Discriminant, dtype: Any) -> None: ...
+    def nearest_linear(self, samples: Array) -> Array: ...
+
+@final
+class KernelScorer(ProductScorer):
+    def __init__(self, ridge: KernelRidge, dtype: Any) -> None: ...

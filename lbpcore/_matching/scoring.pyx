@@ -8,7 +8,7 @@ A scorer does not change once it is made, so threads can share one.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, NAN, exp, sqrt
 from libc.string cimport memset
 
 from lbpcore._walk.planes cimport Border, Plane, Rect, Stack, gather, place_in
@@ -120,6 +120,16 @@ cdef class Scorer(Buffers):
         cdef char* distances = vector + self.row_bytes
         self.measure(vector, self.encode(row, kind, &buffers, vector), &buffers, distances)
         self.find_class_minima(distances, out)
+
+    cdef void score_rows(
+        self, const void* rows, PixelType kind, Py_ssize_t n_rows, void* scratch, double* out
+    ) noexcept nogil:
+        """Do as `class_distances` does for contiguous rows, into a row of `out` each."""
+        cdef Py_ssize_t i, stride = self.n_features * item_size(kind)
+        for i in range(n_rows):
+            self.class_distances(
+                <const char*>rows + i * stride, kind, scratch, out + i * self.n_classes
+            )
 
     def score_row(self, row):
         """Measure from one row to each class, by the way that native callers take."""
@@ -346,12 +356,14 @@ cdef class ProductScorer(Scorer):
     cdef readonly object matrix
     cdef Stack rows
     cdef bint is_triangular
+    cdef Py_ssize_t n_targets
 
     def __init__(self, matrix, model_classes, weights, bint is_triangular):
         Scorer.__init__(self, matrix.shape[1], model_classes, matrix.dtype, weights)
         self.matrix = matrix
         self.rows = Stack(matrix)
         self.is_triangular = is_triangular
+        self.n_targets = self.n_models
         self.reserve(0, len(matrix))
 
     def distances(self, samples, bint uses_blas):
@@ -425,8 +437,8 @@ cdef class ProductScorer(Scorer):
 
     cdef Py_ssize_t longest_row(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         """Count the columns after which the rows from `first` to `last` hold only zeros."""
-        if self.is_triangular and first >= self.n_models:
-            return min(8 * ceil_div(last - self.n_models + 1, 8), self.n_features)  # whole vectors
+        if self.is_triangular and first >= self.n_targets:
+            return min(8 * ceil_div(last - self.n_targets + 1, 8), self.n_features)  # whole vectors
         return self.n_features
 
     cdef void finish(self, char* products, double own_term) noexcept nogil:
@@ -465,22 +477,23 @@ cdef class LikelihoodScorer(ProductScorer):
             put(products, j, is_double, lowest if distance < lowest else distance)
 
 
-@cython.final
-cdef class MahalanobisScorer(ProductScorer):
-    """The Mahalanobis distance to each class's mean, from a `mahalanobis.Discriminant`."""
+cdef class WhitenedScorer(ProductScorer):
+    """A metric of the products of a sample's centred roots with some targets, under a whitening."""
 
     cdef const double[::1] centre, offsets
     cdef double plain_factor, projected_factor
 
-    def __init__(self, discriminant):
-        ProductScorer.__init__(
-            self, discriminant.matrix, np.arange(len(discriminant.offsets)), None,
-            discriminant.is_triangular,
-        )
-        self.centre = discriminant.centre
-        self.offsets = discriminant.offsets
-        self.plain_factor = discriminant.plain_factor
-        self.projected_factor = discriminant.projected_factor
+    def __init__(self, whitening, targets, offsets):
+        if whitening.is_triangular:
+            targets = targets @ whitening.projection
+        spare = np.zeros((max(len(offsets) - len(targets), 0), targets.shape[1]))
+        matrix = np.concatenate([targets, spare, whitening.projection])
+        ProductScorer.__init__(self, matrix, np.arange(len(offsets)), None, whitening.is_triangular)
+        self.n_targets = len(targets) + len(spare)
+        self.centre = whitening.centre
+        self.offsets = offsets
+        self.plain_factor = 0 if whitening.is_triangular else 1 / whitening.ridge
+        self.projected_factor = 1 if whitening.is_triangular else -1 / whitening.ridge
 
     cdef double encode(
         self, const void* row, PixelType kind, const RowBuffers* buffers, char* vector
@@ -490,12 +503,58 @@ cdef class MahalanobisScorer(ProductScorer):
         kernels.centre_roots(<double*>vector, &self.centre[0], self.n_features)
         return self.plain_factor * kernels.dot(vector, vector, True, self.n_features)
 
+    cdef double squared_length(self, const double* products, double own_term) noexcept nogil:
+        cdef const double* projection = products + self.n_targets
+        cdef Py_ssize_t rank = self.rows.first.height - self.n_targets
+        return own_term + self.projected_factor * kernels.dot(projection, projection, True, rank)
+
+
+@cython.final
+cdef class MahalanobisScorer(WhitenedScorer):
+    """The Mahalanobis distance to each class's mean, from a `Discriminant`."""
+
+    def __init__(self, discriminant, dtype):
+        whitening = discriminant.whitening
+        targets, squares = whitening.targets(discriminant.means - whitening.centre)
+        offsets = np.where(discriminant.has_rows, squares, np.nan)
+        WhitenedScorer.__init__(self, whitening, targets, offsets)
+
+    def nearest_linear(self, samples):
+        """Give each row's nearest class alone, or -1 for an all-zero row."""
+        vectors = self.encode_rows(samples)[0][:, : self.n_features]
+        scores = self.offsets - 2 * vectors @ self.matrix[: self.n_models].T
+        return self.nearest_classes(scores)[0]
+
     cdef void finish(self, char* products, double own_term) noexcept nogil:
         cdef double* values = <double*>products
-        cdef const double* projection = values + self.n_models
-        cdef Py_ssize_t j, rank = self.rows.first.height - self.n_models
+        cdef Py_ssize_t j
         cdef double square
-        own_term += self.projected_factor * kernels.dot(projection, projection, True, rank)
+        own_term = self.squared_length(values, own_term)
         for j in range(self.n_models):
             square = own_term - 2 * values[j] + self.offsets[j]
             values[j] = 0 if square < 0 else sqrt(square)
+
+
+@cython.final
+cdef class KernelScorer(WhitenedScorer):
+    """The distance to each class, from a `KernelRidge`."""
+
+    cdef const double[:, ::1] coefficients
+
+    def __init__(self, ridge, dtype):
+        offsets = np.where(ridge.has_rows, 1 - 1 / ridge.has_rows.sum(), np.nan)
+        WhitenedScorer.__init__(self, ridge.whitening, ridge.centres, offsets)
+        self.coefficients = ridge.coefficients
+
+    cdef void finish(self, char* products, double own_term) noexcept nogil:
+        cdef double* values = <double*>products
+        cdef double[1000] found
+        cdef Py_ssize_t j, n_centres = self.coefficients.shape[1]
+        cdef double square = self.squared_length(values, own_term)
+        cdef double scale = 0 if square <= 0 else 1 / sqrt(square)
+        for j in range(n_centres):
+            values[j] = exp(values[j] * scale - 1)
+        for j in range(self.n_models):
+            found[j] = self.offsets[j] - kernels.dot(values, &self.coefficients[j, 0], True, n_centres)
+        for j in range(self.n_models):
+            values[j] = 0 if found[j] < 0 else found[j]

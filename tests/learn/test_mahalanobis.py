@@ -5,7 +5,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
-from lbpcore._matching import mahalanobis
+from lbpcore._matching import moments, whitening
 
 
 def slow_distances(rows, y, samples, shrinkage=0.1):
@@ -29,7 +29,8 @@ def fitted(rows, y, **settings):
 @pytest.mark.parametrize("n_classes", [1, 4])
 @pytest.mark.parametrize("dtype", ["i8", "f4"])
 def test_equals_the_formula(isa, rng, monkeypatch, shape, n_classes, dtype):
-    monkeypatch.setattr(mahalanobis, "_BINS_AT_ONCE", 100)
+    monkeypatch.setattr(moments, "_BINS_AT_ONCE", 100)
+    monkeypatch.setattr(whitening, "_BINS_AT_ONCE", 100)
     rows, samples = np.split(rng.poisson(3, (shape[0] + 5, shape[1])).astype(dtype), [-5])
     y = rng.permutation(len(rows)) % n_classes
     classifier = fitted(rows, y, shrinkage=0.3)
