@@ -129,7 +129,8 @@ class Matcher:
             return MahalanobisScorer(
                 fit_discriminant(
                     gallery.matrices, gallery.totals, gallery.row_classes, self.shrinkage
-                )
+                ),
+                gallery.dtype,
             )
         # Either copy takes no more room than the histograms, unless those have under 4 bytes a bin.
         own_dtype = np.float64 if gallery.dtype.itemsize == 8 else np.float32
