@@ -27,7 +27,7 @@ _MODULES = {
     "Concat": "_descriptors",
     "Descriptor": "_descriptors",
     "FeatureFile": "_feature_files",
-    "HistogramClassifier": "_estimators.classifier",
+    "HistogramClassifier": "_estimators",
     "Intensity": "_descriptors",
     "Joint": "_descriptors",
     "LBP": "_descriptors",
@@ -40,8 +40,9 @@ _MODULES = {
     "Prefiltered": "_descriptors",
     "Source": "_sources",
     "TanTriggs": "_descriptors",
-    "TextureFeatures": "_estimators.features",
-    "TextureMap": "_maps.result",
+    "TextureFeatures": "_estimators",
+    "TextureMap": "_maps",
+    "TextureModel": "_estimators",
     "VAR": "_descriptors",
     "draw_multiblock_lbp": "_compat",
     "extract": "_extraction",
@@ -50,14 +51,16 @@ _MODULES = {
     "hamming_distances": "_matching",
     "lbp_top": "_descriptors",
     "load_features": "_feature_files",
-    "load_model": "_estimators.models",
+    "load_model": "_estimators",
     "local_binary_pattern": "_compat",
     "multiblock_lbp": "_compat",
     "pairwise_distances": "_matching",
-    "predict_map": "_maps.prediction",
+    "predict_map": "_estimators",
     "read_image": "_readers.reading",
-    "save_model": "_estimators.models",
+    "save_model": "_estimators",
     "show_config": "_walk",
+    "train": "_estimators",
+    "train_inspector": "_estimators",
 }
 
 if TYPE_CHECKING:
@@ -81,16 +84,19 @@ if TYPE_CHECKING:
     from lbpcore._descriptors import Prefiltered as Prefiltered
     from lbpcore._descriptors import TanTriggs as TanTriggs
     from lbpcore._descriptors import lbp_top as lbp_top
-    from lbpcore._estimators.classifier import HistogramClassifier as HistogramClassifier
-    from lbpcore._estimators.features import TextureFeatures as TextureFeatures
-    from lbpcore._estimators.models import load_model as load_model
-    from lbpcore._estimators.models import save_model as save_model
+    from lbpcore._estimators import HistogramClassifier as HistogramClassifier
+    from lbpcore._estimators import TextureFeatures as TextureFeatures
+    from lbpcore._estimators import TextureModel as TextureModel
+    from lbpcore._estimators import load_model as load_model
+    from lbpcore._estimators import predict_map as predict_map
+    from lbpcore._estimators import save_model as save_model
+    from lbpcore._estimators import train as train
+    from lbpcore._estimators import train_inspector as train_inspector
     from lbpcore._extraction import extract as extract
     from lbpcore._feature_files import FeatureFile as FeatureFile
     from lbpcore._feature_files import extract_to as extract_to
     from lbpcore._feature_files import load_features as load_features
-    from lbpcore._maps.prediction import predict_map as predict_map
-    from lbpcore._maps.result import TextureMap as TextureMap
+    from lbpcore._maps import TextureMap as TextureMap
     from lbpcore._matching import hamming_distances as hamming_distances
     from lbpcore._matching import pairwise_distances as pairwise_distances
     from lbpcore._readers.reading import read_image as read_image

@@ -13,7 +13,7 @@ with needing("dask"):
     import dask.array as da
 
 from lbpcore._dask import GraphBuilder, lazy, lazy_features, lazy_image, lazy_regions
-from lbpcore._descriptors import Descriptor, check_can_count, plan_of
+from lbpcore._descriptors import Descriptor, check_can_count, check_descriptor, plan_of
 from lbpcore._extraction import Settings
 from lbpcore._regions import check_takes, divide, result_dtype
 from lbpcore._util import inputs, threads
@@ -23,7 +23,7 @@ __all__ = ["codes", "extract", "histogram", "read_image"]
 
 
 def codes(
-    descriptor: Descriptor,
+    descriptor: Descriptor | str,
     array: Any,
     *,
     channel_axis: int | None = None,
@@ -33,7 +33,7 @@ def codes(
 
     Parameters
     ----------
-    descriptor : Descriptor
+    descriptor : Descriptor or str
         Any of 2-D images with a single code image. One that needs means reads the array twice.
     array : dask.array.Array or array_like
         A memory map is not copied.
@@ -56,12 +56,13 @@ def codes(
     >>> lc.dask.codes(lc.LBP(), np.zeros((100, 200))).compute().shape
     (98, 198)
     """
+    descriptor = check_descriptor("descriptor", descriptor)
     pixels = _stack(descriptor, array, channel_axis)
     return GraphBuilder(descriptor, pixels, None, threads.resolve(workers)).codes()
 
 
 def histogram(
-    descriptor: Descriptor,
+    descriptor: Descriptor | str,
     array: Any,
     *,
     grid: Pair | None = None,
@@ -103,6 +104,7 @@ def histogram(
     >>> lc.dask.histogram(lc.LBP(), np.zeros((100, 200)), window=50).compute().shape
     (2, 4, 10)
     """
+    descriptor = check_descriptor("descriptor", descriptor)
     pixels = _stack(descriptor, array, channel_axis)
     dtype = result_dtype(norm)
     check_can_count(descriptor)
@@ -157,7 +159,7 @@ def read_image(path: FilePath, *, channel_axis: int | None = None, level: int = 
 
 
 def extract(
-    descriptor: Descriptor,
+    descriptor: Descriptor | str,
     paths: Iterable[FilePath],
     *,
     masks: Iterable[Any] | None = None,
@@ -172,7 +174,7 @@ def extract(
 
     Parameters
     ----------
-    descriptor : Descriptor
+    descriptor : Descriptor or str
         It must need no fitting.
     paths : iterable of path
         The workers must see the files under the same absolute paths.
@@ -199,6 +201,7 @@ def extract(
     (3, 10)
     """
     settings = Settings(grid, None, None, norm, channel_axis, level)
+    descriptor = check_descriptor("descriptor", descriptor)
     return lazy_features(descriptor, settings, paths, masks, errors, threads.resolve(workers))
 
 

@@ -15,7 +15,7 @@ from lbpcore._util.extras import needing
 with needing("numba"):
     import numba
 
-from lbpcore._descriptors import Descriptor, to_json
+from lbpcore._descriptors import Descriptor, check_descriptor, to_json
 from lbpcore._native import plans
 from lbpcore._native.handles import NativePlan
 from lbpcore._numba import pool
@@ -61,12 +61,12 @@ __all__ = [
 ]
 
 
-def plan(descriptor: Descriptor, threads: int | None = None) -> Array:
+def plan(descriptor: Descriptor | str, threads: int | None = None) -> Array:
     """Make a plan for a descriptor.
 
     Parameters
     ----------
-    descriptor : Descriptor
+    descriptor : Descriptor or str
         Any of 2-D images. A `VAR` without cuts gives its values.
     threads : int, optional
         How many threads' memory to make now: by default, all of numba's. More is made as needed.
@@ -86,6 +86,7 @@ def plan(descriptor: Descriptor, threads: int | None = None) -> Array:
     >>> lc.numba.n_bins(lc.numba.plan(lc.LBP(8, 1)))
     10
     """
+    descriptor = check_descriptor("descriptor", descriptor)
     made = plans.of_descriptor(descriptor)
     return _as_words(made, to_json(descriptor).encode(), threads)
 

@@ -26,8 +26,7 @@ from lbpcore._descriptors import (
     histograms_of,
     n_axes_of,
 )
-from lbpcore._maps.backdrops import LONGEST_SIDE, read_backdrop
-from lbpcore._maps.colours import class_colours
+from lbpcore._maps import LONGEST_SIDE, class_colours, read_backdrop
 from lbpcore._readers.images import ReadOptions
 from lbpcore._util import inputs
 from lbpcore._util.types import Array, ArrayLike
@@ -41,7 +40,7 @@ _MOST_LEGEND_ENTRIES = 24
 _MAP_OPACITY = 0.55
 
 
-def overview(descriptor: Descriptor, image: ArrayLike) -> Figure:
+def overview(descriptor: Descriptor | str, image: ArrayLike) -> Figure:
     """Draw the image, its codes, and its histogram with the patterns or filters under the bins.
 
     Each part of a `Concat` gets a row. Of many patterns, the commonest are shown. A dark dot is a
@@ -49,7 +48,7 @@ def overview(descriptor: Descriptor, image: ArrayLike) -> Figure:
 
     Parameters
     ----------
-    descriptor : Descriptor
+    descriptor : Descriptor or str
         For an `LBPTOP`, the codes are those of the middle slice's own plane.
     image : array_like
         One grey image, or one volume. No-data is left blank.
@@ -68,7 +67,8 @@ def overview(descriptor: Descriptor, image: ArrayLike) -> Figure:
     >>> len(lc.plot.overview(lc.LTP(), np.eye(20, dtype=np.uint8)).subfigs)
     2
     """
-    parts = histograms_of(check_descriptor("descriptor", descriptor))
+    descriptor = check_descriptor("descriptor", descriptor)
+    parts = histograms_of(descriptor)
     pixels = inputs.as_image(image)
     if pixels.ndim != n_axes_of(descriptor):
         raise ValueError(
@@ -144,12 +144,12 @@ def _draw_patterns(axes: Axes, descriptor: LBP | LTPHalf, codes: Array) -> None:
             strip.scatter(place + across, -down, dot_area, colours, linewidths=0)
 
 
-def filters(descriptor: BankDescriptor) -> Figure:
+def filters(descriptor: Descriptor | str) -> Figure:
     """Draw a bank's filters, highest bit first. Red is positive, and blue negative.
 
     Parameters
     ----------
-    descriptor : BSIF or LPQ
+    descriptor : BSIF, LPQ or str
         The bank.
 
     Returns
@@ -166,6 +166,7 @@ def filters(descriptor: BankDescriptor) -> Figure:
     >>> len(lc.plot.filters(lc.BSIF(5, 6)).axes)
     6
     """
+    descriptor = check_descriptor("descriptor", descriptor)
     if not isinstance(descriptor, BankDescriptor):
         raise TypeError(f"descriptor must be a BSIF or an LPQ, not {descriptor!r}")
     bits = len(descriptor.filters)

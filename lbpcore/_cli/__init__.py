@@ -9,12 +9,12 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from lbpcore._cli import classifying, demo, extracting, mapping, pictures, training
+from lbpcore._cli import classifying, demo, evaluating, extracting, mapping, pictures, training
 from lbpcore._cli.messages import say
 from lbpcore._util.version import __version__
 
 # Each module's `register` adds its commands. This is their order in the help.
-_COMMAND_MODULES = demo, extracting, training, classifying, mapping, pictures
+_COMMAND_MODULES = demo, extracting, training, classifying, evaluating, mapping, pictures
 
 
 class _PrintCMakeFolder(argparse.Action):

@@ -40,6 +40,8 @@ class Companions:
         if folder is not None and os.path.isfile(folder) and not suffix:
             self.file = os.path.realpath(folder)
             folder = None
+        if folder is not None and not os.path.exists(folder):
+            raise FileNotFoundError(f"{folder} does not exist")
         if folder is not None and not os.path.isdir(folder):
             raise NotADirectoryError(f"{folder} is not a folder")
         if suffix == "":

@@ -11,10 +11,13 @@ import numpy as np
 
 from lbpcore._cli import options
 from lbpcore._cli.messages import printable
-from lbpcore._cli.training import DEFAULT_DESCRIPTOR
 from lbpcore._descriptors import named
+from lbpcore._extraction import extract
 from lbpcore._kernels import dispatch
 from lbpcore._readers.reading import read_image
+from lbpcore._scheduling import Schedule
+from lbpcore._sources import Sources
+from lbpcore._training import DEFAULT_DESCRIPTOR, Recipe, Run, train_classes
 from lbpcore._util.types import Array
 
 _TEXTURES = ("brick", "grass", "gravel")
@@ -46,16 +49,11 @@ def demo(arguments: Namespace) -> int:
 
 
 def _print_accuracy(textures: dict[str, Array]) -> None:
-    from lbpcore._estimators.features import TextureFeatures
-    from lbpcore._model.gallery import Gallery
-    from lbpcore._training.choosing import train_classifier
-
-    features = TextureFeatures(named(DEFAULT_DESCRIPTOR).descriptor)
     patches, names = _turned_patches(textures, _TRAINING_ANGLE, half=0)
-    gallery = Gallery.of(features.fit_transform(patches), np.array(names))
-    classifier = train_classifier(gallery, metric=None, models="auto", workers=1).classifier
+    run = Run(Sources(patches), Schedule())
+    model, report = train_classes(run, Recipe(), np.array(names), groups=None)
     print(f"Textures: {', '.join(textures)}.")
-    print(f"As `lbpcore train` chooses: {DEFAULT_DESCRIPTOR}, and the metric {classifier.metric}.")
+    print(f"As `lbpcore train` chooses: {DEFAULT_DESCRIPTOR}, and the metric {report.metric}.")
     print(
         f"Trained on {len(names)} patches of {_PATCH_SIDE}x{_PATCH_SIDE} from their upper halves, "
         f"turned by {_TRAINING_ANGLE} degrees."
@@ -64,7 +62,9 @@ def _print_accuracy(textures: dict[str, Array]) -> None:
     scores = []
     for angle in _TEST_ANGLES:
         patches, names = _turned_patches(textures, angle, half=1)
-        scores.append(classifier.score(features.transform(patches), names))
+        rows = extract(model.features.descriptor, patches, workers=None)
+        predicted = model.classifier.labels_at(model.judge().best(rows).indices)
+        scores.append(np.mean(predicted == names))
         print(f"  at {angle:3} degrees  {scores[-1]:6.1%}")
     print(f"Accuracy: {np.mean(scores):.1%}")
 

@@ -80,7 +80,7 @@ class Search:
     def sources(self) -> Sources:
         """Return the images as sources, with their masks and labels."""
         if self.archives.paths:
-            return Sources(_Repeatable(self._each_source))
+            return Sources(_Repeatable(self.each_source))
         columns = {role: _CompanionColumn(self, each) for role, each in self.companions.items()}
         return Sources(self.images, columns.get("mask"), columns.get("label"))
 
@@ -97,6 +97,10 @@ class Search:
         """Return an image's path under the folder that was searched, or else its name alone."""
         root = self._roots[bisect_right(self._root_starts, index) - 1]
         return path[len(os.path.join(root, "")) :] if root else os.path.basename(path)
+
+    def relatives(self) -> Iterator[str]:
+        """Yield `relative` for each image."""
+        return (self.relative(index, path) for index, path in enumerate(self.images))
 
     def subfolders(self, folder: str) -> list[str]:
         """Name the subfolders of a folder that a search goes into."""
@@ -138,7 +142,7 @@ class Search:
                     self._has_loose_images = True
                     say(f"warning: passing over {path}, which is in no class's subfolder")
 
-    def _each_source(self) -> Iterator[Source]:
+    def each_source(self) -> Iterator[Source]:
         """Yield the images, and in each archive's place the images in it."""
         has_been_reported = self.archives.have_been_read
         self._selection.report(is_silent=True)
@@ -182,13 +186,3 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return entry.is_dir()
     except OSError:  # A link may lead to itself.
         return False
-
-
-def find_classes(folder: str, arguments: Namespace) -> tuple[Search, list[str], list[str]]:
-    """Return the images in a folder's subfolders, the class of each, and each subfolder's name."""
-    if not os.path.isdir(folder):
-        raise NotADirectoryError(f"{folder} is not a folder")
-    search = Search([folder], arguments, in_subfolders=True)
-    relatives = (search.relative(index, path) for index, path in enumerate(search.images))
-    classes = [relative.partition(os.sep)[0] for relative in relatives]
-    return search, classes, search.subfolders(folder)

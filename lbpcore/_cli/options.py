@@ -64,13 +64,6 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from `lbpcore train`")
 
 
-def add_folder(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "folder", metavar="FOLDER", help="holds a subfolder of images for each class"
-    )
-    add_include(parser)
-
-
 def add_paths(parser: ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help="image files, or folders to search"
@@ -90,6 +83,7 @@ def add_include(parser: ArgumentParser) -> None:
 def add_masks(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--masks",
+        "--mask",
         metavar="PATH",
         help="one mask for all, or a folder with each image's under the same folders and name",
     )
@@ -100,11 +94,17 @@ def add_masks(parser: ArgumentParser) -> None:
     )
 
 
-def add_windows(parser: ArgumentParser, default_coverage: float = 0) -> None:
+def add_max_distance(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--max-distance", type=float, metavar="D", help=meaning)
+
+
+def add_windows(
+    parser: ArgumentParser, default_coverage: float = 0, default_step: str = "their size"
+) -> None:
     """Add --window, --step and --min-coverage. Each is None unless the user gives it."""
     add = parser.add_argument
     add("--window", type=pair, metavar="HxW", help="describe each window of this size")
-    add("--step", type=pair, metavar="HxW", help="the windows' spacing (default: their size)")
+    add("--step", type=pair, metavar="HxW", help=f"the windows' spacing (default: {default_step})")
     add(
         "--min-coverage",
         type=share,

@@ -13,34 +13,28 @@ import numpy as np
 
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
-from lbpcore._extraction import (
-    DescribeBatch,
-    Describer,
-    LargeSource,
-    Rows,
-    concatenate,
-    describe,
-    join_as_source,
-)
+from lbpcore._model import Evidence, Model
 from lbpcore._readers.images import ReadOptions
 from lbpcore._scheduling import Budget, Schedule, ordered_map
-from lbpcore._sources import Batch, Failure, OpenSource
+from lbpcore._sources import Batch, Failure, OpenSource, Sources
 from lbpcore._storage import outputs
-from lbpcore._util import machine
+from lbpcore._training import Run
 from lbpcore._util.types import Array
 
 _FIGURE_SUFFIXES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".eps"
-_TABLE_COPIES = 3  # Cross-validation holds the rows this many times.
 
 
-class FileRun:
-    """A command's pass over the files of a search."""
+class FileRun(Run):
+    """A command's pass over the files of a search, or over some `sources` that were among them."""
 
-    def __init__(self, search: Search, arguments: Namespace) -> None:
+    skips_bad = True
+
+    def __init__(
+        self, search: Search, arguments: Namespace, sources: Sources | None = None
+    ) -> None:
+        schedule = Schedule.checked(arguments.workers, progress=sys.stderr.isatty())
+        super().__init__(sources or search.sources(), schedule, arguments.max_pixels)
         self.search = search
-        self.sources = search.sources()
-        self.schedule = Schedule.checked(arguments.workers, progress=sys.stderr.isatty())
-        self.max_pixels: float = arguments.max_pixels
         self.n_failed = 0
 
     @property
@@ -58,6 +52,12 @@ class FileRun:
         say(f"error: {error}")
         self.n_failed += 1
 
+    def leave_out_empty(self, error: ValueError) -> None:
+        self.leave_out(error)
+
+    def lose_classes(self, names: list[str]) -> None:
+        say(f"error: no usable image in class {', '.join(names)}")
+
     def check_most_are_good(self) -> None:
         """Refuse to go on, so that a result from a few files does not replace a good one."""
         if self.n_failed == self.n_sources:
@@ -74,45 +74,19 @@ class FileRun:
             say(f"{self.n_failed} of {self.n_sources} files failed and were left out")
         return int(self.n_failed > 0)
 
-    def fit(self, features: Any) -> None:
-        """Fit a `TextureFeatures` on the good files. Bad ones are reported by the next pass."""
-        from lbpcore._estimators.features import fit_features
-
-        fit_features(features, self.sources, self.schedule, self.max_pixels, skips_bad=True)
-        self.sources.rewind()
-
-    def rows(self, describer: Describer, n_channels: int) -> Iterator[Rows]:
-        """Yield the good files' rows: one for each file, or for each window of each page."""
-        has_windows = describer.settings.window is not None
-        work = DescribeBatch(describer, takes_stacks=has_windows, takes_names=True)
-        parts: list[Rows] = []
-        with closing(describe(work, self.sources, self.schedule, n_channels)) as results:
+    def evidence(self, model: Model) -> Iterator[Evidence]:
+        """Meet the good files as a model does. An empty one is bad, unless it can be unknown."""
+        has_unknown = model.classifier.parameters.unknown is not None
+        with closing(model.evidence(self.sources, self.schedule, self.max_pixels)) as results:
             for result in results:
-                if isinstance(result, LargeSource):
-                    _check_table_fits(result.n_bytes)
-                elif isinstance(result, Failure):
+                if isinstance(result, Failure):
                     self.leave_out(result.error)
-                    parts = []
-                elif result.is_partial:
-                    parts.append(result)
-                else:
-                    yield join_as_source([*parts, result], result.first) if parts else result
-                    parts = []
-
-    def table(self, describer: Describer, n_channels: int) -> Rows:
-        """Collect all the rows in memory."""
-        width = n_channels * describer.width
-        _check_table_fits(self.n_sources * width * describer.dtype.itemsize)
-        no_sources = np.empty(0, np.int64)
-        blocks = []
-        n_bytes = n_checked = 0
-        for rows in self.rows(describer, n_channels):
-            blocks.append(rows)
-            n_bytes += rows.features.nbytes
-            if n_bytes > 1.1 * n_checked:
-                _check_table_fits(n_checked := n_bytes)
-        nothing = Rows(np.empty((0, width), describer.dtype), no_sources, no_sources)
-        return concatenate(blocks or [nothing])
+                    continue
+                is_left_out = result.is_empty & (not has_unknown)
+                for index in np.flatnonzero(is_left_out):
+                    self.leave_out(model.empty_error(result.names[index]))
+                if not is_left_out.all():
+                    yield result.subset(~is_left_out)
 
     def images(self, convert: Callable[[Array], Array]) -> Iterator[tuple[str, Array]]:
         """Yield each good file's name, and what `convert` makes of its grey pixels."""
@@ -145,10 +119,6 @@ class FileRun:
     ) -> AbstractContextManager[Callable[..., None]]:
         """Open a figure as `drawing` does, and refuse the run's own files too."""
         return _drawing(path, chain(inputs, self.search.files()))
-
-
-def _check_table_fits(n_bytes: int) -> None:
-    machine.check_fits((_TABLE_COPIES, n_bytes), np.uint8, "use fewer windows, cells or bins")
 
 
 def check_output(path: str, suffixes: tuple[str, ...], inputs: Iterable[str | None]) -> None:

@@ -10,15 +10,16 @@ from lbpcore._storage import archives
 
 
 def feature_parameters(
-    arguments: Namespace, default: str = DEFAULT_DESCRIPTOR, has_labels: bool = False
+    arguments: Namespace, default: str | None = DEFAULT_DESCRIPTOR, has_labels: bool = False
 ) -> dict[str, Any]:
     """Return the descriptor, and any grid, norm and channel axis, as `TextureFeatures` names them.
 
     A descriptor from a model or feature file brings that file's settings, so that the features can
     be compared. An option overrides them, and windows or labels take the place of its grid.
     """
-    found = named(arguments.descriptor or default)
-    parameters = _settings_of_file(found)
+    name = arguments.descriptor or default
+    found = named(name) if name else None
+    parameters = _settings_of_file(found) if found else {}
     if arguments.window is not None or has_labels:
         parameters.pop("grid", None)
     if arguments.grid is not None:
@@ -27,12 +28,12 @@ def feature_parameters(
         parameters["norm"] = None if arguments.norm == "none" else arguments.norm
     if arguments.channels is not None:
         parameters["channel_axis"] = -1 if arguments.channels else None
-    if found.source and "norm" not in parameters:
+    if found and found.source and "norm" not in parameters:
         raise ValueError(
             f"{found.source} is from release 0.1, and does not say whether its norm is l2 or "
             "hellinger: give --norm"
         )
-    return parameters | {"descriptor": found.descriptor}
+    return parameters | {"descriptor": found and found.descriptor}
 
 
 def _settings_of_file(found: Named) -> dict[str, Any]:

@@ -1,133 +1,108 @@
 """`lbpcore train`."""
 
 from argparse import Namespace
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._cli import options, runs, settings
-from lbpcore._cli.folders import find_classes
-from lbpcore._cli.messages import say
-from lbpcore._extraction import Rows
-from lbpcore._matching import PAIRWISE_METRICS
-from lbpcore._util.types import Array
-
-if TYPE_CHECKING:  # they import scikit-learn, which would slow down every other command
-    from lbpcore._model.gallery import Gallery, TrainingWindows
-    from lbpcore._training.choosing import Trained
-
-DEFAULT_DESCRIPTOR = "letrist+clbp:8,1+clbp:8,2"
-_DEFAULT_COVERAGE = 0.5
-_MODELS_OWN_OPTIONS = (
-    *("descriptor", "grid", "norm", "channels", "metric", "models"),
-    *("window", "step", "min_coverage"),
+from lbpcore._cli import layouts, options, settings
+from lbpcore._cli.folders import Search
+from lbpcore._cli.layouts import ClassFolders
+from lbpcore._cli.messages import counted, say
+from lbpcore._cli.reports import print_report
+from lbpcore._cli.runs import FileRun
+from lbpcore._model import METRICS, MODELS, Model, Parameters, load, write_model
+from lbpcore._sources import Source, Sources
+from lbpcore._training import (
+    DEFAULT_DESCRIPTOR,
+    FALSE_REJECTS,
+    INSPECTION_DESCRIPTOR,
+    Recipe,
+    Trained,
+    add_to_model,
+    train_classes,
+    train_parts,
+    train_strokes,
 )
+
+_RECIPE_OPTIONS = ("metric", "models", "window", "step", "min_coverage", "false_rejects")
+_MODELS_OWN_OPTIONS = ("descriptor", "grid", "norm", "channels", *_RECIPE_OPTIONS)
+
+
+class _Job(NamedTuple):
+    """A training that is ready to start, and what its search passed over."""
+
+    run: FileRun
+    train: Callable[[], Trained]
+    n_unlabelled: int = 0
+    empty_classes: tuple[str, ...] = ()
 
 
 def register(commands: Any) -> None:
     """Add `train` and its arguments."""
     parser = options.add_command(commands, "train", train)
-    options.add_folder(parser)
-    options.add_descriptor(parser, DEFAULT_DESCRIPTOR)
-    options.add_features(parser)
-    options.add_windows(parser, default_coverage=_DEFAULT_COVERAGE)
-    options.add_masks(parser)
-    options.add_reading(parser)
     add = parser.add_argument
+    add(
+        "paths",
+        nargs="+",
+        metavar="FOLDER",
+        help="holds a subfolder for each class; with --inspect or --labels, any folders or images",
+    )
     add("-o", "--output", required=True, metavar="FILE", help="the model, as .npz")
+    options.add_include(parser)
+    options.add_descriptor(parser, f"{DEFAULT_DESCRIPTOR}; to inspect, {INSPECTION_DESCRIPTOR}")
+    options.add_features(parser)
+    options.add_windows(parser, 0.5, "their size; half to inspect, and a quarter for labels")
+    options.add_masks(parser)
+    add("--labels", metavar="FOLDER", help="learn from label images, or from defects' outlines")
+    add("--label-suffix", metavar="TEXT", help="as --mask-suffix, for the labels")
+    add("--inspect", action="store_true", help="learn what good parts look like")
+    add(
+        "--false-rejects",
+        type=options.share,
+        metavar="SHARE",
+        help=f"the good parts that an inspector may reject (default: {FALSE_REJECTS})",
+    )
+    options.add_max_distance(parser, "store a threshold, beyond which an image is unknown")
     add("--add-to", metavar="MODEL", help="start from this model, and keep its settings")
     add("--confusion", metavar="FILE", help="draw the cross-validation's confusion matrix")
-    add(
-        "--metric",
-        choices=(*PAIRWISE_METRICS, "mahalanobis"),
-        help="default: chi2 or mahalanobis, whichever cross-validates better",
-    )
+    add("--metric", choices=METRICS, help="default: kernel or mahalanobis, by cross-validation")
+    add("--no-copies", action="store_true", help="give the kernel no zoomed and cropped copies")
     add(
         "--models",
-        choices=("auto", "sample", "class"),
+        choices=MODELS,
         help="a model for each image or for each class (default: auto, which suits the metric)",
     )
+    options.add_reading(parser)
 
 
 def train(arguments: Namespace) -> int:
-    """Train a classifier on a folder with a subfolder for each class, or add them to a model."""
-    from sklearn.pipeline import make_pipeline
-
-    from lbpcore._estimators.classifier import gallery_of
-    from lbpcore._estimators.features import TextureFeatures, describer_of
-    from lbpcore._estimators.models import load_model, write_model
-    from lbpcore._training import choosing as training
-
+    """Learn classes from subfolders or from label images, or learn to inspect parts."""
     _check_options(arguments)
-    if arguments.add_to:
-        model = load_model(arguments.add_to)
-        features = model[0]
-        windows = gallery_of(model[1]).windows
-    else:
-        features = TextureFeatures(**settings.feature_parameters(arguments, DEFAULT_DESCRIPTOR))
-        windows = _given_windows(arguments)
-    search, names, folders = find_classes(arguments.folder, arguments)
-    fewest_classes = 1 if arguments.add_to or windows else 2
-    _check_classes(arguments.folder, names, folders, fewest_classes)
-    labels = labels_like(model[1].classes_, names) if arguments.add_to else np.array(names)
-    run = runs.FileRun(search, arguments)
-
+    job = _adding_job(arguments) if arguments.add_to else _new_job(arguments)
+    run = job.run
     with run.drawing(arguments.confusion) as draw:
         with run.output(arguments.output, (".npz",), "model", arguments.descriptor) as output:
-            if not arguments.add_to:
-                run.fit(features)
-            describer = describer_of(features, arguments.max_pixels, **_as_settings(windows))
-            rows = run.table(describer, features.n_channels_)
-            is_used = leave_out_empty(run, rows)
-            sources = rows.sources[is_used]
-            lost_classes = sorted(set(folders) - {names[number] for number in np.unique(sources)})
-            if lost_classes:
-                say(f"error: no usable image in class {', '.join(lost_classes)}")
-            run.check_most_are_good()
-            if len(folders) - len(lost_classes) < fewest_classes:
-                raise ValueError("fewer than two classes have a usable image")
-
-            histograms = rows.features if is_used.all() else rows.features[is_used]
-            gallery = _gallery(histograms, labels[sources], sources, windows)
-            if arguments.add_to:
-                trained = training.extend_classifier(model[1], gallery, run.n_threads)
-            else:
-                models = arguments.models or "auto"
-                trained = training.train_classifier(
-                    gallery, arguments.metric, models, run.n_threads
-                )
-                model = make_pipeline(features, trained.classifier)
+            if job.empty_classes:
+                run.lose_classes(list(job.empty_classes))
+            model, report = job.train()
+            model = model.with_threshold(arguments.max_distance)
             write_model(output, model)
 
-        _report(gallery, trained, is_added=bool(arguments.add_to))
-        if trained.held_out:
-            draw("confusion", trained.held_out.true, trained.held_out.predicted)
+        if n_unlabelled := job.n_unlabelled + report.n_passed_over:
+            say(f"passed over {counted(n_unlabelled, 'image')} without labels")
+        print_report(report, model.classifier, is_added=bool(arguments.add_to))
+        if report.held_out:
+            draw("confusion", report.held_out.true, report.held_out.predicted)
         elif arguments.confusion:
             raise ValueError("the model is saved, but there are no folds to draw a confusion of")
-    return run.status() or int(bool(lost_classes))
+    return run.status() or int(bool(job.empty_classes))
 
 
-def labels_like(classes: Array, names: list[str]) -> Array:
-    """Turn folders' names into a model's kind of class, which from Python may be integers."""
-    if classes.dtype.kind not in "iu":
-        return np.array(names)
-    try:
-        return np.array([int(name) for name in names])
-    except ValueError:
-        raise ValueError(
-            "the model's classes are numbers, so the subfolders' names must be"
-        ) from None
-
-
-def leave_out_empty(run: runs.FileRun, rows: Rows) -> Array:
-    """Report each source in which nothing was counted, and tell which rows have any counts."""
-    is_used = np.asarray(rows.features.any(axis=1))
-    is_empty = ~np.isin(rows.numbers, rows.sources[is_used])
-    for index in np.flatnonzero(is_empty):
-        lack = "no pixel to count" if rows.lengths[index] else "no window with enough coverage"
-        run.leave_out(ValueError(f"{rows.names[index]}: it has {lack}"))
-    return is_used
+def _has_labels(arguments: Namespace) -> bool:
+    return arguments.labels is not None or arguments.label_suffix is not None
 
 
 def _check_options(arguments: Namespace) -> None:
@@ -138,81 +113,123 @@ def _check_options(arguments: Namespace) -> None:
         raise ValueError(
             f"--add-to keeps the model's own settings, so it takes no {flags[given[0]]}"
         )
+    has_window = "window" in given or arguments.inspect or _has_labels(arguments)
     for name in ("step", "min_coverage"):
-        if name in given and "window" not in given:
+        if name in given and not has_window:
             raise ValueError(f"{flags[name]} needs --window")
-    if "window" in given and "grid" in given:
-        raise ValueError("give --window or --grid, not both")
-    if arguments.metric == "mahalanobis" and arguments.models == "sample":
-        raise ValueError("mahalanobis has one model a class, so it takes no --models sample")
+    if has_window and "grid" in given:
+        raise ValueError("give --window or --grid, not both. --inspect and --labels use a window")
+    if arguments.metric in ("mahalanobis", "kernel") and arguments.models == "sample":
+        raise ValueError(
+            f"{arguments.metric} has one model a class, so it takes no --models sample"
+        )
+    if arguments.inspect and arguments.confusion:
+        raise ValueError("an inspector has no confusion matrix: use evaluate")
+    Parameters().with_threshold(arguments.max_distance)
 
 
-def _check_classes(folder: str, names: list[str], folders: list[str], fewest: int) -> None:
-    """Refuse too few classes, given each image's class and the names of all the subfolders."""
-    if len(set(names)) >= fewest:
+def _new_job(arguments: Namespace) -> _Job:
+    has_own_window = arguments.inspect or _has_labels(arguments)
+    chosen = {name: getattr(arguments, name) for name in _RECIPE_OPTIONS}
+    recipe = Recipe(
+        **settings.feature_parameters(arguments, None, has_own_window),
+        **{name: value for name, value in chosen.items() if value is not None},
+        copies=not arguments.no_copies,
+    ).checked()
+    if arguments.inspect:
+        run = _run_of_parts(arguments)
+        return _Job(run, partial(train_parts, run, recipe))
+    if _has_labels(arguments):
+        _refuse_false_rejects(arguments)
+        run, n_unlabelled = _run_of_strokes(arguments)
+        return _Job(run, partial(train_strokes, run, recipe, None), n_unlabelled)
+
+    found = _class_folders(arguments, None)
+    found.check_is_no_wrapper(". If they hold good parts, give --inspect")
+    _check_class_count(found, 1 if arguments.window else 2)
+    if len(set(found.classes)) > 1:
+        _refuse_false_rejects(arguments)
+    run = FileRun(found.search, arguments)
+    learn = partial(train_classes, run, recipe, np.array(found.classes), found.groups())
+    return _Job(run, learn, empty_classes=_empty_classes(found))
+
+
+def _adding_job(arguments: Namespace) -> _Job:
+    model: Model = load(arguments.add_to)
+    classifier = model.classifier
+    classifier.check_can_change()
+    may_copy = not arguments.no_copies
+    is_of_labels = classifier.windowing is not None and classifier.windowing.samples == "labels"
+    if is_of_labels != _has_labels(arguments):
+        raise ValueError("--add-to takes --labels if, and only if, the model was trained on labels")
+    if arguments.inspect and not classifier.is_inspector:
+        raise ValueError("the model is no inspector, so --add-to takes no --inspect")
+    if is_of_labels:
+        run, n_unlabelled = _run_of_strokes(arguments)
+        return _Job(run, partial(add_to_model, run, model, None, None, may_copy), n_unlabelled)
+    if arguments.inspect or (classifier.is_inspector and layouts.is_flat(arguments.paths)):
+        run = _run_of_parts(arguments)
+        classes = classifier.classes.repeat(run.n_sources)
+        return _Job(run, partial(add_to_model, run, model, classes, None, may_copy))
+
+    found = _class_folders(arguments, classifier.classes)
+    _check_class_count(found, 1)
+    classes = found.labels_like(classifier.classes)
+    run = FileRun(found.search, arguments)
+    learn = partial(add_to_model, run, model, classes, found.groups(), may_copy)
+    return _Job(run, learn, empty_classes=_empty_classes(found))
+
+
+def _refuse_false_rejects(arguments: Namespace) -> None:
+    if arguments.false_rejects is not None:
+        raise ValueError("--false-rejects needs --inspect")
+
+
+def _run_of_parts(arguments: Namespace) -> FileRun:
+    search = Search(arguments.paths, arguments)
+    layouts.check_are_parts(search, _has_labels(arguments))
+    layouts.check_stems(search)
+    if not _has_labels(arguments):
+        return FileRun(search, arguments)
+    sources = layouts.labelled_sources(search)
+    layouts.check_outlines_match(search, sources, arguments.paths)
+    return FileRun(search, arguments, Sources(sources))
+
+
+def _run_of_strokes(arguments: Namespace) -> tuple[FileRun, int]:
+    """Give a run of the images that have label files, and the number of the others."""
+    search = Search(arguments.paths, arguments)
+    layouts.check_stems(search)
+    sources = layouts.labelled_sources(search)
+    labelled: list[Source] = [source for source in sources if source.labels is not None]
+    if not labelled:
+        first = next(search.each_source())
+        raise ValueError(f"no image has a label file. For {first.image}, {first.labels}")
+    return FileRun(search, arguments, Sources(labelled)), len(sources) - len(labelled)
+
+
+def _class_folders(arguments: Namespace, known: Any) -> ClassFolders:
+    if len(arguments.paths) > 1:
+        raise ValueError("give one folder, with a subfolder for each class")
+    found = ClassFolders.find(arguments.paths[0], arguments, known)
+    found.check_are_not_splits("train")
+    layouts.check_stems(found.search)
+    return found
+
+
+def _empty_classes(found: ClassFolders) -> tuple[str, ...]:
+    return tuple(sorted(set(found.folders) - set(found.classes)))
+
+
+def _check_class_count(found: ClassFolders, fewest: int) -> None:
+    if len(set(found.classes)) >= fewest:
         return
     wanted = "a class" if fewest == 1 else "each of at least two classes"
-    message = f"{folder} needs a subfolder of images for {wanted}"
-    if empty := sorted(set(folders) - set(names)):
+    message = f"{found.root} needs a subfolder of images for {wanted}"
+    if empty := _empty_classes(found):
         message += f": there are none in {', '.join(empty)}"
-    elif names:
+    elif found.classes:
         message += ". With --window, one class is enough"
+    else:
+        message += ". For a folder of good parts, give --inspect"
     raise ValueError(message)
-
-
-def _given_windows(arguments: Namespace) -> "TrainingWindows | None":
-    from lbpcore._model.gallery import TrainingWindows
-
-    if arguments.window is None:
-        return None
-    coverage = _DEFAULT_COVERAGE if arguments.min_coverage is None else arguments.min_coverage
-    return TrainingWindows(arguments.window, arguments.step or arguments.window, coverage)
-
-
-def _as_settings(windows: "TrainingWindows | None") -> dict[str, Any]:
-    if windows is None:
-        return {}
-    return {"window": windows.size, "step": windows.step, "min_coverage": windows.min_coverage}
-
-
-def _gallery(
-    histograms: Array, labels: Array, sources: Array, windows: "TrainingWindows | None"
-) -> "Gallery":
-    """Make a gallery that remembers which of its rows are windows of the same source."""
-    from lbpcore._model.gallery import Gallery
-
-    gallery = Gallery.of(histograms, labels)
-    return replace(gallery, groups=sources, windows=windows) if windows else gallery
-
-
-def _classes(count: int) -> str:
-    return "1 class" if count == 1 else f"{count} classes"
-
-
-def _report(gallery: "Gallery", trained: "Trained", is_added: bool) -> None:
-    """Print what was learnt from, and what the cross-validation showed."""
-    from lbpcore._estimators.classifier import gallery_of
-
-    n_images = len(np.unique(gallery.row_groups()))
-    windows = f"{gallery.shape[0]} windows of " if gallery.windows else ""
-    print(f"{windows}{n_images} images in {_classes(len(gallery.classes))}")
-    n_classes = len(trained.classifier.classes_)
-    if is_added:
-        print(f"the model now has {_classes(n_classes)}")
-    if len(trained.trials) > 1:
-        for metric, trial in trained.trials.items():
-            print(f"  with {metric}: {trial.accuracy:.1%}")
-    print(f"metric: {trained.classifier.metric}")
-    held_out = trained.held_out
-    if held_out is None:
-        say(
-            "cross-validation, and a guide for --max-distance, need a class of two different images"
-        )
-        return
-    # A pooled model's sums may already hold the added images, and would then flatter them.
-    if n_classes > 1 and not (is_added and gallery_of(trained.classifier).is_pooled):
-        unit = "windows" if gallery.windows else "images"
-        print(f"cross-validated accuracy: {held_out.accuracy:.1%} of {len(held_out.true)} {unit}")
-    guide = np.percentile(held_out.own_distances, 99)
-    use = "map's --max-distance" if gallery.windows else "--max-distance"
-    print(f"99th percentile of held-out distances, a guide for {use}: {guide:.4g}")

@@ -303,8 +303,8 @@ def _shared_plan(descriptor: Descriptor) -> Plan:
 
 
 def plan_of(descriptor: Descriptor) -> Plan:
-    """Give the plan of a user's descriptor, which must be one of 2-D images."""
-    if check_descriptor("descriptor", descriptor)._n_axes != 2:
+    """Give the plan of a descriptor, which must be one of 2-D images."""
+    if descriptor._n_axes != 2:
         raise ValueError("LBPTOP describes whole volumes in memory, and gives only histograms")
     return descriptor._plan
 
@@ -349,6 +349,11 @@ def per_axis(value: Any) -> tuple[Any, Any]:
 
 
 def check_descriptor(name: str, value: object) -> Descriptor:
+    """Give the descriptor that a user's argument is, or that it names as `-d` would."""
+    if isinstance(value, str):
+        from lbpcore._descriptors.naming import named
+
+        return named(value).descriptor
     if not isinstance(value, Descriptor):
         raise TypeError(f"{name} must be a descriptor such as LBP(8, 1), not {value!r}")
     return value

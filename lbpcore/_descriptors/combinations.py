@@ -19,11 +19,12 @@ class Combination(Descriptor):
 
     parts: tuple[Descriptor, ...]
 
-    def _check_parts(self, parts: tuple[Descriptor, ...]) -> None:
-        if not parts:
-            raise ValueError(f"{type(self).__name__} needs at least one part")
-        for part in parts:
-            check_descriptor(f"each part of {type(self).__name__}", part)
+    def _checked_parts(self, parts: Iterable[Descriptor | str]) -> tuple[Descriptor, ...]:
+        name = type(self).__name__
+        checked = tuple(check_descriptor(f"each part of {name}", part) for part in parts)
+        if not checked:
+            raise ValueError(f"{name} needs at least one part")
+        return checked
 
     @classmethod
     def _from_settings(cls, settings: dict[str, Any]) -> Self:
@@ -37,8 +38,7 @@ class Combination(Descriptor):
 
     def _replaced(self, changes: dict[str, Any]) -> Self:
         shared = {name: value for name, value in changes.items() if name != "parts"}
-        parts = tuple(changes.get("parts", self.parts))
-        self._check_parts(parts)
+        parts = self._checked_parts(changes.get("parts", self.parts))
         return self._with_members([part._replaced(shared) for part in parts])
 
 
@@ -49,7 +49,7 @@ class Joint(Combination):
 
     Parameters
     ----------
-    *parts : Descriptor
+    *parts : Descriptor or str
         Each has a single code image.
 
     Raises
@@ -70,16 +70,16 @@ class Joint(Combination):
     288
     """
 
-    def __init__(self, *parts: Descriptor) -> None:
-        self._check_parts(parts)
-        for part in parts:
+    def __init__(self, *parts: Descriptor | str) -> None:
+        members = self._checked_parts(parts)
+        for part in members:
             if part._side_by_side() != [part] or part._n_axes != 2:
                 raise TypeError(f"each part of Joint needs a single code image, unlike {part!r}")
-        n_bins = math.prod(part.n_bins for part in parts)
+        n_bins = math.prod(part.n_bins for part in members)
         if n_bins > 1 << 32:
             raise ValueError(f"the parts of Joint make {n_bins:,} codes, and the limit is 2^32")
-        halo = max(part.halo for part in parts)
-        self._define({"parts": parts}, n_bins=n_bins, halo=halo, _members=parts)
+        halo = max(part.halo for part in members)
+        self._define({"parts": members}, n_bins=n_bins, halo=halo, _members=members)
 
     def _outputs(self) -> list[list[Operator]]:
         return [[operator for part in self.parts for operator in part._outputs()[0]]]
@@ -95,7 +95,7 @@ class Concat(Combination, Bundle):
 
     Parameters
     ----------
-    *parts : Descriptor
+    *parts : Descriptor or str
         Either all describe volumes, or none does.
 
     Raises
@@ -114,12 +114,12 @@ class Concat(Combination, Bundle):
     54
     """
 
-    def __init__(self, *parts: Descriptor) -> None:
-        self._check_parts(parts)
-        if len({part._n_axes for part in parts}) > 1:
+    def __init__(self, *parts: Descriptor | str) -> None:
+        members = self._checked_parts(parts)
+        if len({part._n_axes for part in members}) > 1:
             raise TypeError("the parts of Concat must all describe volumes, or all 2-D images")
-        self._define_parts({"parts": parts}, parts)
-        vars(self).update(_members=parts, _n_axes=parts[0]._n_axes)
+        self._define_parts({"parts": members}, members)
+        vars(self).update(_members=members, _n_axes=members[0]._n_axes)
 
     def _histogram(self, masked_stack: MaskedStack, *arguments: Any) -> Array:
         if self._n_axes == 2:

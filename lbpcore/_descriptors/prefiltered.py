@@ -47,14 +47,15 @@ class Prefiltered(Scaled, Descriptor):
 
     def __init__(
         self,
-        descriptor: Descriptor,
+        descriptor: Descriptor | str,
         prefilter: Prefilter,
         *,
         pixel_kind: str | None = None,
         pixel_limit: float | None = None,
         allows_fractions: bool | None = None,
     ) -> None:
-        if check_descriptor("descriptor", descriptor)._n_axes != 2:
+        descriptor = check_descriptor("descriptor", descriptor)
+        if descriptor._n_axes != 2:
             raise TypeError("a prefilter is for 2-D images: filter the volume itself first")
         if not isinstance(prefilter, Prefilter):
             raise TypeError(f"prefilter must be Median(size) or TanTriggs(), not {prefilter!r}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._descriptors.base import Descriptor, check_descriptor
+from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.value import Value, classes, library_class
 
 
@@ -20,7 +20,10 @@ def from_json(text: Any) -> Any:
 
 
 def descriptor_from_json(text: Any) -> Descriptor:
-    return check_descriptor("its descriptor", from_json(text))
+    descriptor = from_json(text)
+    if not isinstance(descriptor, Descriptor):
+        raise TypeError(f"its descriptor must be one such as LBP(8, 1), not {descriptor!r}")
+    return descriptor
 
 
 def _plain(value: Any) -> Any:
@@ -57,4 +60,7 @@ def _restored(fields: dict[str, Any]) -> Any:
     name = fields.pop("type")
     if name not in classes() or "__init__" not in vars(classes()[name]):
         raise ValueError(f"its descriptor, {name}, is unknown to this lbpcore")
+    members = [fields.get("descriptor"), *fields.get("parts", ())]
+    if any(isinstance(member, str) for member in members):  # Text could name another file.
+        raise TypeError(f"its {name} holds text in place of a descriptor")
     return classes()[name]._rebuild(fields)

@@ -1,28 +1,36 @@
 """Nearest-histogram classification for scikit-learn."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    check_non_negative,
+    column_or_1d,
+    validate_data,
+)
 
-from lbpcore._matching import PAIRWISE_METRICS, Scorer, checked_totals, column_weights
-from lbpcore._model.gallery import Gallery, TrainingWindows
-from lbpcore._model.labels import common_dtype
-from lbpcore._model.matcher import Matcher
-from lbpcore._util import checks, threads
+from lbpcore._matching import checked_totals
+from lbpcore._model import (
+    Classifier,
+    Gallery,
+    Parameters,
+    Summary,
+    Windowing,
+    learnt_from_arrays,
+    learnt_to_arrays,
+)
+from lbpcore._util import checks
 from lbpcore._util.public import Public
 from lbpcore._util.types import Array, ArrayLike
 
-METRICS = (*PAIRWISE_METRICS, "mahalanobis")
-MODELS = ("auto", "sample", "class")
-_LARGE_GALLERY = 1 << 22  # bins
+_NAMES_BEFORE_0_4 = {"models_": "histograms", "model_classes_": "model_classes", "groups": "groups"}
 
 
 class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # type: ignore[misc]
@@ -30,40 +38,44 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
 
     Parameters
     ----------
-    metric : {"log_likelihood", "chi2", "intersection", "mahalanobis"}
+    metric : {"log_likelihood", "chi2", "intersection", "mahalanobis", "kernel"}
         For the first three, see `pairwise_distances`. Here the log-likelihood is the sum of
         ``a * log(a / b)``, which is comparable between samples, and models from far larger images
         are levelled to the smaller ones. ``"mahalanobis"`` is linear discriminant analysis on the
         square roots of the shares: it learns which differences occur within a class, and discounts
-        them. It needs several rows a class, and takes no `weights` or further neighbours.
+        them. It needs several rows a class. ``"kernel"`` is kernel ridge regression on rows that
+        are whitened in that way, for 2 to 1,000 classes. Its distances are near 0 for a sure
+        answer, and near ``1 - 1 / n_classes`` for a stranger. These two take no `weights` or
+        further neighbours.
     models : {"auto", "sample", "class"}
         Every training histogram is a model, or each class has one. ``"auto"`` is ``"class"`` for
-        ``"mahalanobis"``, and ``"sample"`` for the other metrics.
+        ``"mahalanobis"`` and ``"kernel"``, and ``"sample"`` for the other metrics.
     n_neighbors : int
         How many of the nearest models vote.
     weights : array_like, optional
         As for `pairwise_distances`.
-    shrinkage : float
-        For ``"mahalanobis"``: ``shrinkage * trace(S) / n`` is added to the diagonal of S, the
-        covariance within the classes over n rows. It must be above 0.
+    shrinkage : float, optional
+        ``shrinkage * trace(S) / n`` is added to the diagonal of S, the covariance within the
+        classes over n rows. It defaults to 0.1 for ``"mahalanobis"``, and 1 for ``"kernel"``.
     max_distance : float, optional
         Where no model is this near, `predict` gives `unknown`. Take it from held-out images, and
         again after adding rows, since only ``"chi2"`` and ``"intersection"`` keep their scale.
     unknown : str or number, optional
-        It must be set if `max_distance` is.
+        It must be set if `max_distance` is. An all-zero row gets it too.
     workers : int, optional
-        Threads, and -1 is all. None is one, but leaves the matrix products of
-        ``"log_likelihood"`` and ``"mahalanobis"`` to NumPy's BLAS and its threads.
+        Threads, and -1 is all. None is one, but leaves any matrix products to NumPy's BLAS and its
+        threads.
 
     Attributes
     ----------
     classes_ : (n_classes,) ndarray
     models_ : (n_models, n_features) ndarray
-        The model histograms, grouped by class. For ``"mahalanobis"``, the training rows.
+        The model histograms, grouped by class. For ``"mahalanobis"`` and ``"kernel"``, they are
+        the training rows or, where only a summary of those was kept, one for each class.
     model_classes_ : (n_models,) ndarray
         The index into `classes_` of each of those.
     window_ : (int, int) or None
-        The rows and columns of the windows that ``lbpcore train --window`` made its samples of.
+        The rows and columns of the windows that `train` made its samples of.
 
     References
     ----------
@@ -77,7 +89,8 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
     array(['wood', '?'], dtype='<U4')
     """
 
-    _gallery: Gallery
+    _learnt: Gallery | Summary
+    _windowing: Windowing | None
 
     def __init__(
         self,
@@ -86,7 +99,7 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         models: str = "auto",
         n_neighbors: int = 1,
         weights: ArrayLike | None = None,
-        shrinkage: float = 0.1,
+        shrinkage: float | None = None,
         max_distance: float | None = None,
         unknown: Any = None,
         workers: int | None = None,
@@ -102,18 +115,17 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
 
     @property
     def models_(self) -> Array:
-        gallery = self._gallery.compacted()
+        gallery = self._learnt.compacted()
         return gallery.histograms()[gallery.class_order]
 
     @property
     def model_classes_(self) -> Array:
-        gallery = self._gallery.compacted()
+        gallery = self._learnt.compacted()
         return gallery.row_classes[gallery.class_order]
 
     @property
     def window_(self) -> tuple[int, ...] | None:
-        windows = self._gallery.windows
-        return None if windows is None else windows.size
+        return None if self._windowing is None else self._windowing.size
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep histograms as the models.
@@ -133,11 +145,12 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         Raises
         ------
         ValueError
-            If the input or a parameter is bad. Any earlier fit is kept.
+            If the input or a parameter is bad, or a class has only all-zero rows. Any earlier fit
+            is kept.
         """
         with self._all_or_nothing():
-            self._use(self._gallery_of(X, y, is_first=True))
-            n_models = matcher_of(self).n_models
+            self._use(Classifier.of(self._parameters(), self._gallery_of(X, y, is_first=True)))
+            n_models = classifier_of(self).measure().n_models
             checks.integer("n_neighbors, given the models,", self.n_neighbors, 1, n_models)
         return self
 
@@ -154,16 +167,21 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         Returns
         -------
         HistogramClassifier
-            Itself, predicting as one `fit` on all the rows would.
+            Itself, predicting as one `fit` on all the rows would. An inspector loses its
+            `max_distance`, which would be stale.
 
         Raises
         ------
         ValueError
             If the rows have another length, or are bad. The models stay as they were.
         """
-        is_first = not hasattr(self, "_gallery")
         with self._all_or_nothing():
-            add_gallery(self, self._gallery_of(X, y, is_first))
+            if hasattr(self, "_learnt"):
+                larger = classifier_of(self).plus(self._gallery_of(X, y, is_first=False))
+            else:
+                larger = Classifier.of(self._parameters(), self._gallery_of(X, y, is_first=True))
+            larger.check(is_finished=False)
+            self._use(larger)
         return self
 
     def forget(self, labels: ArrayLike) -> Self:
@@ -193,10 +211,13 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
                 raise ValueError(f"cannot forget {label!r}, which is not one of the classes")
             is_kept[places[label]] = False
         if is_kept.any():
-            self._use(self._gallery.subset(is_kept[self._gallery.row_classes]))
-        else:
-            for name in [name for name in vars(self) if name.endswith("_") or name == "_gallery"]:
-                delattr(self, name)
+            self._use(classifier_of(self).with_classes(is_kept))
+            return self
+        classifier_of(self).check_can_change()
+        if classifier_of(self).is_inspector:
+            self.max_distance = None
+        for name in [*(name for name in vars(self) if name.endswith("_")), "_learnt", "_windowing"]:
+            delattr(self, name)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -205,7 +226,7 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         Parameters
         ----------
         X : (n, n_features) array_like
-            Counts or shares. An all-zero row is near no model, and draws a warning.
+            Counts or shares.
 
         Returns
         -------
@@ -215,10 +236,37 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         Raises
         ------
         ValueError
+            If the rows have another length than the models, or are no histograms; or if one is all
+            zero, and there is no `unknown` to give it.
+        """
+        samples, is_empty = self._checked_samples(X)
+        self._check_can_answer(is_empty)
+        classifier = classifier_of(self)
+        return classifier.labels_at(classifier.matcher().best(samples).indices)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the share of the rows that `predict` gets right. An all-zero row is never right.
+
+        Parameters
+        ----------
+        X, y : array_like
+            As for `fit`.
+        sample_weight : (n,) array_like, optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ValueError
             If the rows have another length than the models, or are no histograms.
         """
-        samples = self._checked_samples(X)
-        return class_labels(self)[matcher_of(self).best(samples).indices]
+        samples, is_empty = self._checked_samples(X)
+        classifier = classifier_of(self)
+        indices = classifier.matcher().best(samples).indices
+        return accuracy(classifier.labels_at(indices), is_empty, y, sample_weight)
 
     def rank(self, X: ArrayLike) -> Array:
         """Order all the classes for each row: by votes, then by their nearest model.
@@ -231,15 +279,20 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         Returns
         -------
         (n, n_classes) ndarray
-            The best comes first.
+            The best comes first. An all-zero row gets `unknown` throughout.
 
         Raises
         ------
         ValueError
             As `predict` does.
         """
-        samples = self._checked_samples(X)
-        return self.classes_[matcher_of(self).ranked(samples).indices]
+        samples, is_empty = self._checked_samples(X)
+        self._check_can_answer(is_empty)
+        classifier = classifier_of(self)
+        order = classifier.matcher().ranked(samples).indices
+        if not is_empty.any():
+            return self.classes_[order]
+        return classifier.labels_at(np.where(is_empty[:, None], -1, order))
 
     def class_distances(self, X: ArrayLike) -> Array:
         """Measure from each row to each class's nearest model.
@@ -257,10 +310,10 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         Raises
         ------
         ValueError
-            As `predict` does.
+            If the rows have another length than the models, or are no histograms.
         """
-        samples = self._checked_samples(X)
-        return matcher_of(self).class_distances(samples)
+        samples = self._samples_to_measure(X)
+        return classifier_of(self).matcher().class_distances(samples)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Score each class, for ROC curves or `sklearn.calibration.CalibratedClassifierCV`.
@@ -280,11 +333,10 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         Raises
         ------
         ValueError
-            As `predict` does.
+            If the rows have another length than the models, or are no histograms.
         """
-        samples = self._checked_samples(X)
-        scores = matcher_of(self).scores(samples)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        samples = self._samples_to_measure(X)
+        return classifier_of(self).matcher().scores(samples)
 
     def kneighbors(self, X: ArrayLike, n_neighbors: int | None = None) -> tuple[Array, Array]:
         """Find each row's nearest models.
@@ -309,10 +361,10 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         ValueError
             If there are not so many models.
         """
-        samples = self._checked_samples(X)
-        matcher = matcher_of(self)
+        samples = self._samples_to_measure(X)
+        matcher = classifier_of(self).matcher()
         wanted = self.n_neighbors if n_neighbors is None else n_neighbors
-        count = checks.integer("n_neighbors", wanted, 1, matcher.n_models)
+        count = checks.integer("n_neighbors", wanted, 1, matcher.measure.n_models)
         nearest = matcher.nearest_models(samples, count)
         return nearest.distances, nearest.indices
 
@@ -326,58 +378,75 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
             self.__dict__ = before
             raise
 
-    def _use(self, gallery: Gallery) -> None:
-        self._gallery = gallery
-        self.classes_ = gallery.classes
+    def _parameters(self) -> Parameters:
+        return Parameters._make(getattr(self, name) for name in Parameters._fields)
+
+    def _use(self, classifier: Classifier) -> None:
+        self._learnt = classifier.learnt
+        self._windowing = classifier.windowing
+        self.classes_ = classifier.classes
+        self.n_features_in_ = classifier.learnt.n_features
+        self.max_distance = classifier.parameters.max_distance
 
     def _gallery_of(self, X: Any, y: Any, is_first: bool) -> Gallery:
         """Check training rows, and make a gallery that shares no memory with them."""
         histograms, labels = validate_data(self, X, y, reset=is_first)
         check_non_negative(histograms, "HistogramClassifier")
-        check_labels(labels)
-        if _pools_rows(self):
-            return Gallery.of(histograms, labels).pooled()
-        is_copy = isinstance(X, list)
-        return Gallery.of(histograms if is_copy else np.array(histograms, order="C"), labels)
+        with warnings.catch_warnings():
+            # One model a class is usual here, and no sign of a regression problem.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            check_classification_targets(labels)
+        is_own = isinstance(X, list) or self._parameters().pools_rows  # Sums are new arrays.
+        gallery = Gallery.of(histograms if is_own else np.array(histograms, order="C"), labels)
+        for label in gallery.classes[gallery.counts == 0].tolist():
+            if is_first or label not in self.classes_.tolist():
+                raise ValueError(f"class {label!r} has only all-zero rows: nothing was counted")
+        return gallery
 
-    def _checked_samples(self, X: Any) -> Array:
+    def _checked_samples(self, X: Any) -> tuple[Array, Array]:
+        """Give rows that are histograms, and whether each is all zero."""
         check_is_fitted(self)
         samples = validate_data(self, X, reset=False)
         check_non_negative(samples, "HistogramClassifier")
-        totals = checked_totals("X", samples)
-        if not totals.all():
-            rows = np.array2string(np.flatnonzero(totals == 0), separator=", ", threshold=20)[1:-1]
-            warnings.warn(f"X is all zero in row {rows}, so every class ties there", stacklevel=3)
+        return samples, checked_totals("X", samples) == 0
+
+    def _samples_to_measure(self, X: Any) -> Array:
+        samples, is_empty = self._checked_samples(X)
+        if is_empty.any():
+            warnings.warn(f"{_all_zero(is_empty)}, so every class ties there", stacklevel=3)
         return samples
+
+    def _check_can_answer(self, is_empty: Array) -> None:
+        if self.unknown is None and is_empty.any():
+            raise ValueError(
+                f"{_all_zero(is_empty)}: nothing was counted, so there is no class. Set unknown to "
+                "give such images a label"
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         """Give the state as plain arrays, so that a pickle names nothing private."""
         state = dict(super().__getstate__())
-        if "_gallery" in state:
-            gallery = state.pop("_gallery").compacted()
-            state["models_"] = gallery.histograms()
-            state["model_classes_"] = gallery.row_classes
-            state["is_pooled"] = gallery.is_pooled
-            state["groups"] = gallery.groups
-            state["windows"] = gallery.windows and tuple(gallery.windows)
+        if "_learnt" in state:
+            learnt = state.pop("_learnt")
+            windowing = state.pop("_windowing")
+            state["learnt"] = learnt_to_arrays(learnt)
+            state["is_pooled"] = learnt.is_pooled
+            state["windows"] = windowing and tuple(windowing)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = type(self)().get_params() | state  # earlier releases had fewer parameters
         state.pop("_prepared", None)
-        histograms = state.pop("models_", None)
-        row_classes = state.pop("model_classes_", None)
+        arrays = state.pop("learnt", {})
+        for old_name, name in _NAMES_BEFORE_0_4.items():
+            if (array := state.pop(old_name, None)) is not None:
+                arrays[name] = array
         is_pooled = state.pop("is_pooled", state["models"] == "class")
-        groups = state.pop("groups", None)
         windows = state.pop("windows", None)
         super().__setstate__(state)
-        if histograms is not None:
-            self._gallery = replace(
-                Gallery.of(histograms, self.classes_[row_classes]),
-                is_pooled=is_pooled,
-                groups=groups,
-                windows=windows and TrainingWindows(*windows),
-            )
+        if arrays:
+            self._learnt = learnt_from_arrays(arrays, self.classes_, is_pooled)
+            self._windowing = windows and Windowing(*windows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -386,94 +455,29 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
         return tags
 
 
-# The rest of the library reaches a classifier's models through these functions.
+def classifier_of(estimator: HistogramClassifier) -> Classifier:
+    """Give what a fitted estimator stands for, under the parameters that it has now."""
+    check_is_fitted(estimator)
+    return Classifier(estimator._parameters(), estimator._learnt, estimator._windowing)
 
 
-def gallery_of(classifier: HistogramClassifier) -> Gallery:
-    """Give the rows that a fitted classifier keeps."""
-    check_is_fitted(classifier)
-    return classifier._gallery.compacted()
+def estimator_of(classifier: Classifier) -> HistogramClassifier:
+    """Make the fitted estimator that stands for a model's classifier."""
+    estimator = HistogramClassifier(**classifier.parameters._asdict())
+    estimator._use(classifier)
+    return estimator
 
 
-def add_gallery(classifier: HistogramClassifier, gallery: Gallery) -> None:
-    """Add a gallery's rows to a classifier, fitted or not, without copying them."""
-    if _pools_rows(classifier):
-        gallery = gallery.pooled()
-    if hasattr(classifier, "_gallery"):
-        if gallery.is_pooled != classifier._gallery.is_pooled:
-            raise ValueError("models has changed since the first fit: call fit instead")
-        gallery = classifier._gallery.plus(gallery)
-    classifier._use(gallery)
-    classifier.n_features_in_ = gallery.shape[1]
-    _checked_settings(classifier)
+def accuracy(predicted: Array, is_empty: Array, y: Any, sample_weight: Any) -> float:
+    """Give the share of right answers, of which no empty image has one."""
+    true = column_or_1d(y)
+    check_consistent_length(predicted, true, sample_weight)
+    is_right = (predicted.astype(object) == true.astype(object)) & ~is_empty
+    if predicted.dtype.kind != "O" and isinstance(true[0], str) != (predicted.dtype.kind == "U"):
+        raise ValueError(f"y has {true[0]!r}, but the classes are like {predicted[0]!r}")
+    return float(np.average(is_right, weights=sample_weight))
 
 
-def matcher_of(classifier: HistogramClassifier) -> Matcher:
-    """Pair a fitted classifier's models with its settings, which may have changed since the fit."""
-    gallery = gallery_of(classifier)
-    if classifier.metric == "mahalanobis" and gallery.is_pooled:
-        raise ValueError("metric 'mahalanobis' needs the rows that were added up: call fit again")
-    settings = _checked_settings(classifier)
-    if _pools_rows(classifier):
-        gallery = gallery.pooled()
-    # Our threads share out only the samples, and BLAS's can share out a large gallery too.
-    is_large = classifier.metric == "log_likelihood" and math.prod(gallery.shape) > _LARGE_GALLERY
-    return Matcher(gallery, uses_blas=classifier.workers is None or is_large, **settings)
-
-
-def scorer_of(classifier: HistogramClassifier) -> Scorer:
-    """Prepare a fitted classifier for callers that hold no GIL."""
-    matcher = matcher_of(classifier)
-    return matcher.scorer(matcher.gallery.dtype)
-
-
-def class_labels(classifier: HistogramClassifier) -> Array:
-    """Give the label for each index that a matcher finds, with `unknown` at -1 if it can occur."""
-    if classifier.max_distance is None:
-        return classifier.classes_
-    unknown = np.array([classifier.unknown])
-    dtype = common_dtype(classifier.classes_, unknown)
-    return np.concatenate([classifier.classes_.astype(dtype), unknown.astype(dtype)])
-
-
-def check_labels(labels: Array) -> None:
-    """Refuse labels that are no classes, such as fractions."""
-    with warnings.catch_warnings():
-        # One model a class is usual here, and no sign of a regression problem.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        check_classification_targets(labels)
-
-
-def _pools_rows(classifier: HistogramClassifier) -> bool:
-    """Tell whether each class's rows are added up. A covariance needs them one by one."""
-    models = checks.choice("models", classifier.models, MODELS)
-    return models == "class" and classifier.metric != "mahalanobis"
-
-
-def _checked_settings(classifier: HistogramClassifier) -> dict[str, Any]:
-    """Check the parameters, and give them as `Matcher` takes them."""
-    metric = checks.choice("metric", classifier.metric, METRICS)
-    n_neighbors = checks.integer("n_neighbors", classifier.n_neighbors, 1)
-    shrinkage = checks.real("shrinkage", classifier.shrinkage)
-    if shrinkage <= 0:
-        raise ValueError(f"shrinkage must be above 0, not {classifier.shrinkage}")
-    if metric == "mahalanobis":
-        if classifier.models == "sample":
-            raise ValueError("models='sample' has no meaning for 'mahalanobis': use 'auto'")
-        if n_neighbors > 1:
-            raise ValueError("n_neighbors must be 1 for 'mahalanobis', which has one model a class")
-        if classifier.weights is not None:
-            raise ValueError("weights have no meaning for 'mahalanobis', which learns its own")
-    if classifier.max_distance is not None:
-        if classifier.max_distance != np.inf:
-            checks.real("max_distance", classifier.max_distance, 0)
-        if classifier.unknown is None or np.ndim(classifier.unknown):
-            raise ValueError("max_distance needs unknown: the label to give where no model is near")
-    return {
-        "metric": metric,
-        "shrinkage": shrinkage,
-        "weights": column_weights(classifier.weights, classifier.n_features_in_),
-        "n_neighbors": n_neighbors,
-        "max_distance": classifier.max_distance,
-        "workers": threads.resolve(classifier.workers),
-    }
+def _all_zero(is_empty: Array) -> str:
+    rows = np.array2string(np.flatnonzero(is_empty), separator=", ", threshold=20)[1:-1]
+    return f"X is all zero in row {rows}"

@@ -9,9 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lbpcore._descriptors import LBP, Descriptor, Fitter, check_descriptor, settings_by_name
-from lbpcore._extraction import Describer, Settings, feature_matrix, fit_on_sources
-from lbpcore._readers.errors import SOURCE_ERRORS
-from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._extraction import Describer, feature_matrix
+from lbpcore._model import Features, fit_features
 from lbpcore._scheduling import Schedule
 from lbpcore._sources import Sources
 from lbpcore._util.public import Public
@@ -25,7 +24,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
 
     Parameters
     ----------
-    descriptor : Descriptor, optional
+    descriptor : Descriptor or str, optional
         Defaults to ``LBP()``. `set_params` reaches into it, as in ``descriptor__R``.
     grid, norm, channel_axis : optional
         As for `extract`.
@@ -50,7 +49,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
 
     def __init__(
         self,
-        descriptor: Descriptor | None = None,
+        descriptor: Descriptor | str | None = None,
         *,
         grid: int | tuple[int, ...] | None = None,
         norm: str | None = "l1",
@@ -78,7 +77,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
             It has every name that `set_params` takes.
         """
         params: dict[str, Any] = super().get_params(deep=False)
-        if deep and isinstance(self.descriptor, Descriptor | None):
+        if deep and isinstance(self.descriptor, Descriptor | str | None):
             params |= _descriptor_params(_or_default(self.descriptor))
         return params
 
@@ -133,7 +132,11 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
         ValueError, TypeError, OSError
             For a bad source, which the message names.
         """
-        fit_features(self, self._sources(X), Schedule.checked(self.workers))
+        descriptor = _or_default(self.descriptor)
+        schedule = Schedule.checked(self.workers)
+        fitted = fit_features(descriptor, self.get_params(deep=False), self._sources(X), schedule)
+        self.descriptor_ = fitted.descriptor
+        self.n_channels_ = fitted.n_channels
         return self
 
     def transform(self, X: Any) -> Array:
@@ -153,8 +156,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
         ValueError, TypeError, OSError
             For a bad source, or one whose channels or scale are not the training images'.
         """
-        check_is_fitted(self)
-        describer = describer_of(self)
+        describer = _describer_of(self)
         features = feature_matrix(describer, self._sources(X), Schedule.checked(self.workers))
         n_channels = features.shape[1] // describer.width
         if len(features) and n_channels != self.n_channels_:
@@ -202,8 +204,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
         sklearn.exceptions.NotFittedError
             Before `fit`.
         """
-        check_is_fitted(self)
-        return describer_of(self).names(self.n_channels_).astype(object)
+        return _describer_of(self).names(self.n_channels_).astype(object)
 
     def _sources(self, X: Any) -> Sources:
         return Sources(X, channel_axis=self.channel_axis)
@@ -216,56 +217,26 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
         return tags
 
 
-def fit_features(
-    features: TextureFeatures,
-    sources: Sources,
-    schedule: Schedule,
-    max_pixels: float = MAX_PIXELS,
-    skips_bad: bool = False,
-) -> None:
-    """Do the work of `TextureFeatures.fit`. With `skips_bad`, a bad source is passed over."""
-    describer = Describer(_or_default(features.descriptor), _settings(features), max_pixels)
-    n_channels = _n_channels(describer, sources, skips_bad)
-    features.descriptor_ = fit_on_sources(describer, sources, schedule, skips_bad)
-    features.n_channels_ = n_channels
+def features_of(transformer: TextureFeatures) -> Features:
+    """Give what a fitted transformer stands for. It needs no file that a string named."""
+    check_is_fitted(transformer)
+    parameters = transformer.get_params(deep=False)
+    if isinstance(transformer.descriptor, str):
+        parameters["descriptor"] = transformer.descriptor_
+    return Features(transformer.descriptor_, transformer.n_channels_, parameters)
 
 
-def _n_channels(describer: Describer, sources: Sources, skips_bad: bool) -> int:
-    """Count the channels of the first source that opens, and leave that source to be drawn."""
-    first_error = None
-    while batch := sources.peek():
-        try:
-            return describer.n_channels(next(batch.sources()))
-        except SOURCE_ERRORS as error:
-            if not skips_bad:
-                raise
-            first_error = first_error or error
-        sources.draw(1)
-    raise ValueError(
-        f"no image could be used: {first_error}" if first_error else "X holds no images"
-    )
+def transformer_of(features: Features) -> TextureFeatures:
+    """Make the fitted transformer that stands for a model's features."""
+    transformer = TextureFeatures(**features.parameters)
+    transformer.descriptor_ = features.descriptor
+    transformer.n_channels_ = features.n_channels
+    return transformer
 
 
-def restored_features(
-    parameters: dict[str, Any], descriptor: Descriptor, n_channels: int
-) -> TextureFeatures:
-    """Make the fitted transformer that a model file describes."""
-    features = TextureFeatures(**parameters)
-    features.descriptor_ = descriptor
-    features.n_channels_ = n_channels
-    return features
-
-
-def describer_of(
-    features: TextureFeatures, max_pixels: float = MAX_PIXELS, **more_settings: Any
-) -> Describer:
-    """Return what describes images as a fitted transformer does, with any further settings."""
-    settings = _settings(features)._replace(**more_settings)
-    return Describer(features.descriptor_, settings, max_pixels)
-
-
-def _settings(features: TextureFeatures) -> Settings:
-    return Settings(grid=features.grid, norm=features.norm, channel_axis=features.channel_axis)
+def _describer_of(transformer: TextureFeatures) -> Describer:
+    features = features_of(transformer)
+    return Describer(features.descriptor, features.settings())
 
 
 def _descriptor_params(descriptor: Descriptor) -> dict[str, Any]:
@@ -284,5 +255,5 @@ def _same(first: Any, second: Any) -> bool:
     return bool(first == second)
 
 
-def _or_default(descriptor: Descriptor | None) -> Descriptor:
+def _or_default(descriptor: Descriptor | str | None) -> Descriptor:
     return LBP() if descriptor is None else check_descriptor("descriptor", descriptor)

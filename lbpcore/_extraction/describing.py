@@ -69,12 +69,12 @@ class Describer:
 
     def __init__(
         self,
-        descriptor: Descriptor,
+        descriptor: Descriptor | str,
         settings: Settings,
         max_pixels: float = MAX_PIXELS,
         has_labels: bool = False,
     ) -> None:
-        self.descriptor = check_descriptor("descriptor", descriptor)
+        self.descriptor = descriptor = check_descriptor("descriptor", descriptor)
         self.dtype = np.dtype(result_dtype(settings.norm))
         self.has_labels = has_labels
         n_axes = n_axes_of(descriptor)

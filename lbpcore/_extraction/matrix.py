@@ -23,7 +23,7 @@ _ADVICE = "use fewer cells or bins or fewer sources, or write them to a file wit
 
 @public
 def extract(
-    descriptor: Descriptor,
+    descriptor: Descriptor | str,
     sources: ArrayLike | Iterable[Any],
     *,
     grid: int | tuple[int, ...] | None = None,
@@ -40,8 +40,8 @@ def extract(
 
     Parameters
     ----------
-    descriptor : Descriptor
-        It must need no fitting.
+    descriptor : Descriptor or str
+        It must need no fitting. A string is as for ``-d``, such as ``"lbp:8,1,u2"``.
     sources : iterable of source
         Images of any sizes. Each is a path, an array of any kind, a Pillow image, a file's bytes,
         a binary file object, a tuple with a file for each channel, or a `Source`. A generator will

@@ -174,7 +174,7 @@ class _Describing:
     def _open(self, source: Source) -> OpenSource:
         if self.work.takes_fingerprints:
             self.fingerprints[self.budget.n_sources - 1] = fingerprint(source)
-        return OpenSource(source, self.describer.options)
+        return self.describer.open(source)
 
     def _route(self, opened: OpenSource, number: int) -> Iterable[Any]:
         """Return a source's results. A small plain image is only decoded, to be counted later."""

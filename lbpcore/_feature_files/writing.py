@@ -40,7 +40,7 @@ _ALWAYS_FITS = 1 << 24  # It is in bytes.
 @public
 def extract_to(
     path: FilePath,
-    descriptor: Descriptor,
+    descriptor: Descriptor | str,
     sources: ArrayLike | Iterable[Any],
     *,
     grid: int | tuple[int, ...] | None = None,

@@ -1,47 +1,63 @@
 """Writing a map's classes and distances as image files."""
 
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from lbpcore._maps.colours import class_colours
+from lbpcore._util import threads
 from lbpcore._util.types import Array
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 CLASS_SUFFIXES = (".png", *TIFF_SUFFIXES)
 _GDAL_NODATA = 42113
 _TILE = (256, 256)
+_ENTRIES_AT_ONCE = 1 << 20
 
 
-def numbers_dtype(path: str, n_classes: int, has_unknown: bool) -> type:
-    """Give the dtype that holds a file's numbers, or refuse a format whose palette is too short."""
-    n_numbers = 1 + n_classes + has_unknown
-    if n_numbers <= 256:
-        return np.uint8
-    if n_numbers > 65536:
-        raise ValueError(f"no palette holds {n_classes:,} classes: use predict_map from Python")
-    if not path.lower().endswith(TIFF_SUFFIXES):
-        raise ValueError(f"a PNG's palette cannot hold {n_classes} classes: name a .tif instead")
-    return np.uint16
+class Legend(NamedTuple):
+    """The numbers that stand for a model's classes in a file. 0 is masked, and unknown is last."""
+
+    numbers: Array
+    has_unknown: bool
+
+    @property
+    def unknown(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    def dtype(self, path: str) -> type:
+        """Give the dtype that holds the numbers, or refuse a format whose palette is too short."""
+        highest = self.unknown - (not self.has_unknown)
+        if highest < 256:
+            return np.uint8
+        if highest >= 65536:
+            raise ValueError(f"no palette holds {highest:,} classes: use predict_map from Python")
+        if not path.lower().endswith(TIFF_SUFFIXES):
+            raise ValueError(f"a PNG's palette cannot hold {highest} classes: name a .tif instead")
+        return np.uint16
+
+    def numbered(self, classes: Any, dtype: type) -> Array:
+        """Turn a map's classes into the numbers for a file."""
+        table: Array = np.append(self.numbers, self.unknown * self.has_unknown).astype(dtype)
+        numbers: Array = np.empty(classes.shape, dtype)
+        for rows in threads.slices(len(classes), _ENTRIES_AT_ONCE // classes.shape[1]):
+            band = classes[rows]
+            numbers[rows] = np.where(np.ma.getmaskarray(band), 0, table[band.filled(0)])
+        return numbers
 
 
-def class_numbers(classes: Any, n_classes: int, dtype: type) -> Array:
-    """Number a map's classes for a file: 0 is masked, class i is i + 1, and unknown comes last."""
-    numbers: Array = np.add(classes.data, 1, out=np.empty(classes.shape, dtype), casting="unsafe")
-    if classes.data.min() < 0:
-        numbers[classes.data < 0] = min(n_classes + 1, np.iinfo(dtype).max)
-    numbers[np.ma.getmaskarray(classes)] = 0
-    return numbers
+def write_classes(file: IO[bytes], path: str, numbers: Array, legend: Legend, place: Any) -> None:
+    """Write a legend's numbers with a palette, in the format that the path names.
 
-
-def write_classes(file: IO[bytes], path: str, numbers: Array, n_classes: int) -> None:
-    """Write the result of `class_numbers` with a palette, in the format that the path names."""
+    `place` holds any tags that say where a TIFF lies on the earth.
+    """
     palette = np.zeros((np.iinfo(numbers.dtype).max + 1, 3), np.uint8)
-    colours = class_colours(n_classes)[: len(palette) - 1]
-    palette[1 : 1 + len(colours)] = colours
+    colours = class_colours(len(legend.numbers))
+    palette[legend.numbers] = colours[:-1]
+    palette[legend.unknown : legend.unknown + 1] = colours[-1]
     if path.lower().endswith(TIFF_SUFFIXES):
         colormap = palette.T.astype(np.uint16) * 257
-        _write_tiff(file, numbers, "0", photometric="palette", colormap=colormap)
+        _write_tiff(file, numbers, "0", place, photometric="palette", colormap=colormap)
         return
     from PIL import Image
 
@@ -50,12 +66,12 @@ def write_classes(file: IO[bytes], path: str, numbers: Array, n_classes: int) ->
     image.save(file, "PNG")
 
 
-def write_distances(file: IO[bytes], distances: Any) -> None:
+def write_distances(file: IO[bytes], distances: Any, place: Any) -> None:
     """Write a map's distances, which are NaN under their mask, as a float TIFF."""
-    _write_tiff(file, distances.data, "nan", photometric="minisblack")
+    _write_tiff(file, distances.data, "nan", place, photometric="minisblack")
 
 
-def _write_tiff(file: IO[bytes], pixels: Array, no_data: str, **options: Any) -> None:
+def _write_tiff(file: IO[bytes], pixels: Array, no_data: str, place: Any, **options: Any) -> None:
     import tifffile
 
     tifffile.imwrite(
@@ -65,6 +81,6 @@ def _write_tiff(file: IO[bytes], pixels: Array, no_data: str, **options: Any) ->
         tile=_TILE if min(pixels.shape) > 4 * _TILE[0] else None,
         bigtiff=pixels.nbytes >= 1 << 31,
         metadata=None,
-        extratags=[(_GDAL_NODATA, "s", 0, no_data, True)],
+        extratags=[(_GDAL_NODATA, "s", 0, no_data, True), *place],
         **options,
     )

@@ -511,12 +511,15 @@ cdef class WhitenedScorer(ProductScorer):
 
 @cython.final
 cdef class MahalanobisScorer(WhitenedScorer):
-    """The Mahalanobis distance to each class's mean, from a `Discriminant`."""
+    """The Mahalanobis distance to each class's mean, from a `Discriminant`.
 
-    def __init__(self, discriminant, dtype):
+    Any `handicaps`, one for each class, are added to the squares of the distances.
+    """
+
+    def __init__(self, discriminant, dtype, handicaps=0):
         whitening = discriminant.whitening
         targets, squares = whitening.targets(discriminant.means - whitening.centre)
-        offsets = np.where(discriminant.has_rows, squares, np.nan)
+        offsets = np.where(discriminant.has_rows, squares + handicaps, np.nan)
         WhitenedScorer.__init__(self, whitening, targets, offsets)
 
     def nearest_linear(self, samples):

@@ -18,6 +18,7 @@ from lbpcore._descriptors import (
     plan_of,
     values_plan_of,
 )
+from lbpcore._model import Model, Reading, load, read_model
 from lbpcore._native.handles import LONGEST_SIDE, NativeModel, NativePlan
 from lbpcore._util import checks
 from lbpcore._walk import MAX_RADIUS, Plan
@@ -29,7 +30,8 @@ def of_descriptor(descriptor: Any) -> NativePlan:
 
 def _plan_and_dtype(descriptor: Any) -> tuple[Plan, DTypeLike]:
     """Give the engine's plan for a descriptor, and the dtype of its codes or values."""
-    if n_axes_of(check_descriptor("descriptor", descriptor)) != 2:
+    descriptor = check_descriptor("descriptor", descriptor)
+    if n_axes_of(descriptor) != 2:
         raise NotImplementedError("the native interface describes 2-D images, not volumes")
     if isinstance(descriptor, VAR) and descriptor.cuts is None:
         return values_plan_of(descriptor), np.float64
@@ -57,31 +59,24 @@ def of_dropin(P: int, R: float, method: str) -> NativePlan:
     return NativePlan(dropin_plan(P, R, method, LONGEST_SIDE, LONGEST_SIDE), np.float64)
 
 
-# Models need scikit-learn, which plans do not, so the functions below import what they use.
-
-
 def of_model_file(path: str) -> NativeModel:
-    from lbpcore._estimators.models import load_model
-
-    return _of_pipeline(load_model(path))
+    return _of_model(load(path, Reading.TO_CLASSIFY))
 
 
 def of_model_content(content: bytes) -> NativeModel:
-    from lbpcore._estimators.models import read_model
-
-    return _of_pipeline(read_model(io.BytesIO(content)))
+    return _of_model(read_model(io.BytesIO(content), Reading.TO_CLASSIFY))
 
 
-def _of_pipeline(pipeline: Any) -> NativeModel:
-    from lbpcore._estimators.classifier import scorer_of
-
-    features, classifier = pipeline
+def _of_model(model: Model) -> NativeModel:
+    features, classifier, _ = model
+    settings = features.settings()
+    max_distance = classifier.parameters.max_distance
     return NativeModel(
-        *_plan_and_dtype(features.descriptor_),
-        scorer=scorer_of(classifier),
-        grid=(1, 1) if features.grid is None else checks.sizes("grid", features.grid),
-        norm=features.norm,
-        n_channels=features.n_channels_,
-        class_names=classifier.classes_.astype(str).tolist(),
-        max_distance=math.inf if classifier.max_distance is None else classifier.max_distance,
+        *_plan_and_dtype(features.descriptor),
+        scorer=classifier.measure().scorer(classifier.learnt.dtype),
+        grid=(1, 1) if settings.grid is None else checks.sizes("grid", settings.grid),
+        norm=settings.norm,
+        n_channels=features.n_channels,
+        class_names=classifier.classes.astype(str).tolist(),
+        max_distance=math.inf if max_distance is None else max_distance,
     )

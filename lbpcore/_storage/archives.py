@@ -18,7 +18,7 @@ from lbpcore._util.extras import needing
 from lbpcore._util.types import Array, FilePath
 
 # These are the versions that we write, by kind. Every earlier version is read too.
-FORMAT_VERSIONS = {"bank": 1, "banks": 1, "features": 3, "model": 3}
+FORMAT_VERSIONS = {"bank": 1, "banks": 1, "features": 3, "model": 4}
 SIDECAR_KIND = "CSV description"
 
 _ZIP_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of the name and the extra fields.

@@ -1,59 +1,53 @@
-"""Training a classifier whose metric is chosen by cross-validation."""
+"""Choosing a metric by cross-validation."""
 
-from dataclasses import replace
-from typing import NamedTuple
+import math
+from collections.abc import Callable
 
 import numpy as np
 
-from lbpcore._estimators.classifier import HistogramClassifier, add_gallery, gallery_of
-from lbpcore._model.gallery import Gallery
-from lbpcore._training.validation import HeldOut, cross_validate, make_folds
+from lbpcore._matching import MOST_KERNEL_CLASSES
+from lbpcore._training.validation import HeldOut
+from lbpcore._util.types import Array
+
+_WINDOWS_MARGIN = 0.02  # by which the kernel must win, since it makes maps far more slowly
 
 
-class Trained(NamedTuple):
-    """A fitted classifier, and the results of the metrics that were cross-validated for it."""
-
-    classifier: HistogramClassifier
-    trials: dict[str, HeldOut]  # empty if no folds could be made
-
-    @property
-    def held_out(self) -> HeldOut | None:
-        """The results of the metric that was kept."""
-        return self.trials.get(self.classifier.metric)
-
-
-def train_classifier(gallery: Gallery, metric: str | None, models: str, workers: int) -> Trained:
-    """Fit a classifier to a gallery. Without a metric, keep the one that cross-validates best."""
-    metrics = _candidate_metrics(gallery, models) if metric is None else [metric]
-    classifiers = {name: HistogramClassifier(name, models=models) for name in metrics}
-    folds = make_folds(gallery)
-    trials = {}
-    if folds.is_scored.any():
-        for name, classifier in classifiers.items():
-            trials[name] = cross_validate(classifier, gallery, folds, workers)
-    best = max(metrics[::-1], key=lambda name: trials[name].accuracy if trials else 0)
-    add_gallery(classifiers[best], gallery)
-    return Trained(classifiers[best], trials)
-
-
-def extend_classifier(classifier: HistogramClassifier, gallery: Gallery, workers: int) -> Trained:
-    """Add a gallery's rows to a fitted classifier, and cross-validate it with its own settings."""
-    old = gallery_of(classifier)
-    everything = replace(old, is_pooled=False).plus(gallery)
-    folds = make_folds(everything, n_fixed=old.shape[0] if old.is_pooled else 0)  # sums cannot test
-    trials = {}
-    if folds.is_scored.any():
-        trials[classifier.metric] = cross_validate(classifier, everything, folds, workers)
-    add_gallery(classifier, gallery)
-    return Trained(classifier, trials)
-
-
-def _candidate_metrics(gallery: Gallery, models: str) -> list[str]:
-    """List the metrics that suit a gallery. The last wins a tie."""
+def candidates(metric: str | None, models: str, class_sizes: Array, has_windows: bool) -> list[str]:
+    """List the metrics to try. The first is kept unless the second proves better."""
+    if metric is not None:
+        return [metric]
     if models == "sample":
         return ["chi2"]
-    if len(gallery.classes) == 1:
-        return ["mahalanobis"]
-    if np.bincount(gallery.row_classes).min() == 1:
-        return ["chi2"]
-    return ["chi2", "mahalanobis"]
+    may_use_kernel = 2 <= len(class_sizes) <= MOST_KERNEL_CLASSES
+    if has_windows or len(class_sizes) == 1:
+        return ["mahalanobis", "kernel"] if may_use_kernel else ["mahalanobis"]
+    if may_use_kernel:
+        return ["kernel", "mahalanobis"]
+    return ["chi2"] if class_sizes.min() == 1 else ["mahalanobis", "chi2"]
+
+
+def choose_metric(
+    metrics: list[str], cross_validate: Callable[[str], HeldOut]
+) -> tuple[str, dict[str, HeldOut]]:
+    """Keep one of the `candidates`, and give the results of those that were tried."""
+    first, *others = metrics
+    trials = {first: cross_validate(first)}
+    for second in others:
+        if second == "kernel" and trials[first].accuracy > 1 - _WINDOWS_MARGIN:
+            continue  # It could not win, and it is the slow one to try.
+        trials[second] = cross_validate(second)
+        if _is_better(second, trials[second].is_right, trials[first].is_right):
+            return second, trials
+    return first, trials
+
+
+def _is_better(metric: str, is_right: Array, is_first_right: Array) -> bool:
+    wins = int(np.sum(is_right & ~is_first_right))
+    losses = int(np.sum(is_first_right & ~is_right))
+    if metric == "kernel":
+        return wins - losses >= _WINDOWS_MARGIN * len(is_right) - 1e-9
+    if metric == "mahalanobis":
+        # Folds cannot show what copies gain at other scales, so a win by chance is not enough.
+        # A clear one says that the classes differ in the scale or blur that copies discount.
+        return wins - losses > math.sqrt(wins + losses)
+    return wins > losses
