@@ -8,7 +8,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.util.nodes import make_refnode
 
 import lbpcore
 
@@ -26,7 +28,7 @@ autodoc_typehints = "none"  # the docstrings give the types in words
 autodoc_default_options = {
     "members": True,
     "special-members": "__call__",
-    "inherited-members": "Descriptor, tuple",
+    "inherited-members": "Descriptor, BaseDescriptor, Pipeline, tuple",  # all but these bases'.
 }
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
@@ -36,6 +38,11 @@ html_theme = "furo"
 html_title = f"lbpcore {release}"
 html_show_copyright = False
 html_copy_source = False
+html_static_path = ["style.css"]
+html_css_files = ["style.css"]
+
+# On these pages, `extract` is a command, and `codes` is a Cython function.
+WITH_NAMES_OF_THEIR_OWN = {"docs/commands", "docs/embedding"}
 
 
 def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
@@ -43,6 +50,7 @@ def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
     if name == root_doc:
         listed = re.findall(r"^\| \[.*?\]\(([\w/]+)\.md\)", source[0], re.MULTILINE)
         listed.insert(listed.index("docs/reference") + 1, "docs/api")
+        listed.insert(listed.index("docs/embedding") + 1, "docs/signatures")
         others = sorted(app.env.found_docs - {root_doc, *listed}, key=str.lower)
         entries = "\n".join([*listed, *others])
         source[0] += f"\n```{{toctree}}\n:hidden:\n\n{entries}\n```\n"
@@ -57,6 +65,41 @@ def show_examples(app: Sphinx, name: str, source: list[str]) -> None:
         return f"```{{literalinclude}} {link[1]}\n:caption: {path.name}\n:language: {language}\n```"
 
     source[0] = re.sub(r"^\[.*\]\((examples/.*)\)$", shown, source[0], flags=re.MULTILINE)
+
+
+def link_signatures(app: Sphinx, name: str, source: list[str]) -> None:
+    """Link to the page that shows the native signatures, in place of a download of their file."""
+    source[0] = source[0].replace("](../lbpcore/capi.pxd)", "](signatures.rst)")
+
+
+def link_names(app: Sphinx, page: nodes.document, name: str) -> None:
+    """Link inline code that starts with a public name, such as `LBP(8, 1)`, to its docstring."""
+    if app.builder.format != "html" or app.env.doc2path(name).suffix != ".md":
+        return
+    entries = app.env.domains["py"].objects
+    for code in list(page.findall(nodes.literal)):
+        word = re.fullmatch(r"(?:lc\.|lbpcore\.)?([\w.]+)(\(.*)?", code.astext())
+        if not word or isinstance(code.parent, nodes.reference | nodes.title):
+            continue
+        owners = named_in_table_head(code)
+        if name not in WITH_NAMES_OF_THEIR_OWN or not word[1].islower() or "." in word[0]:
+            owners += ["lbpcore", "lbpcore.Descriptor"]
+        for owner in owners:
+            entry = entries.get(f"{owner}.{word[1]}")
+            if entry and entry.objtype != "module":
+                link = make_refnode(
+                    app.builder, name, entry.docname, entry.node_id, code.deepcopy()
+                )
+                code.replace_self(link)
+                break
+
+
+def named_in_table_head(node: nodes.Element) -> list[str]:
+    """Give the module or class whose members a table lists, if the node is in such a table."""
+    while node is not None and not isinstance(node, nodes.tgroup):
+        node = node.parent
+    heads = node.next_node(nodes.entry).findall(nodes.literal) if node is not None else ()
+    return ["lbpcore." + head.astext().removeprefix("lbpcore.") for head in heads]
 
 
 def skip_scikit_learns(
@@ -81,6 +124,8 @@ def add_index(app: Sphinx, error: Exception | None) -> None:
 def setup(app: Sphinx) -> None:
     app.connect("source-read", add_contents)
     app.connect("source-read", show_examples)
+    app.connect("source-read", link_signatures)
+    app.connect("doctree-resolved", link_names)
     app.connect("autodoc-skip-member", skip_scikit_learns)
     app.connect("autodoc-process-docstring", escape_initials)
     app.connect("build-finished", add_index)
