@@ -1,6 +1,7 @@
 """The examples in the manual and the docstrings run."""
 
 import doctest
+import importlib.util
 import inspect
 import re
 import shlex
@@ -14,7 +15,6 @@ import numpy as np
 import pytest
 from numpydoc.docscrape import NumpyDocString
 from PIL import Image
-from skimage import data
 
 import lbpcore as lc
 from lbpcore._cli import main
@@ -88,17 +88,17 @@ def test_the_readme_runs_as_typed_in_an_empty_folder(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
+    """A page starts with the README's photos, and must make anything else itself."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     plt.switch_backend("agg")
-    for name in ("brick", "grass"):
-        Path("photos", name).mkdir(parents=True)
-        for i in range(2):
-            Image.fromarray(getattr(data, name)()[256 * i :][:256]).save(f"photos/{name}/{i}.png")
+    assert main(["demo", "--write", "photos"]) == 0
 
     names = {}
     for language, code in blocks_of(page):
+        if "import torch" in code and not importlib.util.find_spec("torch"):
+            continue
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
         elif language == "pycon":
@@ -118,4 +118,4 @@ def test_links(page):
 
 def test_the_reference_has_every_public_name():
     text = (ROOT / "docs/reference.md").read_text("utf-8")
-    assert [name for name in lc.__all__ if f"`{name}" not in text] == []
+    assert [name for name in lc.__all__ if not re.search(rf"`{name}[`(]", text)] == []

@@ -17,6 +17,8 @@ def run_examples(page: str) -> None:
     """Run a page's Python blocks and `lbpcore` commands, in their order."""
     variables: dict[str, object] = {}
     for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page, re.M | re.S):
+        if "import torch" in code:
+            continue
         if language == "python":
             exec(code, variables)
         else:
