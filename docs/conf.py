@@ -14,6 +14,9 @@ from sphinx.util.nodes import make_refnode
 
 import lbpcore
 
+for public_name in lbpcore.__all__:
+    getattr(lbpcore, public_name)  # autodoc would silently leave out one that fails to import.
+
 project = "lbpcore"
 release = lbpcore.__version__
 
