@@ -1,16 +1,16 @@
 """Distances between two histograms, summed in an order that no instruction set changes."""
 
 from cython cimport floating
-from libc.math cimport M_LN2, NAN, sqrt
-from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy
+from libc.math cimport NAN
+from libc.string cimport memset
 
-from .compiler cimport prefetch
-from .table cimport BLOCK_MODELS, BLOCK_SAMPLES, Metric, ceil_div
+from .compiler cimport keep_in_register, prefetch
+from .table cimport Metric, ShareRows, ceil_div, row_at
 
 cdef enum:
     PARTIAL_SUMS = 16  # rows are padded to a multiple of twice this
     FLOAT_BINS = 4096  # float32 bins that are summed as float32, before float64 takes over
+    PAIR_SIDE = 1 + (BYTES >> 5)  # samples, and as many models, whose sums share the registers
 
 ctypedef fused real_vector:
     Floats
@@ -45,9 +45,30 @@ cdef inline real_vector divided(real_vector a, real_vector b) noexcept nogil:
         return div_d(a, b)
 
 
+cdef inline real_vector times_plus(real_vector a, real_vector b, real_vector c) noexcept nogil:
+    if real_vector is Floats:
+        return muladd_f(a, b, c)
+    else:
+        return muladd_d(a, b, c)
+
+
+cdef inline real_vector lower_of(real_vector a, real_vector b) noexcept nogil:
+    if real_vector is Floats:
+        return min_f(a, b)
+    else:
+        return min_d(a, b)
+
+
+cdef inline real_vector higher_of(real_vector a, real_vector b) noexcept nogil:
+    if real_vector is Floats:
+        return max_f(a, b)
+    else:
+        return max_d(a, b)
+
+
 cdef inline real_vector absolute_difference(real_vector a, real_vector b) noexcept nogil:
     if real_vector is Floats:
-        return max_f(sub_f(a, b), sub_f(b, a))
+        return abs_f(sub_f(a, b))
     else:
         return abs_d(sub_d(a, b))
 
@@ -59,26 +80,64 @@ cdef inline void load_reals(const void* row, Py_ssize_t x, real_vector* out) noe
         out[0] = load_d(<const double*>row + x)
 
 
-cdef double row_total(const double* row, Py_ssize_t n) noexcept nogil:
-    """Add up a padded row. The sum is NaN if an entry is, and else negative if an entry is."""
-    cdef Doubles sums[PARTIAL_SUMS >> 1]
-    cdef Doubles lowest = splat_d(0)
-    cdef Doubles first, second
-    cdef double lanes[PARTIAL_SUMS]
-    cdef Py_ssize_t i, k
-    for k in range(PARTIAL_SUMS // DOUBLES):
-        sums[k] = splat_d(0)
-    for i in range(ceil_div(n, 2 * PARTIAL_SUMS)):
-        for k in range(PARTIAL_SUMS // DOUBLES):
-            first = load_d(row + 2 * i * PARTIAL_SUMS + k * DOUBLES)
-            second = load_d(row + (2 * i + 1) * PARTIAL_SUMS + k * DOUBLES)
-            sums[k] = add_d(sums[k], add_d(first, second))
-            lowest = min_d(lowest, min_d(first, second))
-    for k in range(PARTIAL_SUMS // DOUBLES):
-        store_d(lanes + k * DOUBLES, sums[k])
-    cdef double total = sum_of_partials(lanes)
-    cdef double negatives = sum_of_lanes(lowest)
+cdef inline void store_reals(void* row, Py_ssize_t x, real_vector values) noexcept nogil:
+    if real_vector is Floats:
+        store_f(<float*>row + x, values)
+    else:
+        store_d(<double*>row + x, values)
+
+
+cdef inline real_vector splat_like(real_vector like, double value) noexcept nogil:
+    if real_vector is Floats:
+        return splat_f(<float>value)
+    else:
+        return splat_d(value)
+
+
+cdef inline void add_to_partials(
+    const floating* values, double* sums, real_vector* lowest
+) noexcept nogil:
+    """Add twice PARTIAL_SUMS values to the sums, and lower `lowest` to the least of them."""
+    cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
+    cdef real_vector first, second
+    cdef int k
+    if real_vector is Floats:
+        for k in range(PARTIAL_SUMS):
+            sums[k] += <double>values[k] + <double>values[PARTIAL_SUMS + k]
+    for k in range(PARTIAL_SUMS // lanes):
+        load_reals(values, k * lanes, &first)
+        load_reals(values, PARTIAL_SUMS + k * lanes, &second)
+        lowest[0] = lower_of(lowest[0], lower_of(first, second))
+        if real_vector is Doubles:
+            store_d(sums + k * lanes, add_d(load_d(sums + k * lanes), add_d(first, second)))
+
+
+cdef inline double row_total_of(
+    const floating* row, Py_ssize_t n, real_vector lowest
+) noexcept nogil:
+    cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
+    cdef double sums[PARTIAL_SUMS]
+    cdef floating last[2 * PARTIAL_SUMS]
+    cdef Py_ssize_t i, n_last = n % (2 * PARTIAL_SUMS)
+    memset(sums, 0, sizeof(sums))
+    for i in range(2 * PARTIAL_SUMS):
+        last[i] = row[n - n_last + i] if i < n_last else <floating>0
+    for i in range(n // (2 * PARTIAL_SUMS)):
+        add_to_partials(row + 2 * PARTIAL_SUMS * i, &sums[0], &lowest)
+    add_to_partials(&last[0], &sums[0], &lowest)
+    cdef double total = sum_of_partials(&sums[0])
+    cdef double negatives = 0
+    store_reals(last, 0, lowest)
+    for i in range(lanes):
+        negatives += last[i]
     return NAN if total - total != 0 else negatives if negatives else total
+
+
+cdef double row_total(const void* row, bint is_double, Py_ssize_t n) noexcept nogil:
+    """Add up a row. The sum is NaN if an entry is not finite, and else negative if an entry is."""
+    if is_double:
+        return row_total_of[double, Doubles](<const double*>row, n, splat_d(0))
+    return row_total_of[float, Floats](<const float*>row, n, splat_f(0))
 
 
 cdef inline void shares_of(
@@ -121,216 +180,133 @@ cdef inline floating sum_of_partials(floating* sums) noexcept nogil:
     return (sums[0] + sums[2]) + (sums[1] + sums[3])
 
 
-cdef inline void add_terms(
-    const void* a, const void* b, const void* weights, Py_ssize_t start, Py_ssize_t stop,
-    Metric metric, real_vector* sums,
+cdef inline real_vector two_terms(
+    const real_vector* a, const real_vector* b, const real_vector* weights, Metric metric
 ) noexcept nogil:
-    """Add the terms of bins `start` to `stop` to the partial sums.
-
-    The intersection's terms are |a - b|, and still have to be halved.
-    """
-    cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
+    """Add the terms of two vectors of bins. The intersection's are |a - b|, and not yet halved."""
     cdef real_vector terms[2]
     cdef real_vector totals[2]
-    cdef real_vector first, second, weight
-    cdef Py_ssize_t i, k, half, x
-    for i in range((stop - start) // (2 * PARTIAL_SUMS)):
+    cdef int half
+    for half in range(2):
+        totals[half] = plus(a[half], b[half])
+        if metric == Metric.CHI2:
+            terms[half] = times(minus(a[half], b[half]), minus(a[half], b[half]))
+        else:
+            terms[half] = absolute_difference(a[half], b[half])
+        if weights:
+            terms[half] = times(terms[half], weights[half])
+    if metric == Metric.INTERSECTION:
+        return plus(terms[0], terms[1])
+    return divided(  # two bins share a division
+        plus(times(terms[0], totals[1]), times(terms[1], totals[0])), times(totals[0], totals[1])
+    )
+
+
+cdef inline void load_two(const void* row, Py_ssize_t x, real_vector* out) noexcept nogil:
+    load_reals(row, x, &out[0])
+    load_reals(row, x + PARTIAL_SUMS, &out[1])
+    keep_in_register(out[0])
+    keep_in_register(out[1])
+
+
+cdef inline void add_terms(
+    const floating** samples, const floating** models, int side, const void* weights,
+    Py_ssize_t start, Py_ssize_t stop, Metric metric, real_vector zero, double* totals,
+) noexcept nogil:
+    """Add the terms of bins `start` to `stop` to the total of each sample with each model."""
+    cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
+    cdef real_vector sums[PAIR_SIDE * PAIR_SIDE][PARTIAL_SUMS >> 1]
+    cdef real_vector sample[2]
+    cdef real_vector model[2]
+    cdef real_vector weight[2]
+    cdef floating partials[PARTIAL_SUMS]
+    cdef Py_ssize_t step, i, j, k, x, pair
+    for pair in range(side * side):
         for k in range(PARTIAL_SUMS // lanes):
-            for half in range(2):
-                x = start + (2 * i + half) * PARTIAL_SUMS + k * lanes
-                load_reals(a, x, &first)
-                load_reals(b, x, &second)
-                totals[half] = plus(first, second)
-                if metric == Metric.CHI2:
-                    terms[half] = times(minus(first, second), minus(first, second))
-                else:
-                    terms[half] = absolute_difference(first, second)
-                if weights:
-                    load_reals(weights, x, &weight)
-                    terms[half] = times(terms[half], weight)
-            if metric == Metric.CHI2:  # two bins share a division
-                sums[k] = plus(sums[k], divided(
-                    plus(times(terms[0], totals[1]), times(terms[1], totals[0])),
-                    times(totals[0], totals[1]),
-                ))
-            else:
-                sums[k] = plus(sums[k], plus(terms[0], terms[1]))
+            sums[pair][k] = zero
+    for step in range((stop - start) // (2 * PARTIAL_SUMS)):
+        for k in range(PARTIAL_SUMS // lanes):
+            x = start + 2 * step * PARTIAL_SUMS + k * lanes
+            if weights:
+                load_two(weights, x, &weight[0])
+            for j in range(side):
+                load_two(models[j], x, &model[0])
+                for i in range(side):
+                    load_two(samples[i], x, &sample[0])
+                    sums[i * side + j][k] = plus(sums[i * side + j][k], two_terms(
+                        &sample[0], &model[0], &weight[0] if weights else NULL, metric
+                    ))
+    for pair in range(side * side):
+        for k in range(PARTIAL_SUMS // lanes):
+            store_reals(partials, k * lanes, sums[pair][k])
+        totals[pair] += sum_of_partials(&partials[0])
 
 
-cdef inline double distance_by(
-    const void* a, const void* b, const void* weights, bint is_double, Py_ssize_t n, Metric metric
+cdef inline void measure_square(
+    const ShareRows* job, Py_ssize_t first_sample, Py_ssize_t first_model, int side, Metric metric,
+    const floating* weights, real_vector zero,
 ) noexcept nogil:
-    cdef Floats float_sums[PARTIAL_SUMS >> 1]
-    cdef Doubles sums[PARTIAL_SUMS >> 1]
-    cdef float float_lanes[PARTIAL_SUMS]
-    cdef double lanes[PARTIAL_SUMS]
-    cdef double total = 0
-    cdef Py_ssize_t piece, k
-    if is_double:
-        for k in range(PARTIAL_SUMS // DOUBLES):
-            sums[k] = splat_d(0)
-        add_terms(a, b, weights, 0, n, metric, &sums[0])
-        for k in range(PARTIAL_SUMS // DOUBLES):
-            store_d(lanes + k * DOUBLES, sums[k])
-        return sum_of_partials(&lanes[0])
-    for piece in range(ceil_div(n, FLOAT_BINS)):
-        for k in range(PARTIAL_SUMS // FLOATS):
-            float_sums[k] = splat_f(0)
-        add_terms(a, b, weights, piece * FLOAT_BINS, min((piece + 1) * FLOAT_BINS, n), metric,
-                  &float_sums[0])
-        for k in range(PARTIAL_SUMS // FLOATS):
-            store_f(float_lanes + k * FLOATS, float_sums[k])
-        total += sum_of_partials(&float_lanes[0])
-    return total
+    """Measure from `side` samples to as many models."""
+    cdef const floating* samples[PAIR_SIDE]
+    cdef const floating* models[PAIR_SIDE]
+    cdef double totals[PAIR_SIDE * PAIR_SIDE]
+    cdef floating* out
+    cdef Py_ssize_t piece, i, j
+    cdef Py_ssize_t at_once = FLOAT_BINS if floating is float else job.n_bins
+    cdef double scale = job.scale if metric == Metric.CHI2 else job.scale / 2
+    for i in range(side):
+        samples[i] = <const floating*>row_at(&job.samples, first_sample + i)
+        models[i] = <const floating*>row_at(&job.models, first_model + i)
+    for i in range(side * side):
+        totals[i] = 0
+    for piece in range(ceil_div(job.n_bins, FLOAT_BINS) if floating is float else 1):
+        add_terms(&samples[0], &models[0], side, weights, piece * at_once,
+                  min((piece + 1) * at_once, job.n_bins), metric, zero, &totals[0])
+    for i in range(side):
+        out = <floating*>row_at(&job.out, first_sample + i) + first_model
+        for j in range(side):
+            out[j] = <floating>(totals[i * side + j] * scale)
 
 
-cdef double distance(
-    const void* a, const void* b, const void* weights, bint is_double, Py_ssize_t n, Metric metric
+cdef inline void measure_by(
+    const ShareRows* job, int side, Metric metric, const floating* weights, real_vector zero
 ) noexcept nogil:
-    """Measure the distance between two padded rows of shares, with any `weights` for the bins.
+    """Cover what whole squares of this side can, and then the edges pair by pair."""
+    cdef Py_ssize_t n_down = job.samples.count // side if side > 1 else 0
+    cdef Py_ssize_t n_across = job.models.count // side
+    cdef Py_ssize_t i, j
+    for i in range(n_down):
+        for j in range(n_across):
+            measure_square(job, i * side, j * side, side, metric, weights, zero)
+    for i in range(job.samples.count):
+        for j in range(n_across * side if i < n_down * side else 0, job.models.count):
+            measure_square(job, i, j, 1, metric, weights, zero)
+
+
+cdef inline void measure_as(
+    const ShareRows* job, const floating* weights, real_vector zero
+) noexcept nogil:
+    if job.metric == Metric.INTERSECTION and weights:
+        measure_by(job, PAIR_SIDE, Metric.INTERSECTION, weights, zero)
+    elif job.metric == Metric.INTERSECTION:
+        measure_by(job, PAIR_SIDE, Metric.INTERSECTION, <const floating*>NULL, zero)
+    elif weights:
+        measure_by(job, PAIR_SIDE, Metric.CHI2, weights, zero)
+    else:
+        measure_by(job, PAIR_SIDE, Metric.CHI2, <const floating*>NULL, zero)
+
+
+cdef void compare_shares(const ShareRows* job) noexcept nogil:
+    """Measure the distance from each of some samples to each of some models.
 
     For rows that sum to 1, half of sum(|a - b|) is 1 - sum(min(a, b)), and 0 for equal rows.
     """
-    if metric == Metric.INTERSECTION:
-        if weights:
-            return distance_by(a, b, weights, is_double, n, Metric.INTERSECTION) / 2
-        return distance_by(a, b, NULL, is_double, n, Metric.INTERSECTION) / 2
-    if weights:
-        return distance_by(a, b, weights, is_double, n, Metric.CHI2)
-    return distance_by(a, b, NULL, is_double, n, Metric.CHI2)
-
-
-cdef inline floating logarithm(floating value) noexcept nogil:
-    """Give the natural logarithm of a normal number above 0, in steps that compilers vectorise.
-
-    The value is m 2^e with m within a factor sqrt(2) of 1, and log m = 2 atanh((m - 1) / (m + 1)),
-    whose series gains 5 bits with each term.
-    """
-    cdef int32_t bits, exponent
-    cdef int64_t wide_bits
-    cdef floating mantissa, ratio, square, series
-    if floating is float:
-        memcpy(&bits, &value, 4)
-        exponent = (bits - 0x3F3504F3) >> 23
-        bits -= exponent * (1 << 23)
-        memcpy(&mantissa, &bits, 4)
+    if job.is_double:
+        measure_as[double, Doubles](job, <const double*>job.weights, splat_d(0))
     else:
-        memcpy(&wide_bits, &value, 8)
-        exponent = (<int32_t>(wide_bits >> 32) - 0x3FE6A09E) >> 20
-        wide_bits -= <int64_t>exponent * 0x10000000000000LL
-        memcpy(&mantissa, &wide_bits, 8)
-    ratio = (mantissa - <floating>1) / (mantissa + <floating>1)
-    square = ratio * ratio
-    series = <floating>(2. / 9)
-    if floating is double:
-        series += square * (2. / 11 + square * (2. / 13 + square * (
-            2. / 15 + square * (2. / 17 + square * (2. / 19))
-        )))
-    series = <floating>(2. / 5) + square * (<floating>(2. / 7) + square * series)
-    series = <floating>2 + square * (<floating>(2. / 3) + square * series)
-    return <floating>exponent * <floating>M_LN2 + ratio * series
+        measure_as[float, Floats](job, <const float*>job.weights, splat_f(0))
 
 
-cdef inline double dot_of(const floating* a, const floating* b, Py_ssize_t n) noexcept nogil:
-    cdef floating sums[PARTIAL_SUMS]
-    cdef double total = 0
-    cdef Py_ssize_t whole = n - n % PARTIAL_SUMS
-    cdef Py_ssize_t piece, i, k, x
-    for piece in range(ceil_div(whole, FLOAT_BINS)):
-        for k in range(PARTIAL_SUMS):
-            sums[k] = 0
-        for i in range(min(<Py_ssize_t>FLOAT_BINS, whole - piece * FLOAT_BINS) // PARTIAL_SUMS):
-            x = piece * FLOAT_BINS + i * PARTIAL_SUMS
-            for k in range(PARTIAL_SUMS):
-                sums[k] += a[x + k] * b[x + k]
-        total += sum_of_partials(&sums[0])
-    for x in range(whole, n):
-        total += a[x] * b[x]
-    return total
-
-
-cdef double dot(const void* a, const void* b, bint is_double, Py_ssize_t n) noexcept nogil:
-    """Give the dot product of two rows, which need no padding."""
-    if is_double:
-        return dot_of[double](<const double*>a, <const double*>b, n)
-    return dot_of[float](<const float*>a, <const float*>b, n)
-
-
-cdef inline void dot_block_of(
-    const floating** samples, const floating** models, Py_ssize_t n, real_vector zero,
-    double* out,
-) noexcept nogil:
-    cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
-    cdef real_vector sums[BLOCK_SAMPLES * BLOCK_MODELS]
-    cdef real_vector from_models[BLOCK_MODELS]
-    cdef real_vector from_sample
-    cdef floating partials[FLOATS]
-    cdef floating total
-    cdef Py_ssize_t step, i, j, x
-    for i in range(BLOCK_SAMPLES * BLOCK_MODELS):
-        sums[i] = zero
-    for step in range(n // lanes):
-        for j in range(BLOCK_MODELS):
-            load_reals(models[j], step * lanes, &from_models[j])
-        for i in range(BLOCK_SAMPLES):
-            load_reals(samples[i], step * lanes, &from_sample)
-            for j in range(BLOCK_MODELS):
-                x = i * BLOCK_MODELS + j
-                if real_vector is Floats:
-                    sums[x] = muladd_f(from_sample, from_models[j], sums[x])
-                else:
-                    sums[x] = muladd_d(from_sample, from_models[j], sums[x])
-    for i in range(BLOCK_SAMPLES * BLOCK_MODELS):
-        memcpy(partials, &sums[i], sizeof(real_vector))
-        total = partials[0]
-        for x in range(1, lanes):
-            total += partials[x]
-        out[i] = total
-    for x in range(n - n % lanes, n):
-        for i in range(BLOCK_SAMPLES):
-            for j in range(BLOCK_MODELS):
-                out[i * BLOCK_MODELS + j] += samples[i][x] * models[j][x]
-
-
-cdef void dot_block(
-    const char** samples, const char** models, bint is_double, Py_ssize_t n, double* out
-) noexcept nogil:
-    """Take the dot product of each of a few unpadded rows with each of a few others.
-
-    Unlike the other sums here, its rounding depends on the instruction set, as BLAS's does.
-    """
-    if is_double:
-        dot_block_of[double, Doubles](
-            <const double**>samples, <const double**>models, n, splat_d(0), out
-        )
-    else:
-        dot_block_of[float, Floats](
-            <const float**>samples, <const float**>models, n, splat_f(0), out
-        )
-
-
-cdef void logarithms(const void* shares, bint is_double, Py_ssize_t n, void* out) noexcept nogil:
-    """Take the logarithm of each of the shares that `to_shares` gave."""
-    cdef Py_ssize_t i
-    if is_double:
-        for i in range(n):
-            (<double*>out)[i] = logarithm[double]((<const double*>shares)[i])
-    else:
-        for i in range(n):
-            (<float*>out)[i] = logarithm[float]((<const float*>shares)[i])
-
-
-cdef void centre_roots(double* shares, const double* centre, Py_ssize_t n) noexcept nogil:
-    """Replace each share by its square root less the centre's entry."""
-    cdef Py_ssize_t i
-    for i in range(n):
-        shares[i] = sqrt(shares[i]) - centre[i]
-
-
-table.dot = dot
-table.dot_block = dot_block
-table.logarithms = logarithms
-table.centre_roots = centre_roots
 table.row_total = row_total
 table.to_shares = to_shares
-table.distance = distance
+table.compare_shares = compare_shares

@@ -33,6 +33,8 @@ include "labels.pxi"
 include "totals.pxi"
 include "windows.pxi"
 include "distances.pxi"
+include "logarithms.pxi"
+include "products.pxi"
 include "hamming.pxi"
 
 capsule = PyCapsule_New(&table, b"lbpcore.kernels", NULL)

@@ -22,6 +22,7 @@ cdef enum:
     LONGEST_TAIL = 12  # of a smoothing kernel, beyond its centre
     BLOCK_SAMPLES = 4  # whose dot products with BLOCK_MODELS rows share the registers
     BLOCK_MODELS = 3
+    PANEL_SAMPLES = 6  # whose sums with the rows of a panel share the registers
     LIMBS = 70
     RECORD_ROOM = 1 << 15  # the bytes that a median filter works in
 
@@ -53,6 +54,24 @@ cdef enum Norm:
 
 cdef enum Metric:
     CHI2, INTERSECTION
+
+cdef enum Pairing:  # the term that an entry of a sample makes with one of a matrix
+    PRODUCT, SQUARED_GAP
+
+
+cdef struct Rows:
+    # Rows of contiguous items, which start `stride` bytes apart.
+    char* data
+    Py_ssize_t count, stride
+
+cdef struct ShareRows:
+    # Padded rows of shares, and a row of distances for each sample.
+    Rows samples, models, out
+    Py_ssize_t n_bins  # with the padding
+    const void* weights  # for the bins, or NULL
+    double scale  # of every distance
+    Metric metric
+    bint is_double
 
 
 cdef struct Run:
@@ -289,14 +308,24 @@ cdef struct Kernels:
                   Py_ssize_t, int64_t*) noexcept nogil
 
     # distances.pxi
-    double (*row_total)(const double*, Py_ssize_t) noexcept nogil
+    double (*row_total)(const void*, bint, Py_ssize_t) noexcept nogil
     void (*to_shares)(const void*, bint, double, Py_ssize_t, void*) noexcept nogil
-    double (*distance)(const void*, const void*, const void*, bint, Py_ssize_t,
-                       Metric) noexcept nogil
+    void (*compare_shares)(const ShareRows*) noexcept nogil
+
+    # logarithms.pxi
+    Py_ssize_t (*find_sparsity)(const void*, bint, Py_ssize_t, double*) noexcept nogil
+    void (*negative_logs)(const void*, bint, double, double, double, Py_ssize_t,
+                          void*) noexcept nogil
+
+    # products.pxi
     double (*dot)(const void*, const void*, bint, Py_ssize_t) noexcept nogil
     void (*dot_block)(const char**, const char**, bint, Py_ssize_t, double*) noexcept nogil
-    void (*logarithms)(const void*, bint, Py_ssize_t, void*) noexcept nogil
-    void (*centre_roots)(double*, const double*, Py_ssize_t) noexcept nogil
+    Py_ssize_t (*panel_bytes)() noexcept nogil
+    void (*pair_with_panel)(const void*, bint, Py_ssize_t, Pairing, const Rows*,
+                            const Rows*) noexcept nogil
+    void (*centred_roots)(const void*, bint, double, const void*, bint, Py_ssize_t,
+                          void*) noexcept nogil
+    void (*exponentials)(void*, bint, double, Py_ssize_t) noexcept nogil
 
     # hamming.pxi
     bint (*pack_codes)(const uint8_t*, Py_ssize_t, Py_ssize_t, int, bint, uint8_t*,
@@ -313,6 +342,10 @@ cdef inline Py_ssize_t ceil_div(Py_ssize_t whole, Py_ssize_t piece) noexcept nog
 cdef inline Py_ssize_t whole_blocks(Py_ssize_t n) noexcept nogil:
     """Round up to a multiple of BLOCK."""
     return ceil_div(n, BLOCK) * BLOCK
+
+
+cdef inline char* row_at(const Rows* rows, Py_ssize_t index) noexcept nogil:
+    return rows.data + index * rows.stride
 
 
 cdef inline int item_size(PixelType kind) noexcept nogil:

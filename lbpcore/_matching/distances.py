@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from lbpcore._matching.binwise import BinwiseScorer
 from lbpcore._matching.likelihoods import fill_cross_entropies
-from lbpcore._matching.scoring import BinwiseScorer, row_totals
+from lbpcore._matching.rows import row_totals
 from lbpcore._util import checks, inputs, machine, threads
 from lbpcore._util.public import public
 from lbpcore._util.types import Array, ArrayLike
 
 PAIRWISE_METRICS = ("chi2", "log_likelihood", "intersection")
-_BINS_PER_TASK = 1 << 24
+_BINS_PER_TASK = 1 << 26
 _SAMPLE_BINS = 1 << 21  # that are scaled at a time
 
 
@@ -71,10 +72,13 @@ def pairwise_distances(
     totals = checked_totals("A", samples)
     dtype = distance_dtype(samples.dtype, models.dtype)
     out = machine.allocate((len(samples), len(models)), dtype, "compare fewer rows at a time")
-    if metric == "log_likelihood" or not out.size:
-        fill_cross_entropies(samples, totals, models, checked_totals("B", models), factors, out)
+    if not out.size:
+        checked_totals("B", models)
         return out
     # B is read only once, since its totals are taken on the way.
+    if metric == "log_likelihood":
+        _check_totals("B", fill_cross_entropies(samples, totals, models, factors, out))
+        return out
     one_class = np.zeros(len(models), np.intp)
     scorer = BinwiseScorer(metric, [models], None, one_class, dtype, factors, keeps_shares=False)
     fill_binwise_distances(scorer, samples, out, n_threads)

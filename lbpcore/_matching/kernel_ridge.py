@@ -45,7 +45,7 @@ def fit_kernel_ridge(
             "use 'mahalanobis' or 'chi2'"
         )
     whitening = fit_whitening(matrices, totals, row_classes, shrinkage)[0]
-    is_single = whitening.is_triangular and all(rows.dtype == np.float32 for rows in matrices)
+    is_single = np.result_type(*matrices) == np.float32 and whitening.suits_float32()
     dtype = np.float32 if is_single else np.float64
     is_exact = len(used) <= _MOST_CENTRES
     chosen = used if is_exact else _deal_centres(matrices, used, row_classes)

@@ -18,29 +18,39 @@ from typing import Any
 
 import numpy as np
 
+from lbpcore._matching.rows import fill_negative_logs, smallest_and_fills
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
 _BINS_AT_ONCE = 1 << 19  # A temporary array holds so many.
 _FAR_LARGER = 4  # An image is far larger than another if it has so many times its pixels.
-_MOST_FILLED = 0.25
 _LARGE_COUNT = 40  # Above this, the mean logarithm follows the logarithm of the mean.
 
 
 def fill_cross_entropies(
-    samples: Array, totals: Array, models: Array, model_totals: Array, weights: Any, out: Array
-) -> None:
-    """Fill `out` with minus the sum of a log b, for each pair of a sample and a model alone."""
-    for first, stop in threads.blocks(len(samples), 8 * _BINS_AT_ONCE // samples.shape[1]):
-        weighted = _shares(samples[first:stop], totals[first:stop])
+    samples: Array, totals: Array, models: Array, weights: Array | None, out: Array
+) -> Array:
+    """Fill `out` with minus the sum of a log b, for each pair of a sample and a model alone.
+
+    Give the models' `row_totals`, which are taken on the way.
+    """
+    n_bins = samples.shape[1]
+    model_totals = np.empty(len(models))
+    room = np.empty((min(len(models), max(_BINS_AT_ONCE // n_bins, 1)), n_bins), out.dtype)
+    scale = 1.0 if weights is None else float(weights.max())  # which may be beyond float32
+    for some in threads.slices(len(samples), 8 * _BINS_AT_ONCE // n_bins):
+        weighted = _shares(samples[some], totals[some])
         if weights is not None:
-            weighted *= weights
+            weighted *= weights / scale
+        weighted = weighted.astype(out.dtype, copy=False)
         for place, rows in threads.row_blocks([models], _BINS_AT_ONCE):
-            shares = _shares(rows, model_totals[place])
-            fills = _fills(_smallest(rows) / _divisors(model_totals[place]), _count(rows == 0))
-            negative_logs = _filled_negative_logs(shares, fills)
-            for low, high in threads.blocks(stop - first, 8 * _BINS_AT_ONCE // len(rows)):
-                out[first + low : first + high, place] = weighted[low:high] @ negative_logs.T
+            negative_logs = room[: len(rows)]
+            model_totals[place] = fill_negative_logs(rows, np.inf, negative_logs)
+            for few in threads.slices(len(weighted), 8 * _BINS_AT_ONCE // len(rows)):
+                np.matmul(weighted[few], negative_logs.T, out=out[some, place][few])
+    if weights is not None:
+        out *= np.float64(scale)
+    return model_totals
 
 
 def levelled_negative_logs(
@@ -48,12 +58,11 @@ def levelled_negative_logs(
 ) -> Array:
     """Give minus the logarithms of the rows of some matrices, levelled to the noisiest tenth."""
     smallest_shares = np.empty(len(totals))
-    n_empty = np.empty(len(totals))
+    fills = np.empty(len(totals))
     is_noisy = np.empty(len(totals), bool)
     for place, rows in threads.row_blocks(matrices, _BINS_AT_ONCE):
-        smallest = _smallest(rows)
+        smallest, fills[place] = smallest_and_fills(rows, totals[place])
         smallest_shares[place] = smallest / _divisors(totals[place])
-        n_empty[place] = _count(rows == 0)
         is_noisy[place] = _has_single_counts(rows, smallest)
 
     out = np.full((len(totals), matrices[0].shape[1]), np.nan, dtype)
@@ -69,13 +78,13 @@ def levelled_negative_logs(
         is_noisy &= ~has_larger
         one_count = _noisiest_tenth(np.where(is_noisy, smallest_shares, 0)[totals > 0])
     largest_fill = max(one_count, float(np.median(smallest_shares[totals > 0])))
-    fills = np.minimum(_fills(smallest_shares, n_empty), largest_fill)
+    fills = np.minimum(fills, largest_fill)
     if one_count:
         is_at_level = is_noisy & (2 * smallest_shares >= one_count)
         empty_count = float(np.median(fills[is_at_level])) / one_count
 
     for place, rows in threads.row_blocks(matrices, _BINS_AT_ONCE):
-        out[place] = _filled_negative_logs(_shares(rows, totals[place]), fills[place])
+        fill_negative_logs(rows, largest_fill, out[place])
         if not one_count:
             continue
         is_larger = _FAR_LARGER * own_counts[place] < one_count
@@ -127,11 +136,6 @@ def _shares(rows: Array, totals: Array) -> Array:
     return rows / _divisors(totals)[:, None]
 
 
-def _smallest(rows: Array) -> Array:
-    """Give each row's smallest entry above 0."""
-    return np.where(rows > 0, rows, rows.max()).min(axis=1)
-
-
 def _count(truths: Array) -> Array:
     return truths.view(np.uint8).sum(axis=1, dtype=np.uint32)
 
@@ -140,18 +144,6 @@ def _least_step(rows: Array) -> Array:
     """Give the least difference between a row's entries, which is one count or a few."""
     steps = np.diff(np.sort(rows), prepend=0.0)
     return steps.min(axis=1, where=steps > 0, initial=np.inf)
-
-
-def _fills(smallest_shares: Array, n_empty: Array) -> Array:
-    """Give the share that each model's empty bins take."""
-    return np.minimum(smallest_shares, _MOST_FILLED / n_empty.clip(1))
-
-
-def _filled_negative_logs(shares: Array, fills: Array) -> Array:
-    """Fill the empty bins, scale the rows to sum 1 again, and take minus their logs, in place."""
-    np.maximum(shares, fills[:, None], out=shares)
-    totals = shares.sum(axis=1, keepdims=True)
-    return np.subtract(np.log(totals), np.log(shares, out=shares), out=shares)
 
 
 def _mean_negative_logs(mean_counts: Array, empty_count: float) -> Array:

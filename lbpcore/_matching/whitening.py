@@ -32,6 +32,18 @@ class Whitening(NamedTuple):
     def is_triangular(self) -> bool:
         return len(self.projection) == len(self.centre)
 
+    def suits_float32(self) -> bool:
+        """Tell whether rounding the roots to float32 moves a typical distance by under 1e-5 of it.
+
+        Woodbury's form never does, since its two terms cancel.
+        """
+        if not self.is_triangular:
+            return False
+        gains = np.einsum("ij,ij->j", self.projection, self.projection)  # of a bin's variance
+        squared_noise = np.finfo(np.float32).eps.item() ** 2 * np.mean(gains * self.centre**2)
+        mean_square = len(gains) - self.ridge * gains.sum()  # from the rows to their own means
+        return bool(squared_noise < 1e-10 * mean_square)
+
     def probes(self, vectors: Array) -> tuple[Array, Array]:
         """Give the form in which centred roots meet `targets`, and their squared lengths.
 

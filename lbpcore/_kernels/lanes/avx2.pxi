@@ -222,3 +222,7 @@ cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:
 
 cdef inline Lanes in_order(Lanes packed) noexcept nogil:
     return _mm256_permute4x64_epi64(packed, 0b11_01_10_00)
+
+
+cdef inline Floats abs_f(Floats a) noexcept nogil:
+    return _mm256_castsi256_ps(and_(_mm256_castps_si256(a), splat32(0x7FFFFFFF)))

@@ -59,6 +59,7 @@ cdef extern from "<immintrin.h>" nogil:
     Floats sub_f "_mm512_sub_ps" (Floats, Floats)
     Floats mul_f "_mm512_mul_ps" (Floats, Floats)
     Floats div_f "_mm512_div_ps" (Floats, Floats)
+    Floats abs_f "_mm512_abs_ps" (Floats)
     Floats sqrt_f "_mm512_sqrt_ps" (Floats)
     Floats min_f "_mm512_min_ps" (Floats, Floats)
     Floats max_f "_mm512_max_ps" (Floats, Floats)

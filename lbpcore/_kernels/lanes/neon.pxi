@@ -55,6 +55,7 @@ cdef extern from "<arm_neon.h>" nogil:
     Floats sub_f "vsubq_f32" (Floats, Floats)
     Floats mul_f "vmulq_f32" (Floats, Floats)
     Floats div_f "vdivq_f32" (Floats, Floats)
+    Floats abs_f "vabsq_f32" (Floats)
     Floats sqrt_f "vsqrtq_f32" (Floats)
     Floats min_f "vminq_f32" (Floats, Floats)
     Floats max_f "vmaxq_f32" (Floats, Floats)

@@ -628,3 +628,11 @@ cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:
     for i in range(2):
         out.d[i] = place[i]
     return out
+
+
+cdef inline Floats abs_f(Floats a) noexcept nogil:
+    cdef Floats out
+    cdef int i
+    for i in range(4):
+        out.f[i] = <float>fabs(a.f[i])
+    return out

@@ -208,3 +208,7 @@ cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:
 
 cdef inline Lanes in_order(Lanes packed) noexcept nogil:
     return packed
+
+
+cdef inline Floats abs_f(Floats a) noexcept nogil:
+    return _mm_castsi128_ps(and_(_mm_castps_si128(a), splat32(0x7FFFFFFF)))
