@@ -127,15 +127,16 @@ cdef class WhitenedScorer(ProductScorer):
 cdef class MahalanobisScorer(WhitenedScorer):
     """The Mahalanobis distance to each class's mean, from a `Discriminant`.
 
-    It works in float32 if that is the `dtype` of the rows, and precise enough.
+    Any `handicaps`, one for each class, are added to the squares of the distances. It works in
+    float32 if that is the `dtype` of the rows, and precise enough.
     """
 
     # A squared distance is the sample's squared length, plus an offset, plus a product with slopes.
     cdef Panels slopes
-    cdef const double[::1] offsets
+    cdef const double[::1] offsets, handicaps
     cdef Panels whitened_means  # for a triangular whitening
 
-    def __init__(self, discriminant, dtype):
+    def __init__(self, discriminant, dtype, handicaps=0):
         whitening, means, has_rows = discriminant
         is_single = dtype == np.float32 and whitening.suits_float32()
         WhitenedScorer.__init__(self, whitening, len(means), is_single, 0)
@@ -146,7 +147,8 @@ cdef class MahalanobisScorer(WhitenedScorer):
             self.whitened_means = Panels(targets, self.dtype)
             targets = targets @ whitening.projection
         self.slopes = Panels(-2 * targets, self.dtype)
-        self.offsets = squares
+        self.offsets = squares + handicaps
+        self.handicaps = np.zeros(len(means)) + handicaps
 
     def nearest_linear(self, samples):
         """Give each row's nearest class alone, which needs no projection. A zero row gets -1."""
@@ -190,8 +192,7 @@ cdef class MahalanobisScorer(WhitenedScorer):
             own_square = 0 if is_whitened else self.squared_length(batch, i)
             for k in range(self.n_classes):
                 square = get(row_at(&values, i), k, self.is_double)
-                if not is_whitened:
-                    square += own_square + self.offsets[k]
+                square += self.handicaps[k] if is_whitened else own_square + self.offsets[k]
                 put(row_at(out, i), k, self.is_double, 0 if square < 0 else sqrt(square))
 
 
