@@ -106,3 +106,12 @@ def images(draw, least=1, dtypes=DTYPES, kinds=KINDS, wide=True):
 borders = st.sampled_from(BORDERS) | st.tuples(st.sampled_from(BORDERS), st.sampled_from(BORDERS))
 radii = st.sampled_from([1, 2, 3, 0.3, 0.5, 1.5, 2.5, 12]) | st.floats(0.01, 4)
 workers = st.sampled_from([None, 2, 3])
+
+
+def grain(seed, size=64, blur=1.0):
+    """Make blurred noise, whose coarseness can stand for a class."""
+    from scipy import ndimage
+
+    shape = np.broadcast_to(size, 2)
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).standard_normal(shape), blur)
+    return (120 + 35 * noise / noise.std()).clip(1, 255).astype(np.uint8)

@@ -90,7 +90,9 @@ class Model(NamedTuple):
 
     def _as_evidence(self, rows: Rows) -> Evidence:
         is_counted = np.isfinite(rows.features) if self.classifier.windowing else rows.features
-        return Evidence(rows.numbers, rows.names, rows.features, np.asarray(~is_counted.any(axis=1)))
+        return Evidence(
+            rows.numbers, rows.names, rows.features, np.asarray(~is_counted.any(axis=1))
+        )
 
     def _pooled_distances(
         self, sources: Sources, schedule: Schedule, max_pixels: float

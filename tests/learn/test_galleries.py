@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
-from lbpcore._estimators.classifier import scorer_of
+from lbpcore._estimators.classifier import classifier_of
 
 each_metric = pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection"])
 
@@ -102,7 +102,8 @@ def test_one_row_without_the_gil_equals_a_batch(isa, rng, metric, dtype, shape):
         with pytest.warns(UserWarning, match="all zero"):
             expected = classifier.class_distances(rows[-4:])
         assert np.isfinite(expected).sum(axis=1).tolist() == [4, 4, 4, 0]
-        found = [scorer_of(classifier).score_row(row) for row in rows[-4:]]
+        scorer = classifier_of(classifier).measure().scorer(rows.dtype)
+        found = [scorer.score_row(row) for row in rows[-4:]]
         np.testing.assert_allclose(found, expected, rtol=1e-9 if dtype[1] == "8" else 1e-4)
         with pytest.warns(UserWarning, match="all zero"):  # given workers, it does without BLAS
             threaded = classifier.set_params(workers=2).class_distances(rows[-5:])[1:]

@@ -103,6 +103,67 @@ def test_pickles_of_release_0_2_give_what_they_gave():
     assert objects["names"] == {name: getattr(lc, name) for name in objects["names"]}
 
 
+@pytest.mark.parametrize("name", ["model", "windows-model", "one-class"])
+def test_version_3_models_give_what_they_gave(tmp_path, name):
+    model = lc.load_model(RELEASED / f"{name}-3.npz")
+    lc.save_model(tmp_path / "again.npz", model)
+    with np.load(RELEASED / "results-0.3.0.npz") as then:
+        probes = then["probes"]
+        for each in model, lc.load_model(tmp_path / "again.npz"):
+            found = each[1].class_distances(each[0].transform(probes))
+            np.testing.assert_allclose(found, then[name], rtol=1e-4)
+            mapped = lc.predict_map(each, probes[0], window=32).distances
+            np.testing.assert_allclose(mapped, then[f"{name}-map"], rtol=1e-4)
+
+
+def test_stored_models_with_a_window_meet_images_through_it():
+    with np.load(RELEASED / "results-0.3.0.npz") as then:
+        probe = then["probes"][0]
+        worst = then["one-class-map"].max()
+    inspector = lc.load_model(RELEASED / "one-class-3.npz")  # Its step is above its window.
+    assert inspector.class_distances([probe])[0, 0] == pytest.approx(worst, rel=1e-4)
+    with pytest.raises(ValueError, match="no threshold"):
+        inspector.predict([probe])
+
+    model = lc.load_model(RELEASED / "windows-model-3.npz")
+    rows = model[0].descriptor_.histogram(probe, window=32, step=16, centred=True, norm="l1")
+    expected = model[1].class_distances(rows.reshape(-1, rows.shape[-1])).mean(axis=0)
+    np.testing.assert_allclose(model.class_distances([probe])[0], expected, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle")  # of another scikit-learn
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 2 pickled their arrays")
+def test_pickles_of_release_0_3_stay_plain_pipelines():
+    objects = pickle.loads((RELEASED / "objects-0.3.0.pickle").read_bytes())
+    with np.load(RELEASED / "results-0.3.0.npz") as then:
+        for key, name in ("windows", "windows-model"), ("whole", "model"):
+            model = objects[key]
+            assert not isinstance(model, lc.TextureModel)
+            expected = model.classes_[then[name].argmin(axis=1)]
+            np.testing.assert_array_equal(model.predict(then["probes"]), expected)
+            found = model[1].class_distances(model[0].transform(then["probes"]))
+            np.testing.assert_allclose(found, then[name], rtol=1e-4)
+    assert objects["windows"][1].window_ == (32, 32)
+    assert isinstance(objects["map"], lc.TextureMap)
+
+
+@pytest.mark.parametrize("metric", ["kernel", "mahalanobis"])
+def test_no_array_of_a_wrong_shape_or_value_is_used(tmp_path, rng, metric):
+    images = rng.integers(0, 256, (4, 96, 96), np.uint8)
+    model = lc.train(images, [0, 1] * 2, descriptor="lbp", metric=metric, window=16)
+    lc.save_model(path := tmp_path / "model.npz", model)
+    with np.load(path) as file:
+        arrays = dict(file)
+    assert ("class_scatters" in arrays) == (metric == "mahalanobis")
+    for name, array in arrays.items():
+        changes = [array[1:], array[None]] if array.ndim and array.size else []
+        changes += [array * np.nan] if array.dtype.kind == "f" and array.size else []
+        for changed in changes:
+            np.savez(path, **arrays | {name: changed})
+            with pytest.raises(ValueError, match="as a model"):
+                lc.load_model(path)
+
+
 @pytest.mark.parametrize("labels", [KINDS, [3, 1, 2], np.array(["é", "=1", "木"], object)])
 @pytest.mark.parametrize("models", ["sample", "class"])
 def test_a_model_comes_back_whole(tmp_path, labels, models):
@@ -176,14 +237,15 @@ def test_saving_keeps_links_and_permissions(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 4}, "format version is 4"),
+        ({"format_version": 5}, "format version is 5"),
         ({"kind": "bank"}, "is a bank file"),
         ({"classes": np.array([print] * 3)}, "allow_pickle"),
         ({"descriptor": '{"type": "eval"}'}, "unknown"),
         ({"descriptor": '{"type": "LBP", "P": -1}'}, "P"),
         ({"descriptor": '{"type": "LBP"}'}, "features"),
+        ({"descriptor": '{"type": "Concat", "parts": ["other.npz"]}'}, "text in place"),
         ({"model_classes": [0, 1, 7]}, "out of bounds"),
-        ({"histograms": -np.ones((3, 80))}, "Negative"),
+        ({"histograms": -np.ones((3, 80))}, "negative"),
     ],
 )
 def test_a_wrong_model_is_refused(tmp_path, change, cause):

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import tifffile
 from skimage import data
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import lbpcore as lc
-from lbpcore._maps import prediction, term_tables
+from lbpcore._model import windowing
 
 TEXTURES = np.array([texture()[:128, :160] for texture in (data.brick, data.grass, data.gravel)])
 MOSAIC = np.choose(np.add.outer(range(75), range(101)) // 60, TEXTURES[:, -75:, -101:])
@@ -43,10 +45,10 @@ def assert_is_the_windows_map(result, model, image, window, step, mask=None):
 
 
 @pytest.mark.parametrize("descriptor", [lc.LBP(), lc.Concat(lc.LETRIST(), lc.CLBP())], ids=str)
-@pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "mahalanobis"])
+@pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "mahalanobis", "kernel"])
 @pytest.mark.parametrize(("window", "step"), [(32, None), ((20, 31), (7, 4))])
 def test_tiles_leave_no_seams(monkeypatch, descriptor, metric, window, step):
-    monkeypatch.setattr(prediction, "_TILE_SIDE", 30)
+    monkeypatch.setattr(windowing, "_TILE_SIDE", 30)
     model = trained(descriptor, metric)
     result = lc.predict_map(model, MOSAIC, window=window, step=step, workers=2)
     assert (result.classes.dtype, result.distances.dtype) == (np.int32, np.float32)
@@ -65,21 +67,11 @@ def test_tiles_leave_no_seams(monkeypatch, descriptor, metric, window, step):
     ],
     ids=str,
 )
-def test_a_table_of_terms_gives_the_same_map(monkeypatch, metric, settings):
-    monkeypatch.setattr(term_tables, "_MOST_MODELS", 30)
-    monkeypatch.setattr(term_tables, "_WINDOWS_PER_COUNT", 1)
-    lookups = []
-    original = term_tables.lookup.sum_terms
-    monkeypatch.setattr(
-        term_tables.lookup,
-        "sum_terms",
-        lambda *given: lookups.append(original(*given)) or lookups[-1],
-    )
+def test_a_map_at_step_1_follows_the_classifiers_settings(metric, settings):
     model = trained(lc.Concat(lc.LBP(8, 1), lc.LBP(8, 2)), metric, **settings)
     image = coloured(MOSAIC) if "colour" in settings else MOSAIC
     mask = np.arange(101) > 20
     result = lc.predict_map(model, image, window=12, step=1, mask=mask)
-    assert 0.5 < np.concatenate([is_done for _, is_done in lookups]).mean() < 1
     assert result.classes.shape == MOSAIC.shape
     assert_is_the_windows_map(result, model, image, 12, 1, mask)
 
@@ -128,3 +120,34 @@ def test_what_makes_no_sense_is_refused():
             lc.predict_map(**{"model": trained(), "image": MOSAIC, "window": 32} | options)
     with pytest.raises(TypeError, match="Pipeline"):
         lc.predict_map(trained()[1], MOSAIC, window=32)
+
+
+def test_names_tell_unknown_and_masked_entries_from_classes():
+    image = np.ma.masked_array(np.hstack([TEXTURES[0, :32, :32], np.zeros((32, 64), "u1")]))
+    image[:, 64:] = np.ma.masked
+    model = trained()
+    result = lc.predict_map(model, image, window=32, max_distance=0.1)
+    assert result.names(model).tolist() == [["brick", None, None]]
+    assert result.names(model).mask.tolist() == [[False, False, True]]
+    assert result.names(trained(unknown="?")).tolist() == [["brick", "?", None]]
+    for indices in result.classes, result.classes.filled():
+        with pytest.raises(IndexError):
+            model.classes_[indices]
+
+
+def test_any_classifier_with_probabilities_makes_a_map():
+    patches = TEXTURES[:, :64].reshape(3, 2, 32, 5, 32).swapaxes(2, 3).reshape(-1, 32, 32)
+    model = make_pipeline(lc.TextureFeatures("clbp:4"), StandardScaler(), LogisticRegression())
+    model.fit(patches, np.repeat([7, 8, 9], 10))
+    mask = np.arange(101) >= 32
+    options = {"window": 32, "step": 16, "mask": mask}
+    result = lc.predict_map(model, MOSAIC, min_coverage=0, max_distance=0.1, **options)
+
+    rows = lc.CLBP(4).histogram(MOSAIC, centred=True, norm="l1", **options)
+    np.testing.assert_array_equal(result.classes.mask, ~rows.any(axis=2))
+    probabilities = model[1:].predict_proba(rows[rows.any(axis=2)])
+    distances = 1 - probabilities.max(axis=1)
+    np.testing.assert_allclose(result.distances.compressed(), distances, atol=1e-5)
+    expected = np.where(distances > 0.1, -1, probabilities.argmax(axis=1))
+    np.testing.assert_array_equal(result.classes.compressed(), expected)
+    assert set(result.names(model).compressed()) == {7, 8, 9, None}
