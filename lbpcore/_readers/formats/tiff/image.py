@@ -6,12 +6,11 @@ from functools import cached_property, partial
 from typing import IO, Any
 
 import numpy as np
-from tifffile import PHOTOMETRIC
 
-from lbpcore._readers.drawn_masks import Drawing, Loss, MaskRule, choose_rule, convert_picture
+from lbpcore._readers.drawn_masks import Drawing, Loss, MaskRule, choose_rule
 from lbpcore._readers.errors import BadSource
 from lbpcore._readers.files import EncodedFile, find_gdal_mask, from_path
-from lbpcore._readers.formats.tiff import codecs, colours, layout, segments, tags
+from lbpcore._readers.formats.tiff import codecs, colours, segments
 from lbpcore._readers.formats.tiff.conversion import PageConverter
 from lbpcore._readers.formats.tiff.header import (
     check_tiles_abut,
@@ -26,7 +25,6 @@ from lbpcore._readers.samples import turn_upright
 from lbpcore._readers.tiles import TileCache
 from lbpcore._util.types import Array
 
-_PLAIN_SAMPLES = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}
 _LARGEST_TILE = 1 << 24  # A tile may have this many pixels, however low the limit on images is.
 
 
@@ -35,8 +33,6 @@ def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
     streams = [file.open()]
     try:
         tiff = read_header(file, streams[0])
-        if file.is_small and _is_one_plain_picture(tiff):
-            return _open_plain_picture(tiff.pages.first, file.head, options)
         levels, masks = find_levels(tiff)
         if not masks and file.path is not None and is_geotiff(tiff):
             masks = _open_gdal_mask(file.path, streams)
@@ -44,34 +40,6 @@ def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
     except BaseException:
         _close_all(streams)
         raise
-
-
-def _is_one_plain_picture(tiff: Any) -> bool:
-    """Tell whether a file is one upright, uncompressed grey or RGB page, and nothing more."""
-    page = tiff.pages.first
-    return (
-        page.is_final
-        and all(page.dataoffsets)
-        and page.shaped[:2] == (1, 1)
-        and page.samplesperpixel == _PLAIN_SAMPLES.get(page.photometric)
-        and not (page.is_tiled or page.extrasamples or is_geotiff(tiff))
-        and tags.NO_DATA not in page.tags
-        and orientation_of(page) == 1
-        and layout.is_lone_page(tiff)
-    )
-
-
-def _open_plain_picture(page: Any, content: bytes, options: ReadOptions) -> LazyImage:
-    """View a page in its file's content. As a `_TiffImage`, a small one takes a fifth longer."""
-    size = page.imagelength, page.imagewidth
-    options.check_level(1)
-    options.check_size(size)
-    segments.check_within_file(page, page.dataoffsets[0], page.nbytes)
-    dtype = page.dtype.newbyteorder(page.parent.byteorder)
-    pixels = np.ndarray((*size, page.samplesperpixel), dtype, content, page.dataoffsets[0])
-    if pixels.itemsize > 1:  # The copy is aligned, and in the machine's byte order.
-        pixels = pixels.astype(page.dtype)
-    return LazyImage((), size, partial(convert_picture, pixels, options))
 
 
 def _open_gdal_mask(path: str, streams: list[IO[bytes]]) -> list[Any]:
