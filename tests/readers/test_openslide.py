@@ -9,6 +9,7 @@ from PIL import Image
 from skimage import data
 
 import lbpcore as lc
+from lbpcore._readers import files
 
 COLOUR = data.immunohistochemistry()[:128, :192]
 YCBCR = np.asarray(Image.fromarray(COLOUR).convert("YCbCr"))
@@ -145,3 +146,79 @@ def test_tiles_that_overlap_are_refused(overlap):
                 lc.read_image(path)
         else:
             assert_array_equal(lc.read_image(path, channel_axis=-1), COLOUR)
+
+
+def ndpi(magnification):
+    tags = [(271, "s", 0, "Hamamatsu"), (65420, "I", 1, 1), (65421, "f", 1, magnification)]
+    return {"extratags": tags}
+
+
+PHILIPS_LEVELS = "".join(
+    '<DataObject ObjectType="PixelDataRepresentation">'
+    f'<Attribute Name="DICOM_PIXEL_SPACING">"{spacing}" "{spacing}"</Attribute></DataObject>'
+    for spacing in (1, 2)
+)
+PHILIPS = f"<DataObject><Array>{PHILIPS_LEVELS}</Array></DataObject>"
+QPI = {"software": "PerkinElmer-QPI"}
+VENTANA = {"extratags": [(700, 1, 8, b"<iScan/>", True)]}
+SMALL = COLOUR[:50, :70]
+# None of the previews is marked as reduced, and those that are tiled would otherwise be scenes.
+SLIDES = {
+    "svs": [(COLOUR, TILED | {"description": APERIO}), (SMALL, {}), (SMALL[:40], {}), (SMALL, {})],
+    "ndpi": [(COLOUR, ndpi(20)), (SMALL, ndpi(-1)), (SMALL[:40], ndpi(-2))],
+    "qptiff": [
+        (COLOUR, TILED | QPI),
+        (SMALL, QPI),
+        (COLOUR[::2, ::2], TILED | QPI),
+        (SMALL, TILED | QPI),
+        (SMALL[:40], TILED | QPI),
+    ],
+    "bif": [
+        (SMALL, TILED | VENTANA | {"description": "Label_Image"}),
+        (SMALL[:40], {"description": "Probability_Image"}),
+        (COLOUR, TILED | {"description": "level=0 mag=40"}),
+    ],
+    "philips": [
+        (COLOUR, TILED | {"description": PHILIPS, "software": "Philips DP v1.0"}),
+        (COLOUR[::2, ::2], TILED),
+        (np.tile(COLOUR, (2, 1, 1)), {"description": "Macro -offset=(0,0)"}),
+        (SMALL, {"description": "Label"}),
+    ],
+}
+
+
+@pytest.mark.parametrize("dialect", SLIDES)
+def test_a_slides_label_and_overview_are_left_out(dialect, monkeypatch):
+    monkeypatch.setattr(files, "_READ_AT_ONCE", 1000)  # A small file is never taken for NDPI.
+    with tifffile.TiffWriter("a.tif") as file:
+        for pixels, options in SLIDES[dialect]:
+            file.write(pixels, **options | {"metadata": None})
+    assert_array_equal(lc.read_image("a.tif", channel_axis=-1), COLOUR)
+
+
+def write_named(name, other, is_ome=True, has_levels=True):
+    with tifffile.TiffWriter("a.tif", ome=is_ome) as file:
+        file.write(COLOUR, subifds=int(has_levels), tile=(64, 64))
+        if has_levels:
+            file.write(COLOUR[::2, ::2], subfiletype=1, tile=(64, 64))
+        file.write(other, metadata={"Name" if is_ome else "name": name})
+
+
+@pytest.mark.parametrize("is_ome", [True, False])
+@pytest.mark.parametrize("name", ["Label", "map", "label image", "thumbnail"])
+def test_a_name_alone_drops_no_image(name, is_ome):
+    write_named(name, ~COLOUR, is_ome, has_levels=False)
+    assert_array_equal(lc.read_image("a.tif", channel_axis=-1), [COLOUR, ~COLOUR])
+    write_named(name, SMALL, is_ome, has_levels=False)
+    with pytest.raises(ValueError, match="series of different shapes"):
+        lc.read_image("a.tif")
+
+
+def test_a_slide_that_was_converted_to_ome_loses_only_its_previews():
+    write_named("macro image", SMALL)
+    assert_array_equal(lc.read_image("a.tif", channel_axis=-1), COLOUR)
+    write_named("label image", ~COLOUR)
+    assert_array_equal(lc.read_image("a.tif", channel_axis=-1), [COLOUR, ~COLOUR])
+    write_named("probability", SMALL)
+    with pytest.raises(ValueError, match="series of different shapes"):
+        lc.read_image("a.tif")

@@ -20,6 +20,11 @@ _DIALECTS = (
     *("mdgel", "flimage", "eer", "svs", "scn", "qpi", "ndpi", "bif", "avs", "philips", "huron"),
     *("motic", "mikroscan", "trestle"),
 )
+# tifffile finds these dialects' previews by their tags or their order, and gives them these names.
+_SLIDE_DIALECTS = ("svs", "qpi", "ndpi", "bif", "avs", "philips")
+_SLIDE_PREVIEWS = ("Label", "Macro", "Map", "Thumbnail")
+# OME has no mark for a preview. Bio-Formats and tifffile's manual give a slide's these names.
+_OME_PREVIEWS = ("label image", "macro image", "thumbnail image", "thumbnail")
 
 
 def find_series(tiff: Any) -> list[Series]:
@@ -63,7 +68,7 @@ def _series_of_plain_pages(tiff: Any) -> list[Series]:
             if not is_own_shape or metadata.get("axes", each.axes) != each.axes:
                 return []
             if each.shape:
-                every.append(series_of_page(each, str(metadata.get("name", ""))))
+                every.append(series_of_page(each))
     return every
 
 
@@ -105,6 +110,8 @@ def _series_from_tifffile(tiff: Any) -> list[Series]:
         found = _without_leica_overviews(found, tiff.scn_metadata) or found
     every = []
     for series in found:
+        if _is_preview(series, found[0]):
+            continue
         if series.kind in ("generic", "uniform", "geotiff"):  # The metadata was of no use.
             pages = (page for level in series.levels for page in level)
             every += [series_of_page(page if page.is_virtual else page.aspage()) for page in pages]
@@ -113,6 +120,16 @@ def _series_from_tifffile(tiff: Any) -> list[Series]:
     if all(series.kind == "generic" for series in every):
         every.sort(key=lambda series: series.keyframe.treeindex)
     return every
+
+
+def _is_preview(series: Any, first: Any) -> bool:
+    """Tell whether a series is a slide's label, overview or thumbnail."""
+    if series.is_pyramidal:
+        return False
+    if series.kind == "ome":  # A user may choose any name, so that alone never drops an image.
+        is_smaller = series.keyframe.imagewidth < first.keyframe.imagewidth
+        return first.is_pyramidal and is_smaller and series.name in _OME_PREVIEWS
+    return series.kind in _SLIDE_DIALECTS and series.name in _SLIDE_PREVIEWS
 
 
 def _convert_series(series: Any, sublevels: Sequence[Any] = ()) -> Series:
@@ -126,8 +143,7 @@ def _convert_series(series: Any, sublevels: Sequence[Any] = ()) -> Series:
     if axes.endswith("QYX") and inputs.ends_with_bands(series.shape):
         axes = axes[:-3] + "YXS"  # An array of (rows, columns, bands) was saved a row to a page.
     smaller = [_convert_series(level) for level in sublevels]
-    name = str(series.name or "")
-    return Series(series, series.keyframe, series.shape, axes, series.kind, name, smaller)
+    return Series(series, series.keyframe, series.shape, axes, series.kind, smaller)
 
 
 def _is_part_of_ome_set(tiff: Any) -> bool:

@@ -1,16 +1,15 @@
-"""Which series of a TIFF file are the image, which are its pyramid, and which are previews."""
+"""Which series of a TIFF file are the image, and which are its pyramid.
+
+A slide or a map holds its picture again at smaller sizes, which are the pyramid's levels. It may
+also hold masks, thumbnails and other pictures, and few files say which of these a page is.
+"""
 
 import math
-import re
 from typing import Any
 
 from lbpcore._readers.errors import BadSource
 from lbpcore._readers.formats.tiff import layout
 from lbpcore._readers.formats.tiff.series import Series, unlike_error
-
-_PREVIEW_NAME = re.compile(
-    r"(label|macro|thumbnail|overview|preview|map|probability)( image)?", re.I
-)
 
 
 def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
@@ -22,7 +21,6 @@ def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
     every = layout.find_series(tiff)
     masks = [page for series in every if series.keyframe.is_mask for page in series.pages]
     images = [series for series in every if not series.keyframe.is_mask]
-    images = [series for series in images if not _PREVIEW_NAME.fullmatch(series.name)] or images
     full = [series for series in images if not series.keyframe.is_reduced]
     if not full:
         raise BadSource("it holds no full-size picture")
@@ -32,7 +30,7 @@ def find_levels(tiff: Any) -> tuple[list[list[Series]], list[Any]]:
 
 
 def _group_by_level(images: list[Series], largest: Series) -> list[list[Series]]:
-    """Sort the series into levels, leave out previews, and refuse any other picture."""
+    """Sort the series into levels, leave out thumbnails, and refuse any other picture."""
     levels: dict[tuple[int, ...], list[Series]] = {largest.size: []}
     others = []
     for series in sorted(images, key=lambda series: -math.prod(series.size)):

@@ -30,7 +30,6 @@ class Series:
     shape: tuple[int, ...]
     axes: str
     kind: str = "generic"
-    name: str = ""
     sublevels: Sequence["Series"] = ()
     size: tuple[int, ...] = field(init=False)
     stack: tuple[int, ...] = field(init=False)
@@ -102,10 +101,10 @@ class Series:
         return page
 
 
-def series_of_page(page: Any, name: str = "") -> Series:
+def series_of_page(page: Any) -> Series:
     """Make a series of one page."""
     check_tags(page)
-    return Series([page], page.keyframe, page.shape, page.axes, name=name)
+    return Series([page], page.keyframe, page.shape, page.axes)
 
 
 def unlike_error(*pair: Series) -> BadSource:
