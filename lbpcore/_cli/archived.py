@@ -7,7 +7,7 @@ from typing import Any
 from lbpcore._cli import members, names
 from lbpcore._cli.companions import Companions, by_stem
 from lbpcore._cli.selection import Selection
-from lbpcore._readers import suffixes
+from lbpcore._readers import format_table
 from lbpcore._readers.errors import BadSource
 from lbpcore._sources import Source
 
@@ -46,7 +46,7 @@ class Archives:
         try:
             for name, content in members.read_members(archive, is_wanted, self._max_bytes):
                 count += 1
-                is_tiff = name.lower().endswith(suffixes.TIFF)
+                is_tiff = name.lower().endswith(format_table.TIFF.suffixes)
                 if is_tiff and not gdal_masks().isdisjoint((f"{name}.msk", f"{name}.MSK")):
                     content = BadSource("its .msk file cannot be read in an archive: unpack it")
                 found = companions_of(name)

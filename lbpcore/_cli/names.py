@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from lbpcore._readers.suffixes import SUFFIXES
+from lbpcore._readers.format_table import SUFFIXES
 from lbpcore._sources import PlainColumn
 
 # Archivers and file servers leave these folders beside the pictures.

@@ -6,17 +6,10 @@ import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from lbpcore._readers.format_table import PACKAGES
 from lbpcore._util.errors import BadInput, BadInputType
 
 Result = TypeVar("Result")
-
-# Given a damaged file, these packages raise errors of every type.
-_DECODERS = frozenset(
-    (
-        *("PIL", "imagecodecs", "simplejpeg", "netpbmfile", "tifffile"),
-        *("nibabel", "pydicom", "nrrd", "gzip", "xml"),
-    )
-)
 
 
 class BadSource(BadInput):
@@ -58,7 +51,7 @@ def _is_fault_of_source(error: Exception) -> bool:
     frames = traceback.walk_tb(error.__traceback__)
     # A compiled module's frames may have only a path, such as "imagecodecs/_png.pyx".
     places = (frame.f_globals.get("__name__", frame.f_code.co_filename) for frame, _ in frames)
-    return any(re.split(r"[./\\]", place)[0] in _DECODERS for place in places)
+    return any(re.split(r"[./\\]", place)[0] in PACKAGES for place in places)
 
 
 def _as_bad_source(error: Exception, prefix: str = "") -> BadSource:

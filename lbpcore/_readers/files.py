@@ -61,12 +61,6 @@ def from_path(path: str) -> EncodedFile:
     return EncodedFile(path, head, status.st_size, path)
 
 
-def find_gdal_mask(path: str) -> str | None:
-    """Return the path of the mask that GDAL keeps beside a GeoTIFF, if there is one."""
-    mask = path + (".MSK" if path[-1].isupper() and not os.path.isfile(path + ".msk") else ".msk")
-    return mask if os.path.isfile(mask) else None
-
-
 def from_content(content: Any, name: str) -> EncodedFile:
     """Take bytes, or a binary file object from its present position.
 

@@ -1,15 +1,10 @@
-"""Opening an image, a mask or labels from any kind of source.
-
-The decoders take long to import, so they are loaded only when a file is opened.
-"""
+"""Opening an image, a mask or labels from any kind of source."""
 
 import os
 from contextlib import ExitStack, suppress
-from functools import cache
-from types import ModuleType
 from typing import Any
 
-from lbpcore._readers import arrays, files, matching, suffixes
+from lbpcore._readers import arrays, files, format_table, matching
 from lbpcore._readers.arrays import chunk_shape, is_lazy_array
 from lbpcore._readers.channels import ChannelFiles
 from lbpcore._readers.errors import (
@@ -20,6 +15,7 @@ from lbpcore._readers.errors import (
 )
 from lbpcore._readers.images import LazyImage, ReadOptions, Role
 from lbpcore._util import inputs
+from lbpcore._util.types import Array
 
 __all__ = [
     "chunk_shape",
@@ -104,29 +100,33 @@ def open_file(source: Any, options: ReadOptions, name: str | None = None) -> Laz
         name = name or _default_name(source)
         prefix = f"cannot read {name} as {_ROLE_NOUNS[options.role]}"
         file = call_naming_errors(prefix, files.from_content, source, name)
-    image: LazyImage = call_naming_errors(prefix, _formats().open_any_format, file, options)
+    image = call_naming_errors(prefix, _open_any_format, file, options)
     image.error_prefix = prefix
     return image
+
+
+def _open_any_format(file: files.EncodedFile, options: ReadOptions) -> LazyImage:
+    if not file.head:
+        raise BadSource("it is empty")
+    file_format = format_table.find_format(file.head, file.name)
+    if options.level and file_format is not format_table.TIFF:
+        options.check_level(1)
+    return format_table.load(file_format.reader)(file, options)
 
 
 def companion_files(path: str | os.PathLike[str]) -> list[str]:
     """List the further files that a file's pixels depend on. A bad file has none."""
     path = os.fsdecode(path)
-    if path.lower().endswith(suffixes.TIFF):
-        return [mask] if (mask := files.find_gdal_mask(path)) else []
-    if path.lower().endswith(suffixes.NRRD + suffixes.METAIMAGE):
-        reader = _formats().nrrd if path.lower().endswith(suffixes.NRRD) else _formats().metaimage
-        with suppress(*SOURCE_ERRORS), files.from_path(path).open() as stream:
-            return list(call_blaming_source(reader.read_header, stream).data_paths(path))
+    lower_case = path.lower()
+    for each in format_table.FORMATS:
+        if each.companions and lower_case.endswith(each.suffixes):
+            with suppress(*SOURCE_ERRORS):
+                return call_blaming_source(format_table.load(each.companions), path)
     return []
 
 
-@cache
-def _formats() -> ModuleType:
-    """Import the decoders. An import statement for each file would slow small ones down."""
-    from lbpcore._readers import formats
-
-    return formats
+def _convert_pillow_image(image: Any, options: ReadOptions) -> Array:
+    return format_table.load("formats.pillow:convert_pillow_image")(image, options)
 
 
 def _is_file(source: Any) -> bool:
@@ -169,7 +169,7 @@ def _open_array(source: Any, options: ReadOptions) -> LazyImage:
     if is_lazy_array(source):
         return arrays.ChunkedImage(source, options)
     if inputs.is_pillow(source):
-        return arrays.wrap_pixels(_formats().convert_pillow_image(source, options), options)
+        return arrays.wrap_pixels(_convert_pillow_image(source, options), options)
     return arrays.open_array(source, options)
 
 
@@ -179,6 +179,6 @@ def _open_mask_array(source: Any, image: LazyImage, options: ReadOptions) -> Laz
         if mask.stack in ((), image.stack):
             return mask
     if inputs.is_pillow(source):
-        source = _formats().convert_pillow_image(source, options)
+        source = _convert_pillow_image(source, options)
     values = arrays.as_mask_array(source)
     return arrays.wrap_pixels(matching.broadcast_mask(values, image), options)

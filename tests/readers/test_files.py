@@ -1,8 +1,12 @@
 """Image files as people save them."""
 
+import logging
 import os
+import struct
 import subprocess
 import sys
+import zlib
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -13,7 +17,7 @@ from scipy import ndimage
 from skimage import data
 
 from lbpcore import read_image
-from lbpcore._readers import files
+from lbpcore._readers import files, format_table
 from lbpcore._readers.images import ReadOptions
 from lbpcore._readers.opening import open_file
 
@@ -229,6 +233,53 @@ def test_decoders_print_nothing(tmp_path, capfd):
     command = [sys.executable, "-c", f"import lbpcore; lbpcore.read_image({str(path)!r})"]
     subprocess.run(command, check=True)
     assert capfd.readouterr() == ("", "")
+
+
+def png_chunk(kind, body):
+    return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "colour_type"), [(GREY, 0), (DEEP, 0), (COLOUR, 2), (stacked(GREY, ALPHA), 4)]
+)
+def test_an_interlaced_png_is_read_without_a_warning(pixels, colour_type, caplog):
+    passes = np.s_[::8, ::8], np.s_[::8, 4::8], np.s_[4::8, ::4], np.s_[::4, 2::4]
+    passes += np.s_[2::4, ::2], np.s_[::2, 1::2], np.s_[1::2]
+    stored = pixels.astype(pixels.dtype.newbyteorder(">"))
+    rows = b"".join(b"\0" + row.tobytes() for each in passes for row in stored[each])
+    header = struct.pack(">IIBBBBB", 50, 40, 8 * pixels.itemsize, colour_type, 0, 0, 1)
+    chunks = (b"IHDR", header), (b"IDAT", zlib.compress(rows)), (b"IEND", b"")
+    content = b"\x89PNG\r\n\x1a\n" + b"".join(png_chunk(*chunk) for chunk in chunks)
+    expected = read_image(imagecodecs.png_encode(pixels.copy()))
+    np.testing.assert_array_equal(read_image(content), expected, strict=True)
+    assert not caplog.records
+
+
+def test_reading_leaves_the_decoders_loggers_alone():
+    for name in ("grey.png", "float.tif"):
+        SAVED[name][0](Path(name))
+        read_image(name)
+    for logger in map(logging.getLogger, ("imagecodecs", "tifffile")):
+        assert (logger.handlers, logger.filters, logger.level) == ([], [], logging.NOTSET)
+
+
+def test_a_decoder_is_imported_only_for_a_file_that_needs_it():
+    Image.fromarray(GREY).save("a.png")
+    program = """if True:
+        import sys
+        from lbpcore._readers import format_table, opening
+        assert ".svs" in format_table.SUFFIXES and opening.companion_files("a.tif") == []
+        assert {"PIL", "imagecodecs", "tifffile"}.isdisjoint(sys.modules)
+        opening.open_image("a.png", opening.ReadOptions()).read()
+        assert "tifffile" not in sys.modules
+    """
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("file_format", format_table.FORMATS, ids=lambda each: each.suffixes[0])
+def test_the_table_of_formats_names_functions_that_exist(file_format):
+    for name in filter(None, (file_format.reader, file_format.companions)):
+        assert callable(format_table.load(name))
 
 
 @pytest.mark.parametrize("name", ["palette.png", "palette.gif", "palette.bmp", "palette.tif"])

@@ -1,7 +1,10 @@
 """GeoTIFF files that GDAL writes, read beside GDAL."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 from skimage import data
 
@@ -134,3 +137,54 @@ def test_a_mask_inside_the_file_or_beside_it(is_internal, layout):
     assert companion_files("a.tif") == ([] if is_internal else ["a.tif.msk"])
     check_beside_gdal()
     check_beside_gdal(level=1)
+
+
+def declare_beside(values):
+    """Write an .aux.xml with the rest of each band's NoDataValue element."""
+    bands = "".join(
+        f'<PAMRasterBand band="{band}"><NoDataValue{rest}</NoDataValue></PAMRasterBand>'
+        for band, rest in values.items()
+    )
+    Path("a.tif.aux.xml").write_text(f"<PAMDataset>{bands}</PAMDataset>")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("nodata", [None, 3])
+def test_each_band_may_have_its_no_data_beside_the_file(nodata, layout):
+    write((RGB % 9).astype("i2"), nodata=nodata, **layout)
+    declare_beside({1: ">1.00000000000000E+00", 3: ">7"})
+    assert companion_files("a.tif") == ["a.tif.aux.xml"]
+    check_beside_gdal()
+
+
+@pytest.mark.parametrize("value", [0.1 + 0.2, np.finfo("f8").min, np.finfo("f4").min, np.nan])
+def test_no_data_beside_the_file_has_all_its_bits(value):
+    write(np.where(HAS_DATA, RGB[:1], value).astype(type(value)))
+    declare_beside({1: f' le_hex_equiv="{np.float64(value).tobytes().hex()}">{value:.14E}'})
+    check_beside_gdal()
+
+
+def test_no_data_beside_a_file_without_georeferencing():
+    tifffile.imwrite("a.tif", RGB[0] * HAS_DATA)
+    declare_beside({1: ">0"})
+    assert_array_equal(lc.read_image("a.tif").mask, ~HAS_DATA)
+
+
+def test_metadata_beside_the_file_matters_only_for_its_no_data():
+    write(RGB)
+    Path("a.tif.aux.xml").write_bytes(b"<PAMDataset><Metadata>caf\xe9")
+    check(RGB)
+    Path("a.tif.aux.xml").write_bytes(b'<PAMDataset><PAMRasterBand band="1"><NoDataValue>1')
+    with pytest.raises(ValueError, match=r"its \.aux\.xml file is damaged"):
+        lc.read_image("a.tif")
+
+
+@pytest.mark.parametrize("layout", [{}, {"bigtiff": "yes"}, {"endianness": "big", **TILED}])
+@pytest.mark.parametrize("nodata", [np.finfo("f4").min, np.int16(32767)])
+def test_the_usual_no_data_is_not_logged_as_an_error(nodata, layout, caplog):
+    with create(bands := np.where(HAS_DATA, RGB, nodata), nodata=float(nodata), **layout) as file:
+        file.write(bands)
+        file.build_overviews([2])
+    check_beside_gdal()
+    check_beside_gdal(level=1)
+    assert [record for record in caplog.records if record.name == "tifffile"] == []

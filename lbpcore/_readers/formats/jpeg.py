@@ -31,11 +31,6 @@ _METADATA_MARKER = re.compile(jpeg_header.EXIF_OR_XMP)  # A pattern finds it qui
 _SEGMENT_THAT_DECLARES_RGB = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\0"
 
 
-def has_signature(head: bytes) -> bool:
-    """Tell whether a file is JPEG. The libraries' own checks turn down some sound files."""
-    return head.startswith(jpeg_header.START)
-
-
 def open_jpeg(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a JPEG file. Of a phone's MPO file, only the first picture is read."""
     content = file.content()

@@ -10,6 +10,7 @@ from typing import IO
 
 import numpy as np
 
+from lbpcore._readers import files
 from lbpcore._readers.errors import BadSource, call_blaming_source
 from lbpcore._readers.files import EncodedFile
 from lbpcore._readers.formats import nrrd
@@ -40,6 +41,12 @@ def open_metaimage(file: EncodedFile, options: ReadOptions) -> LazyImage:
     return nrrd.open_volume(file, header, options)
 
 
+def list_companions(path: str) -> list[str]:
+    """List the data files that a header names."""
+    with files.from_path(path).open() as stream:
+        return read_header(stream).data_paths(path)
+
+
 def read_header(stream: IO[bytes]) -> nrrd.Header:
     """Read a header as NRRD would put it. A garbled one may raise any type of error."""
     tags = _read_tags(stream)
@@ -51,9 +58,8 @@ def read_header(stream: IO[bytes]) -> nrrd.Header:
     element_type = tags["ElementType"].removesuffix("_ARRAY")
     if element_type not in _NRRD_TYPES:
         raise BadSource(f"its type of pixel, {element_type}, is not supported")
-    is_big_endian = _is_true(tags, "BinaryDataByteOrderMSB") or _is_true(
-        tags, "ElementByteOrderMSB"
-    )
+    # As in ITK, the first of these tags holds if a header has both.
+    is_big_endian = _is_true(tags, "BinaryDataByteOrderMSB", tags.get("ElementByteOrderMSB", ""))
     encoding = "zlib" if _is_true(tags, "CompressedData") else "raw"
     header_size = int(tags.get("HeaderSize", 0))  # It is -1 if the voxels end the file.
     fields = {

@@ -49,16 +49,17 @@ class Header:
         return [os.path.join(os.path.dirname(own_path), name) for name in self.data_files]
 
 
-def has_signature(head: bytes) -> bool:
-    """Tell whether a file is NRRD."""
-    return head.startswith(b"NRRD")
-
-
 def open_nrrd(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a NRRD file, or a detached header."""
     with file.open() as stream:
         header = call_blaming_source(read_header, stream)
     return open_volume(file, header, options)
+
+
+def list_companions(path: str) -> list[str]:
+    """List the data files that a header names."""
+    with files.from_path(path).open() as stream:
+        return read_header(stream).data_paths(path)
 
 
 def read_header(stream: IO[bytes]) -> Header:

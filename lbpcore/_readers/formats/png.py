@@ -1,7 +1,6 @@
 """PNG files. Pillow reads the header, and libpng, through imagecodecs, the pixels."""
 
 import io
-import logging
 from contextlib import suppress
 from typing import Any
 
@@ -18,9 +17,7 @@ from lbpcore._util.types import Array
 _STRETCHES = {"L;2": 85, "L;4": 17}  # Decoders multiply values of 2 or 4 bits by these.
 _METADATA_KEYS = frozenset(["exif", "Raw profile type exif", "xmp", "XML:com.adobe.xmp"])
 _DEEP_COLOURS = ("RGB;16B", "RGBA;16B", "LA;16B")  # Pillow would cut these to 8 bits.
-
-# libpng remarks on many a good file's colour profile, which Python would otherwise print.
-logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+_HEADER_BYTES = 33  # This is the signature and the first chunk, which gives the size and the depth.
 
 
 def open_png(file: EncodedFile, options: ReadOptions) -> LazyImage:
@@ -42,6 +39,13 @@ def _decode(image: Any, content: bytes, options: ReadOptions) -> Array:
         return _decode_with_pillow(image, content, options) // stretch
     if image.is_animated or image.mode in ("P", "1"):  # libpng gives no frames, and no indices.
         return _decode_with_pillow(image, content, options)
+    # libpng logs a warning for every interlaced file, and for many a good file's colour profile.
+    # So it gets neither, unless only it can give the file's transparency or depth.
+    if image.tile and "transparency" not in image.info:
+        if "interlace" in image.info and pillow.raw_mode_of(image) not in _DEEP_COLOURS:
+            return _decode_with_pillow(image, content, options)
+        first_pixel_chunk = image.tile[0].offset - 8
+        content = content[:_HEADER_BYTES] + content[first_pixel_chunk:]
     pixels = imagecodecs.png_decode(content)
     return convert_picture(pixels if pixels.ndim == 3 else pixels[..., None], options)
 

@@ -21,11 +21,6 @@ _GREYS = ("MONOCHROME1", "MONOCHROME2", "")
 _COLOURS = ("RGB", "PALETTE COLOR", "YBR_ICT", "YBR_RCT", *FULL_YBRS)
 
 
-def has_signature(head: bytes) -> bool:
-    """Tell whether a file is DICOM, without importing pydicom."""
-    return head[128:132] == b"DICM"
-
-
 def open_dicom(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a file of one or more frames."""
     with file.open() as stream:

@@ -8,7 +8,7 @@ from tifffile import COMPRESSION
 
 from lbpcore._readers.drawn_masks import Drawing
 from lbpcore._readers.errors import BadSource
-from lbpcore._readers.formats.tiff import colours, no_data, tags
+from lbpcore._readers.formats.tiff import colours, no_data
 from lbpcore._readers.formats.tiff.header import is_geotiff
 from lbpcore._readers.images import ReadOptions
 from lbpcore._readers.samples import Samples, convert_samples
@@ -16,15 +16,21 @@ from lbpcore._util.types import Array
 
 
 class PageConverter:
-    """Applies each page's own tags, and the rules that hold for the whole file."""
+    """Applies each page's own tags, and the rules that hold for the whole file.
 
-    def __init__(self, full_size_page: Any, options: ReadOptions) -> None:
+    `band_no_data` holds the values that a sidecar declares. As in GDAL, they come before the tag's.
+    """
+
+    def __init__(
+        self, full_size_page: Any, band_no_data: dict[str, str], options: ReadOptions
+    ) -> None:
         self._full_size_page = full_size_page
+        self._band_no_data = band_no_data
         self._options = options
         tiff = full_size_page.parent
         first = tiff.pages.first
         self.is_geotiff = is_geotiff(tiff)
-        self._first_no_data = first.tags.valueof(tags.NO_DATA)
+        self._first_no_data = no_data.read_tag(first)
         # In a microscope's file, a palette or an inversion is only a way of showing the values.
         is_microscopy = bool(first.description) and (first.is_imagej or first.is_ome)
         self._as_stored = is_microscopy or options.role != "image"
@@ -63,10 +69,12 @@ class PageConverter:
         `stored` is masked where the file has gaps. `opaque` is the same samples without alpha.
         """
         causes = []
-        text = page.tags.valueof(tags.NO_DATA, self._first_no_data)
-        declared = no_data.find_declared(opaque, text)
-        if declared is not None:
-            causes.append(declared)
+        text = no_data.read_tag(page) or self._first_no_data
+        if self._band_no_data:
+            declared = no_data.find_declared_by_band(np.asarray(stored), self._band_no_data, text)
+            causes.append(colours.split_alpha(declared, page)[0])
+        elif text:
+            causes.append(no_data.find_declared(opaque, text))
         has_gaps = isinstance(stored, np.ma.MaskedArray)
         if has_gaps and (causes or self.is_geotiff or page.compression == COMPRESSION.LERC):
             gaps, _ = colours.split_alpha(np.ma.getmaskarray(stored), page)

@@ -12,6 +12,7 @@ import tifffile
 from lbpcore._readers.errors import BadSource
 from lbpcore._readers.files import EncodedFile
 from lbpcore._readers.formats.tiff import tags
+from lbpcore._readers.formats.tiff.quiet_stream import QuietStream
 from lbpcore._readers.samples import ORIENTATION_TAG
 
 
@@ -22,7 +23,8 @@ def read_header(file: EncodedFile, stream: IO[bytes]) -> Any:
     flags: dict[str, Any] = {"is_ndtiff": False}
     if file.is_small:  # An .ndpi suffix would make it read 64-bit offsets, which only a slide has.
         flags["is_ndpi"] = False
-    tiff = tifffile.TiffFile(stream, name=name, **flags)
+    quiet: Any = QuietStream(stream, file.head)
+    tiff = tifffile.TiffFile(quiet, name=name, **flags)
     tiff.filehandle.set_lock(True)  # Threads share the file.
     _check_first_page(tiff)
     return tiff

@@ -9,8 +9,8 @@ import numpy as np
 
 from lbpcore._readers.drawn_masks import Drawing, Loss, MaskRule, choose_rule
 from lbpcore._readers.errors import BadSource
-from lbpcore._readers.files import EncodedFile, find_gdal_mask, from_path
-from lbpcore._readers.formats.tiff import codecs, colours, segments
+from lbpcore._readers.files import EncodedFile, from_path
+from lbpcore._readers.formats.tiff import codecs, colours, segments, sidecars
 from lbpcore._readers.formats.tiff.conversion import PageConverter
 from lbpcore._readers.formats.tiff.header import (
     check_tiles_abut,
@@ -36,7 +36,9 @@ def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
         levels, masks = find_levels(tiff)
         if not masks and file.path is not None and is_geotiff(tiff):
             masks = _open_gdal_mask(file.path, streams)
-        return _TiffImage(levels, masks, streams, options)
+        band_no_data = {} if file.path is None else sidecars.read_no_data(file.path)
+        converter = PageConverter(levels[0][0].keyframe, band_no_data, options)
+        return _TiffImage(levels, masks, streams, converter, options)
     except BaseException:
         _close_all(streams)
         raise
@@ -44,7 +46,7 @@ def open_tiff(file: EncodedFile, options: ReadOptions) -> LazyImage:
 
 def _open_gdal_mask(path: str, streams: list[IO[bytes]]) -> list[Any]:
     """Return a page for each level of the mask that GDAL keeps beside a GeoTIFF, if it has one."""
-    mask_path = find_gdal_mask(path)
+    mask_path = sidecars.find_mask(path)
     if mask_path is None:
         return []
     file = from_path(mask_path)
@@ -69,15 +71,15 @@ class _TiffImage(LazyImage):
         levels: list[list[Series]],
         masks: list[Any],
         streams: list[IO[bytes]],
+        converter: PageConverter,
         options: ReadOptions,
     ) -> None:
         self._levels = levels
         self._all_masks = masks
         self._streams = streams
         self._options = options
-        full_size_page = levels[0][0].keyframe
-        self._converter = PageConverter(full_size_page, options)
-        self.is_tiled_file = full_size_page.is_tiled
+        self._converter = converter
+        self.is_tiled_file = levels[0][0].keyframe.is_tiled
         options.check_level(len(levels))
         self.select_level(options.level)
 

@@ -5,17 +5,29 @@ from typing import Any
 import numpy as np
 
 from lbpcore._readers.errors import call_blaming_source
-from lbpcore._readers.formats.tiff import colours, segments
+from lbpcore._readers.formats.tiff import colours, segments, tags
 from lbpcore._util.types import Array
 
 _N_JUDGED_SEGMENTS = 32
 
 
-def find_declared(stored: Array, text: Any) -> Array | None:
-    """Return where the samples have the value that GDAL's no-data tag gives as text."""
-    text = str(text or "").strip()
-    if not text:
-        return None
+def read_tag(page: Any) -> str:
+    """Return the text of GDAL's no-data tag, which is empty if the page has none."""
+    text = page.tags.valueof(tags.RENUMBERED_NO_DATA) or page.tags.valueof(tags.NO_DATA)
+    return str(text or "").strip()
+
+
+def find_declared_by_band(stored: Array, texts: dict[str, str], default: str) -> Array:
+    """Return where each band has its own no-data value. `texts` go by its number from 1."""
+    declared = np.zeros(stored.shape, bool)
+    for band in range(stored.shape[-1]):
+        if text := texts.get(str(band + 1), default):
+            declared[..., band] = find_declared(stored[..., band], text)
+    return declared
+
+
+def find_declared(stored: Array, text: str) -> Array:
+    """Return where the samples have the no-data value, which GDAL gives as text."""
     value = call_blaming_source(float, text.replace(",", "."))
     if np.isnan(value):
         return np.isnan(stored)

@@ -8,6 +8,7 @@ def _numbers(*names: str) -> frozenset[int]:
 
 
 NO_DATA = tifffile.TIFF.TAGS["GDAL_NODATA"]
+RENUMBERED_NO_DATA = NO_DATA + 1  # No tag has this number. `quiet_stream` gives the reason for it.
 XMP = tifffile.TIFF.TAGS["XMP"]
 
 GEOREFERENCING = _numbers(
@@ -27,6 +28,7 @@ MEANINGFUL = GEOREFERENCING | _numbers(
     "SampleFormat",
     "GDAL_NODATA",
 )
+MEANINGFUL |= {RENUMBERED_NO_DATA}
 
 # These may differ between pages that are read in the same way.
 INCIDENTAL = _numbers(
