@@ -94,9 +94,13 @@ def _is_default(geometry: Geometry) -> bool:
 
 
 def _is_same(own: Geometry, grid: Geometry) -> bool:
-    if np.array_equal(own.affine, grid.affine, equal_nan=True):
+    if _may_share_unit(own, grid) and np.array_equal(own.affine, grid.affine, equal_nan=True):
         return True
     return _deviation(_index_transform(own, grid) - np.eye(4)[:3], own) <= _TOLERANCE
+
+
+def _may_share_unit(own: Geometry, grid: Geometry) -> bool:
+    return own.unit == grid.unit or None in (own.unit, grid.unit)
 
 
 def _index_transform(own: Geometry, grid: Geometry) -> Array:
@@ -106,6 +110,12 @@ def _index_transform(own: Geometry, grid: Geometry) -> Array:
         affine[2, 3] = grid.affine[2, 3]  # A 2-D file cannot say at what height its slice lies.
     if not np.isfinite([affine, grid.affine]).all() or not np.linalg.det(grid.affine):
         return np.full((3, 4), np.nan)
+    as_stored = np.linalg.solve(grid.affine, affine)[:3]
+    # nibabel drops the unit when it copies an affine, and ITK converts it to millimetres. Units
+    # differ a thousandfold, so a mask can lie on the grid in only one of them.
+    if _may_share_unit(own, grid) and 0.1 < np.abs(as_stored[:, :2]).max() < 10:
+        return as_stored
+    affine[:3] *= (own.unit or 1) / (grid.unit or 1)
     return np.linalg.solve(grid.affine, affine)[:3]
 
 
@@ -139,7 +149,8 @@ def _match_axes(own: Geometry, grid: Geometry, subject: str) -> list[_AxisMatch]
 
 
 def _describe(geometry: Geometry) -> str:
-    spacing = "x".join(f"{step:.4g}" for step in np.linalg.norm(geometry.affine[:3, :3], axis=0))
+    affine = geometry.affine[:3] * (geometry.unit or 1)
+    spacing = "x".join(f"{step:.4g}" for step in np.linalg.norm(affine[:, :3], axis=0))
     spacing = spacing.replace("nan", "uneven")
-    origin = ", ".join(f"{place + 0:.5g}" for place in geometry.affine[:3, 3])
+    origin = ", ".join(f"{place + 0:.5g}" for place in affine[:, 3])
     return f"{'x'.join(map(str, geometry.lengths))} voxels of {spacing} from ({origin})"

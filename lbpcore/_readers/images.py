@@ -45,11 +45,13 @@ class Geometry(NamedTuple):
     """Where a medical file's voxels lie.
 
     `affine` takes a column, row and slice to the patient's left, back and head, as in DICOM.
-    `lengths` are the numbers of columns, rows and slices.
+    `lengths` are the numbers of columns, rows and slices. `unit` is the affine's unit of length in
+    millimetres, if the file names one.
     """
 
     affine: Array
     lengths: tuple[int, ...]
+    unit: float | None = None
 
 
 @dataclass

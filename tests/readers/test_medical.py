@@ -336,3 +336,43 @@ def test_channel_files_must_share_a_grid():
     paths = write("t1.nii", placed(VOLUME)), write("t2.nii", itk.Flip(placed(VOLUME), [True] * 3))
     with pytest.raises(ValueError, match="channel 1 lies on another grid"):
         open_image(paths, ReadOptions(channel_axis=-1))
+
+
+@pytest.mark.parametrize("binary", [None, False, True])
+@pytest.mark.parametrize("element", [None, False, True])
+@pytest.mark.parametrize("step", [1, -1])
+def test_metaimage_has_the_byte_order_that_itk_reads(binary, element, step):
+    tags = [("BinaryDataByteOrderMSB", binary), ("ElementByteOrderMSB", element)][::step]
+    lines = "".join(f"{name} = {value}\n" for name, value in tags if value is not None)
+    header = METAIMAGE + lines + "ElementDataFile = LOCAL\n"
+    Path("a.mha").write_bytes(header.encode() + VOLUME.tobytes())
+    assert_array_equal(lc.read_image("a.mha"), itk.GetArrayFromImage(itk.ReadImage("a.mha")))
+
+
+def write_nifti(name, voxels, unit, spacing=40):
+    affine = np.diag([spacing, spacing, 2 * spacing, 1.0])
+    affine[:3, 3] = 7 * spacing
+    image = nibabel.Nifti1Image(voxels.T, affine)
+    image.header.set_xyzt_units(unit, "sec")
+    nibabel.save(image, name)
+    return name
+
+
+@pytest.mark.parametrize("suffix", ["nii", "nrrd", "mha"])
+@pytest.mark.parametrize(("unit", "spacing"), [("micron", 40), ("meter", 0.002), ("mm", 3)])
+def test_a_mask_from_itk_fits_nifti_in_any_unit(unit, spacing, suffix):
+    scan = write_nifti("scan.nii", VOLUME, unit, spacing)
+    organ = itk.GetImageFromArray(ORGAN)
+    organ.CopyInformation(itk.ReadImage(scan))
+    for each in (organ, organ[2:25, 1:12, 1:4]):
+        assert_array_equal(read_mask(write(f"organ.{suffix}", each), scan), ORGAN)
+
+
+def test_a_mask_that_names_no_unit_may_have_its_images():
+    scan = write_nifti("scan.nii", VOLUME, "micron")
+    whole = nibabel.load(write_nifti("organ.nii", ORGAN, "unknown"))
+    nibabel.save(whole.slicer[2:25, 1:12], "crop.nii")
+    for mask in ("organ.nii", "crop.nii"):
+        assert_array_equal(read_mask(mask, scan), ORGAN)
+    with pytest.raises(ValueError, match=r"voxels of 40x40x80 .* voxels of 0.04x0.04x0.08"):
+        read_mask(write_nifti("organ.nii", ORGAN, "mm"), scan)

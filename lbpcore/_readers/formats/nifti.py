@@ -17,6 +17,7 @@ from lbpcore._util.extras import needing
 from lbpcore._util.types import Array
 
 _INTENTS_WITH_COMPONENTS = range(1004, 1008)  # These are matrices and vectors, along axis 5.
+_MILLIMETRES_BY_UNIT = {1: 1000, 2: 1, 3: 0.001}  # The code is in the low three bits of xyzt_units.
 
 
 def open_nifti(file: EncodedFile, options: ReadOptions) -> LazyImage:
@@ -91,4 +92,5 @@ def _read_geometry(header: Any, lengths: tuple[int, ...]) -> Geometry:
             affine = geometry.RAS_TO_LPS @ header.get_best_affine()
     else:
         affine = np.diag([*[abs(step) or 1 for step in header["pixdim"][1:4]], 1])
-    return geometry.make_geometry(affine[:3, : min(len(lengths), 3)].T, affine[:3, 3], lengths)
+    found = geometry.make_geometry(affine[:3, : min(len(lengths), 3)].T, affine[:3, 3], lengths)
+    return found._replace(unit=_MILLIMETRES_BY_UNIT.get(int(header["xyzt_units"]) & 7))
