@@ -1,6 +1,5 @@
 """Recovering a mask or labels from a picture that has alpha, or was compressed with loss."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
@@ -18,7 +17,7 @@ class Loss(Enum):
     """Whether a file's compression has changed its values."""
 
     NONE = "it has not"
-    POSSIBLE = "the codec has a lossless mode, and the header does not tell"
+    POSSIBLE = "the codec may be lossy or lossless, and the header does not tell"
     CERTAIN = "it has"
 
 
@@ -49,61 +48,63 @@ class MaskRule:
         return values * is_visible if self.uses_values else is_visible
 
 
-@dataclass
-class _DrawingSummary:
-    """What the pieces of a file hold, taken together."""
-
-    darkest: float = math.inf
-    brightest: float = 0
-    brightest_visible: float = 0
-    lowest_alpha: float = math.inf
-    highest_alpha: float = 0
-    n_edges: int = 0
-    n_ripples: int = 0
-
-    def add(self, drawing: Drawing, counts_ripples: bool) -> None:
-        values = np.ma.filled(drawing.values, 0)
-        self.darkest = min(self.darkest, float(values.min()))
-        self.brightest = max(self.brightest, float(values.max()))
-        if drawing.alpha is not None:
-            visible = values[drawing.alpha > 0]
-            self.brightest_visible = max(self.brightest_visible, float(visible.max(initial=0)))
-            self.lowest_alpha = min(self.lowest_alpha, float(drawing.alpha.min()))
-            self.highest_alpha = max(self.highest_alpha, float(drawing.alpha.max()))
-        if counts_ripples:
-            is_edge = values[..., 1:] != values[..., :-1]
-            # Three different values in a row are rare in a drawing, and usual in ripples.
-            is_ripple = is_edge[..., 1:] & is_edge[..., :-1] & (values[..., 2:] != values[..., :-2])
-            self.n_edges += int(is_edge.sum())
-            self.n_ripples += int(is_ripple.sum())
-
-
 def choose_rule(pieces: Iterable[Drawing], loss: Loss, role: Role) -> MaskRule:
     """Judge a whole file from its pieces, so that all of them are read in the same way.
 
     Transparent pixels are outside a mask, unless all are transparent. If the visible ones are all
-    black, the mask was drawn in alpha alone. Labels heed alpha only if they have one value. Lossy
-    compression leaves faint ripples beside every edge, so such a mask is cut at half its height.
+    black, the mask was drawn in alpha alone. Labels heed alpha only if they have one value.
     """
-    found = _DrawingSummary()
+    shades = visible_shades = alphas = np.empty(0)
     for drawing in pieces:
-        found.add(drawing, counts_ripples=loss is Loss.POSSIBLE)
+        values = np.ma.filled(drawing.values, 0)
+        shades = _add_shades(shades, values, loss)
+        if drawing.alpha is not None:
+            visible_shades = _add_shades(visible_shades, values[drawing.alpha > 0], loss)
+            alphas = _add_shades(alphas, drawing.alpha, loss)
 
     rule = MaskRule()
-    brightest = found.brightest
-    is_cut_out = found.lowest_alpha == 0 < found.highest_alpha
-    if is_cut_out and (role == "mask" or found.darkest == found.brightest):
-        brightest = found.brightest_visible
-        rule.alpha_threshold = 0 if loss is Loss.NONE else found.highest_alpha / 2
-        rule.uses_values = brightest > 0
-    if loss is Loss.CERTAIN or found.n_ripples > found.n_edges / 8:
-        if role == "labels" or 0 < brightest < 128:
+    is_cut_out = len(alphas) > 1 and alphas[0] == 0
+    if is_cut_out and (role == "mask" or len(shades) == 1):
+        shades = visible_shades
+        rule.alpha_threshold = alphas[-1] / 2 if _is_rippled(alphas, loss, "mask") else 0
+        rule.uses_values = shades[-1] > 0
+    if _is_rippled(shades, loss, role):
+        if role == "labels" or 0 < shades[-1] < 128:
             raise BadSource(
                 "lossy compression such as JPEG changes values, so it can hold only a white mask: "
                 "save it as PNG"
             )
-        rule.threshold = brightest // 2
+        rule.threshold = float(shades[-1] // 2)
     return rule
+
+
+def _add_shades(shades: Array, values: Array, loss: Loss) -> Array:
+    """Add a piece's values to a sorted set. Only the extremes matter if the loss is known."""
+    if loss is not Loss.POSSIBLE and values.size:
+        values = np.array([values.min(), values.max()])
+    return np.union1d(shades, np.unique(values))
+
+
+def _is_rippled(shades: Array, loss: Loss, role: Role) -> bool:
+    """Tell whether a file with these values must be cut at half, to lose its faint ripples.
+
+    If the header does not tell, this refuses all but a file that reads the same either way, and a
+    white mask: black and white, each among the shades next to it, with no grey between them.
+    """
+    if loss is not Loss.POSSIBLE:
+        return loss is Loss.CERTAIN
+    white = shades[-1]
+    drawn = shades[shades != 0]
+    if len(drawn) <= 1 or (role == "mask" and drawn[0] > white / 2):
+        return False
+    ends = shades[shades < white / 3], shades[shades > white * 2 / 3]
+    has_no_grey = sum(map(len, ends)) == len(shades)
+    if role == "mask" and white >= 250 and has_no_grey and all(1 in np.diff(end) for end in ends):
+        return True
+    raise BadSource(
+        "its header does not say whether its compression has changed its values, and it is not a "
+        "white mask: save it as PNG, or pass its values as an array if they are exact"
+    )
 
 
 def convert_picture(pixels: Array, options: ReadOptions, loss: Loss = Loss.NONE) -> Array:

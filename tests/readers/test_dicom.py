@@ -175,3 +175,18 @@ def test_a_mask_is_placed_on_the_frames(n_frames):
             pytest.raises(ValueError, match="uneven"),
         ):
             open_mask("m.nii", image, ReadOptions())
+
+
+def test_the_header_tells_whether_a_jpeg_2000_mask_is_lossy():
+    def read(syntax, pixels, role, **settings):
+        stream = imagecodecs.jpeg2k_encode(pixels, codecformat="j2k", **settings)
+        path = save(encapsulate(make(pixels[None]), syntax, [stream]))
+        with open_image(path, ReadOptions(role=role)) as mask:
+            return mask.read()
+
+    disc = np.hypot(*np.ogrid[-40:40, -40:40]) < 25
+    lossy = {"level": 30, "reversible": False}
+    assert_array_equal(read(uid.JPEG2000, disc * np.uint8(255), "mask", **lossy), disc)
+    assert_array_equal(read(uid.JPEG2000Lossless, FRAMES[0], "labels", level=0), FRAMES[0])
+    with pytest.raises(ValueError, match="header does not say whether"):
+        read(uid.JPEG2000, FRAMES[0], "labels", level=0)

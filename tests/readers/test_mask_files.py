@@ -1,5 +1,6 @@
 """Masks and labels as people draw and save them."""
 
+import io
 from pathlib import Path
 
 import imagecodecs
@@ -43,11 +44,19 @@ def tiff(name, pixels, **options):
     return name
 
 
+def in_tiles(pixels, codec, **settings):
+    return tiff("m.tif", pixels, compression=codec, compressionargs=settings, **TILED)
+
+
 LOSSY = {
     "jpeg": lambda pixels: pillow("m.jpg", pixels),
     "webp": lambda pixels: pillow("m.webp", pixels),
     "avif": lambda pixels: pillow("m.avif", pixels, advanced={"enable-palette": "0"}),
     "jpeg 2000": lambda pixels: pillow("m.jp2", pixels, quality_layers=[40], irreversible=True),
+    "reversible jpeg 2000": lambda pixels: pillow("m.jp2", pixels, quality_layers=[20]),
+    "tiff jpeg 2000": lambda pixels: in_tiles(pixels, "jpeg2000", level=45, reversible=False),
+    "tiff jpeg xl": lambda pixels: in_tiles(pixels, "jpegxl", level=70),
+    "tiff jpeg xr": lambda pixels: in_tiles(pixels, "jpegxr", level=0.5),
     "tiff strips": lambda pixels: pillow("m.tif", pixels, compression="jpeg"),
     "tiff tiles": lambda pixels: tiff("m.tif", pixels, compression="jpeg", **TILED),
     "tiff webp": lambda pixels: tiff(
@@ -71,19 +80,72 @@ def test_a_lossy_mask_loses_its_ripples(kind):
 def test_lossy_labels_and_dim_masks_are_refused(kind):
     with pytest.raises(BadSource, match="save it"):
         read_mask(LOSSY[kind](LABELS * 60), role="labels")
-    with pytest.raises(BadSource, match="only a white mask"):
+    with pytest.raises(BadSource, match="a white mask"):
         read_mask(LOSSY[kind](LABELS * 25))
 
 
-def test_lossless_files_of_lossy_codecs_keep_their_values():
-    sources = [
-        pillow("m.jp2", LABELS),
-        tiff("m.tif", LABELS, compression="jpeg2000", compressionargs={"level": 0}, **TILED),
-        imagecodecs.avif_encode(LABELS, level=100),
-    ]
-    for source in sources:
-        assert_array_equal(read_mask(source, role="labels"), LABELS)
-    assert_array_equal(read_mask(pillow("m.webp", LABELS, lossless=True)), LABELS)
+DECLARED_LOSSLESS = {
+    "jpeg": lambda pixels: imagecodecs.jpeg8_encode(pixels, lossless=True),
+    "tiff jpeg": lambda pixels: in_tiles(pixels, "jpeg", lossless=True),
+    "webp": lambda pixels: pillow("m.webp", pixels, lossless=True, xmp=b"not VP8 at all"),
+    "tiff webp": lambda pixels: in_tiles(np.dstack([pixels] * 3), "webp", lossless=True),
+}
+PERHAPS_LOSSLESS = {
+    "jpeg 2000": lambda pixels: pillow("m.jp2", pixels),
+    "avif": lambda pixels: imagecodecs.avif_encode(pixels, level=100),
+    "tiff jpeg 2000": lambda pixels: in_tiles(pixels, "jpeg2000", level=0),
+    "tiff jpeg xl": lambda pixels: in_tiles(pixels, "jpegxl", lossless=True),
+    "opened webp": lambda pixels: Image.open(
+        io.BytesIO(imagecodecs.webp_encode(np.dstack([pixels] * 3), lossless=True))
+    ),
+}
+MANY_VALUES = {
+    "classes": LABELS,
+    "classes and a white outline": np.where(LABELS == 4, np.uint8(255), LABELS),
+    "spread classes": np.uint8([0, 40, 80, 200, 255])[LABELS],
+    "an object in each column": INSIDE * np.arange(256, dtype=np.uint8),
+    "soft edges": ndimage.gaussian_filter(WHITE, 1),
+}
+
+
+@pytest.mark.parametrize("drawing", MANY_VALUES)
+@pytest.mark.parametrize("kind", DECLARED_LOSSLESS)
+def test_a_mask_whose_header_says_lossless_keeps_its_values(kind, drawing):
+    assert_array_equal(
+        read_mask(DECLARED_LOSSLESS[kind](MANY_VALUES[drawing])), MANY_VALUES[drawing]
+    )
+
+
+@pytest.mark.parametrize("role", ["mask", "labels"])
+@pytest.mark.parametrize("drawing", MANY_VALUES)
+@pytest.mark.parametrize("kind", PERHAPS_LOSSLESS)
+def test_values_that_may_be_ripples_are_refused(kind, drawing, role):
+    with pytest.raises(BadSource, match=r"header does not say whether|RGB colours"):
+        read_mask(PERHAPS_LOSSLESS[kind](MANY_VALUES[drawing]), role=role)
+
+
+@pytest.mark.parametrize("kind", PERHAPS_LOSSLESS)
+def test_a_mask_that_reads_the_same_either_way_keeps_its_values(kind):
+    for pixels in (BLACK, WHITE, WHITE // 255, INSIDE * (LABELS + 100)):
+        assert_array_equal(read_mask(PERHAPS_LOSSLESS[kind](pixels)), pixels)
+
+
+def test_soft_alpha_that_may_be_ripples_is_refused():
+    with pytest.raises(BadSource, match="header does not say whether"):
+        read_mask(pillow("m.jp2", np.dstack([BLACK, MANY_VALUES["soft edges"]])))
+
+
+def test_the_irreversible_wavelet_is_known_to_be_lossy():
+    path = pillow("m.jp2", WHITE, quality_layers=[100], irreversible=True)
+    assert_array_equal(read_mask(path), lc.read_image(path) > 127)
+
+
+@pytest.mark.parametrize("is_lossless", [True, False])
+def test_the_frames_of_a_webp_tell_their_loss(is_lossless):
+    drawn = LABELS if is_lossless else WHITE
+    more = [Image.fromarray(drawn[::-1])]
+    path = pillow("m.webp", drawn, save_all=True, append_images=more, lossless=is_lossless)
+    assert_array_equal(read_mask(path, np.stack([GREY] * 2)) != 0, [INSIDE, INSIDE[::-1]])
 
 
 DRAWINGS = {

@@ -45,9 +45,15 @@ def open_jpeg(file: EncodedFile, options: ReadOptions) -> LazyImage:
         if pixels.shape[-1] == 4:  # Adobe's programs store CMYK inverted, and others follow them.
             inks = Image.frombytes("CMYK", size[::-1], pixels.tobytes(), "raw", "CMYK;I")
             pixels = np.asarray(inks.convert("RGB"))
-        return turn_upright(convert_picture(pixels, options, Loss.CERTAIN), orientation)
+        loss = Loss.NONE if options.role == "image" else find_loss(content)
+        return turn_upright(convert_picture(pixels, options, loss), orientation)
 
     return LazyImage((), size[::-1] if is_sideways(orientation) else size, decode)
+
+
+def find_loss(content: bytes) -> Loss:
+    """Tell whether a stream's compression has changed its values."""
+    return Loss.CERTAIN if jpeg_header.read_header(content).is_lossy else Loss.NONE
 
 
 def decode_jpeg(content: bytes, is_rgb: bool = False) -> Array:

@@ -20,13 +20,15 @@ _CODESTREAM_START = b"\xff\x4f\xff\x51"
 _CODING_STYLE = b"\xff\x52"
 _GREY_SPACE = b"colr\x01\0\0\0\0\0\x11"
 _YCBCR_SPACE = b"colr\x01\0\0\0\0\0\x12"
+_IRREVERSIBLE_WAVELET = 0
 _ALPHA_TYPES = (1, 2)
 
 
 class Components(NamedTuple):
     """How the components of a file or a bare codestream are stored.
 
-    `is_converted_to_rgb` tells whether the decoder takes them for YCbCr, and converts them.
+    `is_converted_to_rgb` tells whether the decoder takes them for YCbCr, and converts them. `loss`
+    is never known to be none, since even a reversible stream may have been thinned to a size.
     """
 
     is_bare_codestream: bool
@@ -34,22 +36,23 @@ class Components(NamedTuple):
     ends_with_alpha: bool
     is_declared_grey: bool
     is_converted_to_rgb: bool
+    loss: Loss
 
 
 def decode_jpeg2000(image: Any, content: bytes, options: ReadOptions) -> Array:
     """Decode a file. Its second or fourth component is alpha only if the file says so."""
-    if image.mode in ("P", "PA", "CMYK"):
-        return pillow.convert_frames(image, options, Loss.POSSIBLE)
     components = read_components(content)
+    if image.mode in ("P", "PA", "CMYK"):
+        return pillow.convert_frames(image, options, components.loss)
     pixels = np.atleast_3d(imagecodecs.jpeg2k_decode(content))
     if pixels.shape[:2] != (image.height, image.width):
         raise BadSource("all its components are subsampled, which is not supported")
     if pixels.shape[-1] in (1, 3) or components.ends_with_alpha:
-        return convert_picture(pixels, options, Loss.POSSIBLE)
+        return convert_picture(pixels, options, components.loss)
     if pixels.shape[-1] == 2 or components.is_declared_grey:
         return convert_samples(pixels, Samples.BANDS, options)
     if options.role != "image":
-        return convert_picture(pixels, options, Loss.POSSIBLE)
+        return convert_picture(pixels, options, components.loss)
     return convert_samples(pixels, Samples.COLOURS, options)
 
 
@@ -60,7 +63,7 @@ def read_components(content: bytes) -> Components:
     style_start = size_start
     while style_start < len(content) and not content.startswith(_CODING_STYLE, style_start):
         style_start = _end_of_segment(content, style_start)
-    if start < 0 or style_start + 8 >= len(content):
+    if start < 0 or style_start + 13 >= len(content):
         raise BadSource("it is cut short, or its JPEG 2000 header is damaged")
     # The size segment ends with three bytes for each component: its depth and its two steps.
     sampling = content[size_start + 40 : _end_of_segment(content, size_start)]
@@ -72,6 +75,7 @@ def read_components(content: bytes) -> Components:
         ends_with_alpha=_declares_alpha(boxes),
         is_declared_grey=_GREY_SPACE in boxes,
         is_converted_to_rgb=is_subsampled or _YCBCR_SPACE in boxes,
+        loss=Loss.CERTAIN if content[style_start + 13] == _IRREVERSIBLE_WAVELET else Loss.POSSIBLE,
     )
 
 

@@ -34,9 +34,14 @@ class Header(NamedTuple):
         return int.from_bytes(self.frame[5:7]), int.from_bytes(self.frame[7:9])
 
     @property
+    def is_lossy(self) -> bool:
+        """Whether the stream is not of the lossless kind."""
+        return self.frame.startswith(_LOSSY_FRAMES)
+
+    @property
     def is_usual(self) -> bool:
         """Whether the stream is lossy, and has 8 bits."""
-        return self.frame.startswith(_LOSSY_FRAMES) and self.frame[4] == 8
+        return self.is_lossy and self.frame[4] == 8
 
 
 def read_header(content: bytes) -> Header:

@@ -140,6 +140,8 @@ def convert_pillow_image(image: Any, options: ReadOptions) -> Array:
 
 def _find_loss(image: Any) -> Loss:
     """Tell whether the file that a Pillow image came from was compressed with loss."""
-    if image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression")):
+    compression = str(image.info.get("compression"))
+    if image.format in ("JPEG", "MPO") or "jpeg" in compression:
         return Loss.CERTAIN
-    return Loss.POSSIBLE if image.format in ("WEBP", "AVIF", "JPEG2000") else Loss.NONE
+    is_unknown = image.format in ("WEBP", "AVIF", "JPEG2000") or compression == "webp"
+    return Loss.POSSIBLE if is_unknown else Loss.NONE

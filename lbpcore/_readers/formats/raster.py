@@ -17,6 +17,9 @@ from lbpcore._readers.formats.netpbm import decode_netpbm
 from lbpcore._readers.images import LazyImage, ReadOptions
 from lbpcore._util.types import Array
 
+_FIRST_WEBP_CHUNK = 12
+_WEBP_FRAME_FIELDS = 16  # An animation's frame has this many bytes, and then chunks of its own.
+
 
 def open_raster(file: EncodedFile, options: ReadOptions) -> LazyImage:
     """Open a picture or an animation, or say why its format is not supported."""
@@ -43,13 +46,21 @@ def _decode_bmp(image: Any, content: bytes, options: ReadOptions) -> Array:
 
 
 def _decode_webp(image: Any, content: bytes, options: ReadOptions) -> Array:
-    loss = Loss.NONE
-    # Only masks and labels mind loss. No library tells it, but the names of the chunks do.
-    if options.role != "image" and (b"VP8 " in content or b"VP8L" not in content):
-        loss = Loss.CERTAIN
+    loss = Loss.NONE if options.role == "image" else find_webp_loss(content)
     if image.is_animated:
         return pillow.convert_frames(image, options, loss)
     return convert_picture(imagecodecs.webp_decode(content), options, loss)
+
+
+def find_webp_loss(content: bytes) -> Loss:
+    """Look for a chunk of lossy pixels, which no library does. Each has a name and a length."""
+    start = _FIRST_WEBP_CHUNK
+    while name := content[start : start + 4]:
+        if name == b"VP8 ":
+            return Loss.CERTAIN
+        length = int.from_bytes(content[start + 4 : start + 8], "little")
+        start += 8 + (_WEBP_FRAME_FIELDS if name == b"ANMF" else length + length % 2)
+    return Loss.NONE
 
 
 def _decode_avif(image: Any, content: bytes, options: ReadOptions) -> Array:

@@ -25,8 +25,9 @@ def find_loss(dataset: Any) -> Loss:
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):
         return Loss.CERTAIN
-    is_maybe_lossy = syntax in (uid.JPEG2000, uid.HTJ2K, uid.JPEGLSNearLossless)
-    return Loss.POSSIBLE if is_maybe_lossy else Loss.NONE
+    if syntax in (uid.JPEG2000, uid.HTJ2K):
+        return jpeg2000.read_components(dataset.PixelData).loss  # It finds the first frame.
+    return Loss.POSSIBLE if syntax == uid.JPEGLSNearLossless else Loss.NONE
 
 
 def decode_frames(dataset: Any, shape: tuple[int, ...]) -> Array:

@@ -15,17 +15,19 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR
 
 from lbpcore._readers.drawn_masks import Loss
 from lbpcore._readers.errors import BadSource
-from lbpcore._readers.formats import jpeg, jpeg2000
+from lbpcore._readers.formats import jpeg, jpeg2000, raster
 from lbpcore._util.types import Array
 
 JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 # Aperio uses the first of these for YCbCr, and libvips the second.
 _JPEG2000_YCBCR = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG_2000_LOSSY)
 JPEG2000 = (*_JPEG2000_YCBCR, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
+_WEBP = (COMPRESSION.WEBP, COMPRESSION.WEBP_DEPRECATED)
 _SOMETIMES_LOSSY = (
-    *JPEG2000,
-    *(COMPRESSION.JPEGXR, COMPRESSION.JPEGXR_NDPI, COMPRESSION.JPEGXL, COMPRESSION.JPEGXL_DNG),
-    *(COMPRESSION.WEBP, COMPRESSION.WEBP_DEPRECATED),
+    COMPRESSION.JPEGXR,
+    COMPRESSION.JPEGXR_NDPI,
+    COMPRESSION.JPEGXL,
+    COMPRESSION.JPEGXL_DNG,
 )
 _FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITT_T4, COMPRESSION.CCITT_T6)
 _FLOAT_PREDICTORS = (PREDICTOR.FLOATINGPOINT, PREDICTOR.FLOATINGPOINTX2, PREDICTOR.FLOATINGPOINTX4)
@@ -34,10 +36,16 @@ _FLOAT_PREDICTORS = (PREDICTOR.FLOATINGPOINT, PREDICTOR.FLOATINGPOINTX2, PREDICT
 _Decoder = Callable[[bytes, int, tuple[int, int]], Array]
 
 
-def find_loss(page: Any) -> Loss:
-    """Tell whether a page's compression has changed its values."""
+def find_loss(page: Any, read_segment: Callable[[], bytes]) -> Loss:
+    """Tell whether a page's compression has changed its values. A segment's header may say."""
+    if page.compression == COMPRESSION.JPEG and page.jpegheader is None:
+        return jpeg.find_loss(read_segment())
     if page.compression in JPEG:
         return Loss.CERTAIN
+    if page.compression in JPEG2000:
+        return jpeg2000.read_components(read_segment()).loss
+    if page.compression in _WEBP:
+        return raster.find_webp_loss(read_segment())
     return Loss.POSSIBLE if page.compression in _SOMETIMES_LOSSY else Loss.NONE
 
 

@@ -189,7 +189,7 @@ class _TiffImage(LazyImage):
     def _mask_rule(self) -> MaskRule:
         """The rule for all the pieces of a mask or label file. Finding it may take a pass."""
         keyframe = self._series[0].keyframe
-        loss = codecs.find_loss(keyframe)
+        loss = codecs.find_loss(keyframe, partial(segments.read_longest_segment, keyframe))
         if loss is Loss.NONE and not colours.has_alpha(keyframe):
             return MaskRule()
         return choose_rule(self._drawings(), loss, self._options.role)

@@ -80,6 +80,12 @@ def _read_segment(page: Any, index: int) -> bytes:
         return bytes(file.read(page.databytecounts[index]))
 
 
+def read_longest_segment(page: Any) -> bytes:
+    """Return one strip or tile as it is stored. The first may have been left out."""
+    lengths = page.databytecounts[: len(page.dataoffsets)]
+    return _read_segment(page, int(np.argmax(lengths)))
+
+
 def whole_area(page: Any) -> tuple[slice, slice]:
     """Return all the rows and columns of a page."""
     return slice(0, page.imagelength), slice(0, page.imagewidth)
