@@ -2,8 +2,10 @@
 
 import io
 import pickle
+import re
 import zlib
 from importlib.util import find_spec
+from itertools import cycle
 
 import imagecodecs
 import numpy as np
@@ -91,6 +93,48 @@ def test_a_jpeg_whose_unused_fields_are_zero_opens():
 def test_a_damaged_jpeg_is_refused(name, flaw):
     with pytest.raises(BadSource, match="cannot read the bytes"):
         read_image(HARMFUL[flaw](JPEGS[name]))
+
+
+def padded(content, lengths, markers=rb"\xff[\xd0-\xd7\xd9]"):
+    """Put bytes before the markers within a scan, as webcams do."""
+    rng = np.random.default_rng(0)
+    lengths = cycle(lengths)
+    start = content.index(b"\xff\xda")
+
+    def pad(marker):
+        return rng.integers(0, 255, next(lengths), np.uint8).tobytes() + marker[0]
+
+    return content[:start] + re.sub(markers, pad, content[start:])
+
+
+@pytest.mark.parametrize("lengths", [[1], [8], [0, 3, 1, 7, 4], [0, 0, 0, 5]], ids=str)
+@pytest.mark.parametrize("pixels", [GREY, COLOUR], ids=["grey", "colour"])
+@pytest.mark.parametrize("interval", [{"restart_marker_rows": 1}, {"restart_marker_blocks": 7}])
+def test_a_webcams_padding_changes_no_pixel(interval, pixels, lengths):
+    clean = encode(pixels, **interval)
+    found = read_image(padded(clean, lengths), channel_axis=-1)
+    assert_array_equal(found, read_image(clean, channel_axis=-1))
+
+
+@needs_simplejpeg
+@pytest.mark.parametrize("flaw", HARMFUL)
+def test_padding_hides_no_damage(flaw):
+    with pytest.raises(BadSource, match="cannot read the bytes"):
+        read_image(HARMFUL[flaw](padded(JPEGS["restarts"], [3, 1])))
+
+
+@needs_simplejpeg
+def test_padding_hides_no_lost_interval():
+    content = padded(JPEGS["restarts"], [3, 1])
+    with pytest.raises(BadSource, match="cannot read the bytes"):
+        read_image(content[: content.index(b"\xff\xd3")] + content[content.index(b"\xff\xd4") :])
+
+
+@needs_simplejpeg
+@pytest.mark.parametrize(("lengths", "markers"), [([8], rb"\xff\xd3"), ([40], rb"\xff[\xd0-\xd7]")])
+def test_stray_bytes_that_may_be_damage_say_how_to_go_on(lengths, markers):
+    with pytest.raises(BadSource, match=r"may be damage .* save it again"):
+        read_image(padded(JPEGS["restarts"], lengths, markers))
 
 
 @needs_simplejpeg

@@ -7,6 +7,7 @@ them all on a Python for which simplejpeg has no build.
 
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import imagecodecs
@@ -16,7 +17,7 @@ from PIL import Image
 from lbpcore._readers.drawn_masks import Loss, convert_picture
 from lbpcore._readers.errors import BadSource, call_blaming_source
 from lbpcore._readers.files import EncodedFile
-from lbpcore._readers.formats import jpeg_header, pillow
+from lbpcore._readers.formats import jpeg_header, jpeg_padding, pillow
 from lbpcore._readers.images import LazyImage, ReadOptions
 from lbpcore._readers.samples import ORIENTATION_TAG, is_sideways, turn_upright
 from lbpcore._util.types import Array
@@ -86,14 +87,29 @@ def _decode(content: bytes, space: str | None) -> Array:
             pass
     header = jpeg_header.read_header(content)
     if space is not None and header.is_usual:
-        *earlier, last = jpeg_header.tidy(content, header)
-        for stream in earlier:
-            with suppress(ValueError):
-                return simplejpeg.decode_jpeg(stream, space)
-        return simplejpeg.decode_jpeg(last, space)
+        return _decode_despite_harmless_flaws(jpeg_header.tidy(content, header), space)
     if content.find(jpeg_header.END, header.stop) < 0:
         raise BadSource("it is cut short")
     return np.atleast_3d(imagecodecs.jpeg8_decode(content))
+
+
+def _decode_despite_harmless_flaws(tidied: list[bytes], space: str) -> Array:
+    """Decode the first of the streams that is sound, or else the stream without its padding."""
+    for stream in tidied:
+        try:
+            return simplejpeg.decode_jpeg(stream, space)
+        except ValueError as error:
+            flaw = str(error)
+    if "extraneous bytes" not in flaw:
+        raise BadSource(flaw)
+    decode_small = partial(simplejpeg.decode_jpeg, colorspace=space, min_height=1, min_width=1)
+    for stream in jpeg_padding.without_padding(tidied[0], decode_small):
+        with suppress(ValueError):
+            return simplejpeg.decode_jpeg(stream, space)
+    raise BadSource(
+        f"it has stray bytes, which may be damage ({flaw}): if the picture looks right, save it "
+        "again with another program"
+    )
 
 
 def _read_orientation(content: bytes) -> Any:
