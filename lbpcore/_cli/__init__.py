@@ -36,11 +36,17 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _write_any_name() -> None:
+    """Let the output hold any file's name. Redirected on Windows, it would have a code page."""
+    for stream, errors in (sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace"):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors=errors)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 1 if anything failed, and 2 for a wrong command line."""
+    _write_any_name()
     arguments = parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # A file's name may hold any bytes.
 
     from PIL import Image
 
