@@ -2,7 +2,9 @@
 
 import io
 import posixpath
+import shutil
 import tarfile
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
@@ -10,6 +12,7 @@ from functools import cache, partial
 from typing import IO, Any
 
 from lbpcore._readers.errors import BadSource, call_blaming_source
+from lbpcore._readers.formats.tiff import sidecars
 
 SUFFIXES = ".zip", ".tar", ".tar.gz", ".tgz"
 MAX_BYTES = 1 << 28
@@ -48,6 +51,22 @@ def names_in(path: str, is_wanted: Callable[[str], bool]) -> set[str]:
     return found
 
 
+def names_with_no_data_beside(path: str) -> set[str]:
+    """List the files whose no-data GDAL keeps in another member, as far as the archive is whole."""
+    found = set()
+
+    def is_metadata(name: str) -> bool:
+        if name.endswith(sidecars.MASK_SUFFIXES):  # A mask need not be read.
+            found.add(posixpath.splitext(name)[0])
+        return name.endswith(sidecars.METADATA_SUFFIX)
+
+    with suppress(BadSource):
+        for name, content in read_members(path, is_metadata, _SMALL_BYTES):
+            if not isinstance(content, bytes) or sidecars.declares_no_data(content):
+                found.add(name.removesuffix(sidecars.METADATA_SUFFIX))
+    return found
+
+
 def contents_of(path: str, is_wanted: Callable[[str], bool], max_bytes: float) -> dict[str, Any]:
     """Read the wanted files into memory. Once they pass `MAX_BYTES`, each is an error instead."""
     contents = {}
@@ -79,7 +98,7 @@ def _content(open_member: Callable[[], Any], size: int, max_bytes: float) -> Any
 
 
 def _read_zip(path: str, is_wanted: Callable[[str], bool], max_bytes: float) -> Iterator[Member]:
-    with zipfile.ZipFile(path) as archive:
+    with _open_zip(path) as archive:
         for entry in archive.infolist():
             name = _tidy(entry.filename.replace("\\", "/"))
             if entry.is_dir() or not is_wanted(name):
@@ -93,33 +112,79 @@ def _read_zip(path: str, is_wanted: Callable[[str], bool], max_bytes: float) -> 
             yield name, content
 
 
+def _open_zip(path: str) -> zipfile.ZipFile:
+    """Open a zip file. Many programs write names in UTF-8, but do not set the flag for it."""
+    try:
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:  # The names are in the format's own code page.
+        return zipfile.ZipFile(path)
+
+
 def _read_tar(path: str, is_wanted: Callable[[str], bool], max_bytes: float) -> Iterator[Member]:
     with ExitStack() as opened:
         archive = opened.enter_context(_open_tar(path))
-        is_plain = isinstance(archive.fileobj, io.BufferedReader)
-
-        @cache
-        def random_access() -> tuple[tarfile.TarFile, dict[str, tarfile.TarInfo]]:
-            """Open the archive again and list it, which only a link calls for."""
-            again = opened.enter_context(_open_tar(path))
-            return again, {_tidy(entry.name): entry for entry in again}
-
+        targets = cache(lambda: _LinkTargets(path, max_bytes, opened))  # Only a link calls for it.
         while entry := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # It would keep every entry.
             name = _tidy(entry.name)
             if entry.isdir() or not is_wanted(name):
                 continue
-            holder = archive
-            if entry.islnk() or entry.issym():
-                holder, entries = random_access()
-                entry = _followed(entry, entries)
+            open_entry: Callable[[tarfile.TarInfo], Any] = archive.extractfile
+            if _is_link(entry):
+                entry = targets().follow(entry)
+                open_entry = targets().open
             if not entry.isfile():
                 yield name, BadSource("it is not a file in the archive, or a link to one")
-            elif is_plain and entry.size > _SMALL_BYTES and not entry.issparse():
-                yield name, holder.extractfile(entry)
+            elif _is_uncompressed(archive) and entry.size > _SMALL_BYTES and not entry.issparse():
+                yield name, open_entry(entry)
             else:
-                yield name, _content(partial(holder.extractfile, entry), entry.size, max_bytes)
+                yield name, _content(partial(open_entry, entry), entry.size, max_bytes)
         _check_end(archive.fileobj, archive.offset)
+
+
+class _LinkTargets:
+    """The files that a tar's links lead to, in any order. `opened` closes what this opens.
+
+    Each step back in a compressed tar would decompress it from its start. So there the targets are
+    first copied to a temporary file, in one pass.
+    """
+
+    def __init__(self, path: str, max_bytes: float, opened: ExitStack) -> None:
+        self._archive = opened.enter_context(_open_tar(path))
+        self._entries = {_tidy(entry.name): entry for entry in self._archive}
+        self._starts: dict[tarfile.TarInfo, int] = {}
+        if _is_uncompressed(self._archive):
+            return
+        self._copies = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        targets = {self.follow(entry) for entry in self._archive if _is_link(entry)}
+        for entry in self._archive:
+            if entry in targets and entry.isfile() and entry.size <= max_bytes:
+                content = self.open(entry)
+                self._starts[entry] = self._copies.tell()
+                shutil.copyfileobj(content, self._copies)
+
+    def follow(self, entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        """Follow a link within the archive. One that leads nowhere stays a link."""
+        for _ in range(_MOST_LINKS):
+            folder = posixpath.dirname(entry.name) if entry.issym() else ""
+            if _is_link(entry):
+                entry = self._entries.get(_tidy(posixpath.join(folder, entry.linkname)), entry)
+        return entry
+
+    def open(self, target: tarfile.TarInfo) -> Any:
+        """Return a target as a file object."""
+        if target not in self._starts:
+            return self._archive.extractfile(target)
+        self._copies.seek(self._starts[target])
+        return io.BytesIO(self._copies.read(target.size))
+
+
+def _is_link(entry: tarfile.TarInfo) -> bool:
+    return entry.islnk() or entry.issym()
+
+
+def _is_uncompressed(archive: tarfile.TarFile) -> bool:
+    return isinstance(archive.fileobj, io.BufferedReader)
 
 
 def _open_tar(path: str) -> tarfile.TarFile:
@@ -127,15 +192,6 @@ def _open_tar(path: str) -> tarfile.TarFile:
         return tarfile.open(path)
     except tarfile.ReadError:
         raise BadSource("it is damaged, or not a tar file") from None
-
-
-def _followed(entry: tarfile.TarInfo, entries: dict[str, tarfile.TarInfo]) -> tarfile.TarInfo:
-    """Follow a link within the archive. One that leads nowhere stays a link."""
-    for _ in range(_MOST_LINKS):
-        folder = posixpath.dirname(entry.name) if entry.issym() else ""
-        if entry.islnk() or entry.issym():
-            entry = entries.get(_tidy(posixpath.join(folder, entry.linkname)), entry)
-    return entry
 
 
 def _check_end(file: IO[bytes] | Any, end: int) -> None:

@@ -1,5 +1,7 @@
 """An archive that is named on the command line is read like a folder."""
 
+import gzip
+import io
 import os
 import shutil
 import tarfile
@@ -138,3 +140,53 @@ def test_a_cut_archive_does_not_replace_a_whole_output(run):
     os.unlink("out.npz")
     run("extract a.tar -o out.npz", status=1)
     assert 0 < len(lc.load_features("out.npz").paths) < 4
+
+
+@each_kind
+def test_only_a_sidecar_with_no_data_counts(archive):
+    sidecars = {
+        "a.tif.aux.xml": "<PAMDataset><PAMRasterBand><NoDataValue>0</NoDataValue>",
+        "b.tif.aux.xml": "<PAMDataset><PAMRasterBand><Histograms/>",
+        "c.TIF.MSK": "",
+    }
+    for name, text in sidecars.items():
+        Path(name).write_text(text)
+    pack(archive, sidecars)
+    assert members.names_with_no_data_beside(archive) == {"a.tif", "c.TIF"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_names_that_a_zip_does_not_flag(run, encoding):
+    name = "grès/müde.png".encode(encoding)
+    with zipfile.ZipFile("a.zip", "w") as file:
+        file.write(pictures()[0], "x" * len(name))
+        file.write(pictures()[1], "石.png")
+    Path("a.zip").write_bytes(Path("a.zip").read_bytes().replace(b"x" * len(name), name))
+    run("extract a.zip -o out.npz")
+    assert lc.load_features("out.npz").paths.tolist() == ["a.zip/grès/müde.png", "a.zip/石.png"]
+
+
+def test_links_do_not_decompress_a_tar_again_and_again(monkeypatch):
+    contents = [bytes([number]) * (20_000 + number) for number in range(40)]
+    with tarfile.open("a.tar.gz", "w:gz") as file:
+        for number, content in enumerate(contents):
+            link = tarfile.TarInfo(f"links/{number}")
+            link.type = tarfile.SYMTYPE
+            link.linkname = f"../files/{39 - number}"
+            file.addfile(link)
+            entry = tarfile.TarInfo(f"files/{number}")
+            entry.size = len(content)
+            file.addfile(entry, io.BytesIO(content))
+
+    steps_back = []
+    seek = gzip.GzipFile.seek
+
+    def watched_seek(self, offset, whence=os.SEEK_SET):
+        steps_back.append(whence == os.SEEK_SET and offset < seek(self, 0, os.SEEK_CUR))
+        return seek(self, offset, whence)
+
+    monkeypatch.setattr(gzip.GzipFile, "seek", watched_seek)
+    found = dict(members.read_members("a.tar.gz", lambda name: "links" in name, 20_038))
+    assert "over the limit" in str(found.pop("links/0"))
+    assert list(found.values()) == contents[-2::-1]
+    assert sum(steps_back) <= 1
