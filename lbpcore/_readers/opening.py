@@ -148,14 +148,16 @@ def _refuse_bands_as_columns(image: LazyImage) -> None:
     if inputs.ends_with_bands(shape):
         image.close()
         raise BadSource(
-            f"{image.error_prefix}: it has shape {shape}, like an image of {shape[-1]} bands: pass "
-            "channel_axis=-1, or --channels, to describe each"
+            f"{image.error_prefix}: it has shape {shape}, like an image of {shape[-1]} bands: save "
+            f"one alone, or {inputs.CHANNELS_ADVICE}"
         )
 
 
 def _open_channel_files(sources: tuple[Any, ...], options: ReadOptions) -> LazyImage:
     if options.channel_axis is None:
-        raise BadSource("a tuple has a file for each channel: pass channel_axis=-1")
+        raise BadSource(
+            f"a tuple has a file for each channel: pass one, or {inputs.CHANNELS_ADVICE}"
+        )
     as_grey = options._replace(channel_axis=None)
     with ExitStack() as opened:
         image = ChannelFiles([opened.enter_context(open_file(each, as_grey)) for each in sources])

@@ -8,6 +8,7 @@ import numpy as np
 from lbpcore._readers.errors import BadSource
 from lbpcore._readers.images import ReadOptions
 from lbpcore._util import threads
+from lbpcore._util.inputs import CHANNELS_ADVICE
 from lbpcore._util.types import Array
 from lbpcore._walk import luma
 
@@ -36,8 +37,7 @@ def convert_samples(pixels: Array, samples: Samples, options: ReadOptions) -> Ar
         what = "RGB colours" if samples is Samples.COLOURS else f"{pixels.shape[-1]} channels"
         raise BadSource(f"it holds {what}: save it with one number a pixel, or with a palette")
     raise BadSource(
-        f"its {pixels.shape[-1]} channels are not colours: pass channel_axis=-1, or --channels, "
-        "to describe each"
+        f"its {pixels.shape[-1]} channels are not colours: save one alone, or {CHANNELS_ADVICE}"
     )
 
 

@@ -12,6 +12,8 @@ from lbpcore._util.errors import BadInput, BadInputType
 from lbpcore._util.types import Array, DType
 
 PIXEL_KINDS = "8-bit", "wider integer", "float", "bool"
+# Some callers have no such option: a model, for one, keeps the setting that it was trained with.
+CHANNELS_ADVICE = "describe each channel, if the call takes channel_axis or --channels"
 
 _COMMONEST = frozenset(map(np.dtype, ["uint8", "uint16", "float32", "float64"]))
 
@@ -130,18 +132,37 @@ def check_shape(
             raise BadInput(
                 f"channel_axis needs an image of {n_axes + 1} or more axes, not of shape {shape}"
             )
-        return checks.integer("channel_axis", channel_axis, -len(shape), len(shape) - 1)
+        axis = checks.integer("channel_axis", channel_axis, -len(shape), len(shape) - 1)
+        _check_channels_are_not_elsewhere(shape, axis % len(shape) - len(shape), n_axes)
+        return axis
     if len(shape) > 2 and shape[-1] <= 4:
         raise BadInput(
-            f"image has shape {shape}, like a colour image: pass channel_axis=-1 to describe "
-            "each channel, or convert it to grey"
+            f"image has shape {shape}, like a colour image: convert it to grey, or {CHANNELS_ADVICE}"
         )
     if len(shape) > 2 and n_axes == 2 and not is_listed and ends_with_bands(shape):
         raise BadInput(
-            f"image has shape {shape}, like an image of {shape[-1]} bands: pass channel_axis=-1 to "
-            "describe each band. If it is a stack of narrow images, pass it as list(stack)"
+            f"image has shape {shape}, like an image of {shape[-1]} bands: pick one, or "
+            f"{CHANNELS_ADVICE}. If it is a stack of narrow images, pass it as list(stack)"
         )
     return None
+
+
+def _check_channels_are_not_elsewhere(shape: tuple[int, ...], axis: int, n_axes: int) -> None:
+    """Refuse a shape that would be a sliver with many channels, where it looks like an image.
+
+    `axis` is negative. Many bands are common, but not in an image of a few rows or columns.
+    """
+    first = -1 - n_axes
+    if shape[axis] < 16 or axis not in (first, -1):
+        return
+    other = first if axis == -1 else -1
+    size = shape[-2:] if axis == -1 else shape[-3:-1]
+    most_channels = 16 if size[0] == size[1] else 4
+    if shape[other] <= most_channels and min(size) >= max(4 * shape[other], 16):
+        raise BadInput(
+            f"image has shape {shape}, like one with its channels on axis {other}, but they are "
+            f"expected on axis {axis}: move them there, or change channel_axis if the call takes it"
+        )
 
 
 def ends_with_bands(shape: tuple[int, ...]) -> bool:

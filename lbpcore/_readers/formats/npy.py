@@ -7,7 +7,7 @@ from lbpcore._readers.errors import BadSource, call_blaming_source
 from lbpcore._readers.files import EncodedFile
 from lbpcore._readers.images import LazyImage, ReadOptions, without_ones
 from lbpcore._readers.samples import Samples, convert_samples
-from lbpcore._util import inputs
+from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array
 
 
@@ -46,8 +46,8 @@ def _load(file: EncodedFile) -> Array:
 
 def _find_channel_axis(shape: tuple[int, ...], options: ReadOptions) -> int:
     """Return the axis that was asked for, unless the channels are clearly at the other end."""
-    asked = call_blaming_source(inputs.check_shape, shape, options.channel_axis)
-    assert asked is not None
+    limits = -len(shape), len(shape) - 1
+    asked = call_blaming_source(checks.integer, "channel_axis", options.channel_axis, *limits)
     asked = asked % len(shape) - len(shape)
     if asked not in (-1, -3):
         return asked
@@ -57,6 +57,6 @@ def _find_channel_axis(shape: tuple[int, ...], options: ReadOptions) -> int:
     if shape[other] <= 4 or shape[asked] == shape[-2]:
         return other
     raise BadSource(
-        f"its shape, {shape}, suggests that its channels are on axis {other}, not {asked}: pass "
-        f"channel_axis={other}, save it with the channels on axis {asked}, or pass the array itself"
+        f"its shape, {shape}, suggests that its channels are on axis {other}, not {asked}: save "
+        f"it with them on axis {asked}, or change channel_axis if the call takes it"
     )
