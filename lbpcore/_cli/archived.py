@@ -41,14 +41,15 @@ class Archives:
             return _is_visible(name) and self._selection.takes(name.rpartition("/")[2])
 
         companions_of = self._companion_finder(archive)
-        gdal_masks = cache(partial(members.names_in, archive, _is_gdal_mask))
+        with_sidecars = cache(partial(members.names_with_no_data_beside, archive))
         count = 0
         try:
             for name, content in members.read_members(archive, is_wanted, self._max_bytes):
                 count += 1
-                is_tiff = name.lower().endswith(format_table.TIFF.suffixes)
-                if is_tiff and not gdal_masks().isdisjoint((f"{name}.msk", f"{name}.MSK")):
-                    content = BadSource("its .msk file cannot be read in an archive: unpack it")
+                if name.lower().endswith(format_table.TIFF.suffixes) and name in with_sidecars():
+                    content = BadSource(
+                        "its .msk or .aux.xml file cannot be read in an archive: unpack it"
+                    )
                 found = companions_of(name)
                 path = f"{archive}/{name}"
                 yield Source(content, name=path, mask=found.get("mask"), labels=found.get("label"))
@@ -84,7 +85,3 @@ class Archives:
 
 def _is_visible(member: str) -> bool:
     return not any(names.is_hidden(part) for part in member.split("/") if part != "..")
-
-
-def _is_gdal_mask(name: str) -> bool:
-    return name.endswith((".msk", ".MSK"))

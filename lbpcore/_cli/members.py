@@ -37,20 +37,6 @@ def read_members(path: str, is_wanted: Callable[[str], bool], max_bytes: float) 
         raise BadSource(f"cannot read {path} as an archive: {error}") from error
 
 
-def names_in(path: str, is_wanted: Callable[[str], bool]) -> set[str]:
-    """List the wanted names in an archive, as far as it can be read, without reading the files."""
-    found = set()
-
-    def note(name: str) -> bool:
-        if is_wanted(name):
-            found.add(name)
-        return False
-
-    with suppress(BadSource):
-        list(read_members(path, note, 0))
-    return found
-
-
 def names_with_no_data_beside(path: str) -> set[str]:
     """List the files whose no-data GDAL keeps in another member, as far as the archive is whole."""
     found = set()

@@ -122,8 +122,9 @@ def test_masks_with_a_suffix_may_lie_in_the_archive(run, archive, monkeypatch):
 
 
 @each_kind
-def test_a_tiff_is_not_described_without_its_no_data(run, archive):
-    Path("set/brick/2 a.tif.msk").touch()
+@pytest.mark.parametrize("suffix", [".msk", ".aux.xml"])
+def test_a_tiff_is_not_described_without_its_no_data(run, archive, suffix):
+    Path(f"set/brick/2 a.tif{suffix}").write_text("<NoDataValue>0</NoDataValue>")
     pack(archive, [*(path for path in pictures() if "brick" in path), pictures()[-2]])
     printed = run(f"extract {archive} -o out.npz", status=1).err
     assert "brick/2 a.tif: its .msk" in printed
@@ -143,6 +144,7 @@ def test_a_cut_archive_does_not_replace_a_whole_output(run):
 
 
 @each_kind
+@pytest.mark.usefixtures("run")
 def test_only_a_sidecar_with_no_data_counts(archive):
     sidecars = {
         "a.tif.aux.xml": "<PAMDataset><PAMRasterBand><NoDataValue>0</NoDataValue>",
@@ -166,6 +168,7 @@ def test_names_that_a_zip_does_not_flag(run, encoding):
     assert lc.load_features("out.npz").paths.tolist() == ["a.zip/grès/müde.png", "a.zip/石.png"]
 
 
+@pytest.mark.usefixtures("run")
 def test_links_do_not_decompress_a_tar_again_and_again(monkeypatch):
     contents = [bytes([number]) * (20_000 + number) for number in range(40)]
     with tarfile.open("a.tar.gz", "w:gz") as file:
