@@ -1,7 +1,7 @@
 """`read_image` beside the reader that each format's own field uses. Arguments pick tables by name.
 
 Each cell is the other's time over ours, then our time for a file or a page. Both give the same
-pixels, on one thread, from files in the system's cache.
+pixels, on one thread, from files in the system's cache. The last table times `load_features`.
 """
 
 import tempfile
@@ -12,6 +12,7 @@ import nibabel
 import nrrd
 import numpy as np
 import openslide
+import pandas as pd
 import pydicom
 import rasterio
 import tifffile
@@ -96,5 +97,23 @@ def by_tifffile_pages(path: str) -> np.ndarray:
         return np.stack([page.asarray() for page in file.pages])
 
 
+def features() -> Rows:
+    yield "CSV feature file", ["`load_features` against pandas"]
+    cases = {
+        "10 shares": (lc.LBP(), {"window": 32, "step": 4}),
+        "944 shares": (lc.LBP(mapping="nri_uniform"), {"grid": 4}),
+        "944 counts": (lc.LBP(mapping="nri_uniform"), {"grid": 4, "norm": None}),
+    }
+    for name, (descriptor, settings) in cases.items():
+        sources = [megapixel()] if "window" in settings else cut(megapixel(), 32)
+        with tempfile.TemporaryDirectory() as folder:
+            lc.extract_to(path := f"{folder}/a.csv", descriptor, sources, **settings)
+            yield f"rows of {name}", [race(partial(load_matrix, path), partial(pd.read_csv, path))]
+
+
+def load_matrix(path: str) -> np.ndarray:
+    return lc.load_features(path).features
+
+
 if __name__ == "__main__":
-    run_tables(formats, pages)
+    run_tables(formats, pages, features)

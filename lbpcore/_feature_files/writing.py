@@ -149,6 +149,7 @@ def write_features(
     if not fits:
         describer.check_ready()
     # What could not be saved should show before the work.
+    formats.check_width(path, describer.width)
     describer.names(1)
     to_json(describer.descriptor)
     with Journal(path) as journal:
@@ -226,6 +227,7 @@ def _describe_into(
                 skipped.append((result.name, str(result.error)))
                 on_failure(result.error)
             else:
+                formats.check_width(journal.path, result.n_features)  # Now its channels are known.
                 journal.add(journal.log.append(result) if isinstance(result, Rows) else result)
     return skipped
 

@@ -11,6 +11,8 @@ from lbpcore._util.types import FilePath
 class Format(Protocol):
     """What each format's module provides."""
 
+    MAX_FEATURES: float
+
     def check_output(self, path: FilePath) -> None:
         """Raise now whatever would stop the file from being written."""
 
@@ -32,3 +34,12 @@ def of(path: FilePath, default: Format | None = None) -> Format:
     if found is None:
         raise ValueError(f"the output's name must end in {' or '.join(SUFFIXES)}: {name}")
     return found
+
+
+def check_width(path: FilePath, n_features: int) -> None:
+    """Refuse rows that are too long to be read back from a file of this name."""
+    if n_features > (most := of(path).MAX_FEATURES):
+        raise ValueError(
+            f"cannot write {os.fspath(path)}: a row has {n_features:,} features, and this format "
+            f"holds {most:,}. Write an .npz file, or use fewer cells or bins"
+        )

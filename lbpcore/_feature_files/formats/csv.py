@@ -1,7 +1,8 @@
 """Feature files as CSV, with the descriptor and the settings in an archive beside them."""
 
 import csv
-import io
+import math
+import re
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any
@@ -9,13 +10,17 @@ from typing import IO, Any
 import numpy as np
 
 from lbpcore._feature_files.formats.csv_lines import format_lines
+from lbpcore._feature_files.formats.csv_parsing import parse_lines
 from lbpcore._feature_files.formats.table import Table, place_arrays, split_places
 from lbpcore._storage import archives, outputs
 from lbpcore._util import threads
 from lbpcore._util.types import Array, FilePath
 
+MAX_FEATURES = math.inf
 _VALUES_AT_ONCE = 1 << 17
 _MOST_THREADS = 8  # More would only wait for the disk.
+_LINE = re.compile(rb"[^\r\n]*")
+_FRACTION_AT_LINE_END = re.compile(rb"\.[\deE+-]*[\r\n]")
 
 
 def check_output(path: FilePath) -> None:
@@ -63,32 +68,26 @@ def _starts_a_formula(text: str) -> bool:
     return text.startswith(("=", "+", "-", "@")) or text[:1].isspace()
 
 
+def _as_it_was_given(path: str) -> str:
+    """Undo `_never_a_formula` for a path that starts with "./"."""
+    return path[2:] if _starts_a_formula(path[2:]) else path
+
+
 def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[str, Any]:
     """Read all the arrays. Format version 1 has no settings, so its numbers show their type."""
-    lines = csv.reader(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline=""))
-    header = next(lines, [""])
-    if header[0] != "path":
+    text = np.memmap(file, np.uint8, "r")
+    first_line = next(_LINE.finditer(text.data))
+    header = next(csv.reader([first_line[0].decode("utf-8-sig", "surrogateescape")]))
+    if header[:1] != ["path"]:
         raise ValueError("its first column is not 'path': it must be separated by commas")
     spans, first_feature = split_places(header)
 
-    paths = []
-    known_paths: dict[str, str] = {}  # Equal paths share one string.
-    places = bytearray()
-    values = bytearray()
-    has_fractions = False
-    for line in filter(any, lines):
-        if len(line) != len(header):
-            raise ValueError(f"line {lines.line_num} has {len(line)} fields, not {len(header)}")
-        is_escaped = line[0].startswith("./") and _starts_a_formula(line[0][2:])
-        path = line[0][2:] if is_escaped else line[0]
-        paths.append(known_paths.setdefault(path, path))
-        places += np.array(line[1:first_feature], np.int64).tobytes()
-        values += np.array(line[first_feature:], np.float64).tobytes()
-        has_fractions = has_fractions or "." in line[-1]
-    are_counts = settings["norm"] is None if settings else not has_fractions
-    features = np.frombuffer(values).reshape(len(paths), len(header) - first_feature)
-    numbers = np.frombuffer(places, np.int64).reshape(len(paths), first_feature - 1)
-    return place_arrays(spans, numbers) | {
+    lines = text[first_line.end() :]
+    paths, numbers = parse_lines(lines, len(header) - 1)
+    paths = [_as_it_was_given(path) if path[:2] == "./" else path for path in paths]
+    are_counts = not (settings["norm"] if settings else _FRACTION_AT_LINE_END.search(lines.data))
+    places, features = np.hsplit(numbers, [first_feature - 1])
+    return place_arrays(spans, places.astype(np.int64)) | {
         "features": features.astype(np.int64 if are_counts else np.float32),
         "names": np.array(header[first_feature:]),
         "paths": np.array(paths, object),

@@ -1,5 +1,6 @@
 """Feature files as NumPy archives."""
 
+import math
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -12,6 +13,7 @@ from lbpcore._storage.archives import Streamed
 from lbpcore._util import threads
 from lbpcore._util.types import Array, FilePath
 
+MAX_FEATURES = math.inf
 _BYTES_AT_ONCE = 1 << 22
 
 

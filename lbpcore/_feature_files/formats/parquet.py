@@ -14,6 +14,8 @@ from lbpcore._util import threads
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array, FilePath
 
+# Readers refuse a schema of over a million entries. Its root, the path and the places take five.
+MAX_FEATURES: float = 1_000_000 - 5
 _GROUP_BYTES = 48 << 20
 _ROWS_AT_ONCE = 64  # Transposing is quickest in pieces that stay in the cache.
 
@@ -49,7 +51,11 @@ def write(path: FilePath, table: Table, workers: int) -> None:
     with (
         outputs.replacing(path, table.folder) as file,
         pyarrow.parquet.ParquetWriter(
-            file, schema, use_dictionary=["path"], write_statistics=located
+            file,
+            schema,
+            use_dictionary=["path"],
+            write_statistics=located,
+            write_page_checksum=True,
         ) as writer,
         ThreadPoolExecutor(1) as pool,
     ):
@@ -120,7 +126,7 @@ def _row_groups(table: Table) -> Iterator[_RowGroup]:
 
 def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[str, Any]:
     """Read the features, or else all the other arrays."""
-    parquet = _pyarrow().parquet.ParquetFile(file)
+    parquet = _pyarrow().parquet.ParquetFile(file, page_checksum_verification=True)
     header = parquet.schema_arrow.names
     spans, first_feature = split_places(header)
     if name == "features":

@@ -1,0 +1,3 @@
+from lbpcore._util.types import Array
+
+def parse_lines(text: Array, n_numbers: int) -> tuple[list[str], Array]: ...

@@ -1,0 +1,105 @@
+"""Reading the lines of a CSV feature file. `numpy.loadtxt` takes several times as long.
+
+The file may have been saved again by a spreadsheet or by pandas, with other quotes and line ends.
+"""
+
+from libc.stdint cimport uint64_t
+
+import numpy as np
+
+# A double holds numbers and powers of ten up to these exactly, so one division rounds as it should.
+cdef enum:
+    EXACT_DIGITS = 15
+    EXACT_POWER = 22
+
+cdef double[EXACT_POWER + 1] POWERS_OF_TEN = [float(f"1e{n}") for n in range(EXACT_POWER + 1)]
+
+
+cdef inline bint ends_line(char letter) noexcept:
+    return letter == c'\r' or letter == c'\n'
+
+
+cdef inline bint ends_field(char letter) noexcept:
+    return letter == c',' or ends_line(letter)
+
+
+cdef inline const char* get_digits(const char* at, uint64_t* value) noexcept:
+    """Append digits to a number, and return their end."""
+    while c'0' <= at[0] <= c'9':
+        value[0] = 10 * value[0] + (at[0] - c'0')
+        at += 1
+    return at
+
+
+cdef inline const char* get_decimal(const char* start, double* value) noexcept:
+    """Read a field like ``12``, ``0.25`` or ``2.5e-05``, and return its end. Others give NULL."""
+    cdef uint64_t digits = 0
+    cdef uint64_t power = 0
+    cdef const char* point = get_digits(start, &digits)
+    cdef const char* fraction = point + (point[0] == c'.')
+    cdef const char* exponent = get_digits(fraction, &digits)
+    cdef const char* end = exponent
+    if end[0] == c'e' and end[1] == c'-' and c'0' <= end[2] <= c'9':
+        end = get_digits(end + 2, &power)
+    power += exponent - fraction
+    if point == start or end - start > EXACT_DIGITS or power > EXACT_POWER:
+        return NULL
+    value[0] = <double>digits / POWERS_OF_TEN[power]
+    return end if ends_field(end[0]) else NULL
+
+
+cdef const char* field_end(const char* start, const char* last) except NULL:
+    """Return the end of any field. `last` is the end of the last line."""
+    cdef const char* at = start
+    cdef bint is_in_quotes = False
+    while is_in_quotes or not ends_field(at[0]):
+        if at == last:
+            raise ValueError("it ends inside quotes")
+        is_in_quotes ^= at[0] == c'"' and start[0] == c'"'
+        at += 1
+    return at
+
+
+cdef str field_text(const char* start, const char* end):
+    if start[0] != c'"' or (end - 1)[0] != c'"':
+        return start[:end - start].decode("utf-8", "surrogateescape")
+    return start[1:end - start - 1].decode("utf-8", "surrogateescape").replace('""', '"')
+
+
+def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
+    """Return each line's path, and a float64 matrix of the numbers that follow the paths.
+
+    Lines without a value are passed over. The rows of one source share a string.
+    """
+    # The last line's end also keeps every loop below inside the text.
+    if not len(text) or not ends_line(text[len(text) - 1]):
+        raise ValueError("it is cut short: its last line has no end")
+    cdef const char* start = <const char*>&text[0]
+    cdef const char* last = start + len(text) - 1
+    cdef const char* end
+    cdef Py_ssize_t i
+    cdef list paths = []
+    cdef bytearray numbers = bytearray()
+    cdef bytearray row_bytes = bytearray(n_numbers * sizeof(double))
+    cdef double* row = <double*><char*>row_bytes
+    while start <= last:
+        end = start
+        while end[0] == c',':
+            end += 1
+        if not ends_line(end[0]):
+            end = field_end(start, last)
+            path = field_text(start, end)
+            paths.append(paths[len(paths) - 1] if paths and paths[len(paths) - 1] == path else path)
+            for i in range(n_numbers):
+                if ends_line(end[0]):
+                    raise ValueError(f"row {len(paths)} has {i + 1} fields, not {n_numbers + 1}")
+                start = end + 1
+                end = get_decimal(start, &row[i])
+                if end == NULL:
+                    end = field_end(start, last)
+                    row[i] = float(field_text(start, end))
+            if not ends_line(end[0]):
+                raise ValueError(f"row {len(paths)} has more than {n_numbers + 1} fields")
+            numbers += row_bytes
+        start = end + 1
+    return paths, np.frombuffer(numbers).reshape(len(paths), n_numbers)
