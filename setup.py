@@ -163,9 +163,9 @@ class Build(build_ext):
 
 
 def dependencies() -> list[str]:
-    """List the required packages, without simplejpeg on a Python that it has no wheels for."""
+    """List the required packages, without simplejpeg on free-threaded Python."""
     required = tomllib.loads(Path("pyproject.toml").read_text())["tool"]["lbpcore"]["dependencies"]
-    if sysconfig.get_config_var("Py_GIL_DISABLED") or sys.version_info >= (3, 15):
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
         return [package for package in required if not package.startswith("simplejpeg")]
     return required
 
