@@ -101,14 +101,15 @@ def features() -> Rows:
     yield "CSV feature file", ["`load_features` against pandas"]
     cases = {
         "10 shares": (lc.LBP(), {"window": 32, "step": 4}),
-        "944 shares": (lc.LBP(mapping="nri_uniform"), {"grid": 4}),
-        "944 counts": (lc.LBP(mapping="nri_uniform"), {"grid": 4, "norm": None}),
+        "944 shares": (lc.LBP(mapping="u2"), {"grid": 4}),
+        "944 counts": (lc.LBP(mapping="u2"), {"grid": 4, "norm": None}),
     }
     for name, (descriptor, settings) in cases.items():
         sources = [megapixel()] if "window" in settings else cut(megapixel(), 32)
         with tempfile.TemporaryDirectory() as folder:
             lc.extract_to(path := f"{folder}/a.csv", descriptor, sources, **settings)
-            yield f"rows of {name}", [race(partial(load_matrix, path), partial(pd.read_csv, path))]
+            ratio = race(partial(load_matrix, path), partial(pd.read_csv, path), 1)
+            yield f"rows of {name}", [ratio]
 
 
 def load_matrix(path: str) -> np.ndarray:

@@ -171,8 +171,8 @@ def _check_is_not_one_image(images: Any, channel_axis: int | None) -> None:
         return
     if channel_axis is not None or shape[-1] <= 4 or inputs.ends_with_bands(shape):
         raise ValueError(
-            f"sources has shape {shape}, like one image with channels: pass [image], with "
-            "channel_axis. If it is a stack of grey images, pass it as list(stack), without"
+            f"sources has shape {shape}, like one image with channels: pass it as [image]. If it "
+            "is a stack of grey images, pass it as list(stack)"
         )
 
 

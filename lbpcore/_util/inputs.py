@@ -137,7 +137,8 @@ def check_shape(
         return axis
     if len(shape) > 2 and shape[-1] <= 4:
         raise BadInput(
-            f"image has shape {shape}, like a colour image: convert it to grey, or {CHANNELS_ADVICE}"
+            f"image has shape {shape}, like a colour image: convert it to grey, or "
+            f"{CHANNELS_ADVICE}"
         )
     if len(shape) > 2 and n_axes == 2 and not is_listed and ends_with_bands(shape):
         raise BadInput(

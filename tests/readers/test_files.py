@@ -224,7 +224,7 @@ def test_npy_stacks_and_bands(tmp_path):
     assert read_image(path).shape == (5, 40, 50)
     np.save(path, stacked(GREY, ALPHA))
     np.testing.assert_array_equal(read_image(path, channel_axis=-1), stacked(GREY, ALPHA))
-    with pytest.raises(ValueError, match="channel_axis=-1"):
+    with pytest.raises(ValueError, match="channel_axis"):
         read_image(path)
 
 

@@ -143,7 +143,7 @@ def test_a_file_for_each_channel(tile):
         assert image.chunks == tile
         assert_array_equal(image.page(0)[..., 50:150, 60:70], planes[:, 50:150, 60:70])
         assert_array_equal(image.read(), planes)
-    with pytest.raises(BadSource, match=r"0\.tif: .*pass channel_axis"):
+    with pytest.raises(BadSource, match=r"0\.tif: .*takes channel_axis"):
         read(names)
     with pytest.raises(BadSource, match=r"0\.tif: channel 3 has shape \(9, 512\)"):
         read((*names, save("odd.png", GREY[:9])), CHANNELS)
