@@ -26,7 +26,7 @@ from lbpcore._sources import (
 from lbpcore._util.types import Array
 
 _HELD_PIXELS = 1 << 19  # This many may wait, decoded, to be counted together.
-_PART_BYTES = 1 << 20
+_PART_BYTES_A_SECOND = 1 << 30  # It is about the pace of the quickest descriptors.
 _STACKED_PIXELS = 1 << 15  # A larger array takes longer to copy than to open.
 _ONE_ROW = np.ones(1, np.int64)
 _N_AXES = attrgetter("ndim")
@@ -139,10 +139,11 @@ class _Describing:
             yield batch
             return
         longest = max(1, int(min(self.budget.max_bytes / self.row_bytes, len(batch))))
+        part_bytes = self.budget.max_seconds * _PART_BYTES_A_SECOND
         ends = batch.sizes().cumsum()
         start = 0
         while start < len(batch):
-            stop = int(ends.searchsorted(ends[start] + _PART_BYTES))
+            stop = int(ends.searchsorted(ends[start] + part_bytes))
             stop = min(stop, start + longest)
             yield batch.part(start, stop)
             start = stop
