@@ -56,7 +56,7 @@ _MODULES = {
     "multiblock_lbp": "_compat",
     "pairwise_distances": "_matching",
     "predict_map": "_estimators",
-    "read_image": "_readers.reading",
+    "read_image": "_readers",
     "save_model": "_estimators",
     "show_config": "_walk",
     "train": "_estimators",
@@ -99,7 +99,7 @@ if TYPE_CHECKING:
     from lbpcore._maps import TextureMap as TextureMap
     from lbpcore._matching import hamming_distances as hamming_distances
     from lbpcore._matching import pairwise_distances as pairwise_distances
-    from lbpcore._readers.reading import read_image as read_image
+    from lbpcore._readers import read_image as read_image
     from lbpcore._sources import Source as Source
     from lbpcore._walk import get_include as get_include
     from lbpcore._walk import show_config as show_config

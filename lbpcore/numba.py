@@ -15,6 +15,7 @@ from lbpcore._util.extras import needing
 with needing("numba"):
     import numba
 
+from lbpcore import _storage
 from lbpcore._descriptors import Descriptor, check_descriptor, to_json
 from lbpcore._native import plans
 from lbpcore._native.handles import NativePlan
@@ -39,7 +40,6 @@ from lbpcore._numba.bindings import (
     word,
 )
 from lbpcore._numba.pool import BAD_SIZE, BAD_STRIDE, Word
-from lbpcore._storage import archives
 from lbpcore._util import checks
 from lbpcore._util.types import Array, FilePath
 
@@ -147,7 +147,7 @@ def load_model(path: FilePath, threads: int | None = None) -> Array:
     >>> lc.numba.n_bins(lc.numba.load_model("model.npz"))
     10
     """
-    with archives.reading(path, "a model") as file:
+    with _storage.reading(path, "a model") as file:
         content = file.read()
         model = plans.of_model_content(content)
     return _as_words(model, pool.MODEL_TAG + content, threads)

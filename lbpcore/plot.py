@@ -27,7 +27,7 @@ from lbpcore._descriptors import (
     n_axes_of,
 )
 from lbpcore._maps import LONGEST_SIDE, class_colours, read_backdrop
-from lbpcore._readers.images import ReadOptions
+from lbpcore._readers import ReadOptions
 from lbpcore._util import inputs
 from lbpcore._util.types import Array, ArrayLike
 from lbpcore._walk import circle_offsets

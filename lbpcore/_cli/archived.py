@@ -7,8 +7,7 @@ from typing import Any
 from lbpcore._cli import members, names
 from lbpcore._cli.companions import Companions, by_stem
 from lbpcore._cli.selection import Selection
-from lbpcore._readers import format_table
-from lbpcore._readers.errors import BadSource
+from lbpcore._readers import TIFF, BadSource
 from lbpcore._sources import Source
 
 
@@ -46,7 +45,7 @@ class Archives:
         try:
             for name, content in members.read_members(archive, is_wanted, self._max_bytes):
                 count += 1
-                if name.lower().endswith(format_table.TIFF.suffixes) and name in with_sidecars():
+                if name.lower().endswith(TIFF.suffixes) and name in with_sidecars():
                     content = BadSource(
                         "its .msk or .aux.xml file cannot be read in an archive: unpack it"
                     )

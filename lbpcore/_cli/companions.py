@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from lbpcore._cli import names
-from lbpcore._readers.errors import BadSource
+from lbpcore._readers import BadSource
 
 _OPTIONS = {"mask": "--mask-suffix", "label": "--label-suffix"}
 

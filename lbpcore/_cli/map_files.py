@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lbpcore._cli import names
 from lbpcore._cli.folders import Search
-from lbpcore._readers.suffixes import TIFF
+from lbpcore._readers import TIFF
 
 
 class MapFiles(NamedTuple):
@@ -53,7 +53,7 @@ def plan_files(arguments: Namespace, search: Search) -> list[MapFiles]:
 
 def _in_folders(folders: MapFiles, relative: str) -> MapFiles:
     stem = names.stem(relative)
-    suffix = ".tif" if relative.lower().endswith(TIFF) else ".png"
+    suffix = ".tif" if relative.lower().endswith(TIFF.suffixes) else ".png"
     return MapFiles(
         os.path.join(folders.classes, stem + suffix),
         folders.distances and os.path.join(folders.distances, stem + ".tif"),

@@ -11,8 +11,13 @@ from contextlib import ExitStack, suppress
 from functools import cache, partial
 from typing import IO, Any
 
-from lbpcore._readers.errors import BadSource, call_blaming_source
-from lbpcore._readers.formats.tiff import sidecars
+from lbpcore._readers import (
+    GDAL_MASK_SUFFIXES,
+    GDAL_METADATA_SUFFIX,
+    BadSource,
+    call_blaming_source,
+    declares_no_data,
+)
 
 SUFFIXES = ".zip", ".tar", ".tar.gz", ".tgz"
 MAX_BYTES = 1 << 28
@@ -42,14 +47,14 @@ def names_with_no_data_beside(path: str) -> set[str]:
     found = set()
 
     def is_metadata(name: str) -> bool:
-        if name.endswith(sidecars.MASK_SUFFIXES):  # A mask need not be read.
+        if name.endswith(GDAL_MASK_SUFFIXES):  # A mask need not be read.
             found.add(posixpath.splitext(name)[0])
-        return name.endswith(sidecars.METADATA_SUFFIX)
+        return name.endswith(GDAL_METADATA_SUFFIX)
 
     with suppress(BadSource):
         for name, content in read_members(path, is_metadata, _SMALL_BYTES):
-            if not isinstance(content, bytes) or sidecars.declares_no_data(content):
-                found.add(name.removesuffix(sidecars.METADATA_SUFFIX))
+            if not isinstance(content, bytes) or declares_no_data(content):
+                found.add(name.removesuffix(GDAL_METADATA_SUFFIX))
     return found
 
 

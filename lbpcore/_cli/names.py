@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from lbpcore._readers.format_table import SUFFIXES
+from lbpcore._readers import IMAGE_SUFFIXES
 from lbpcore._sources import PlainColumn
 
 # Archivers and file servers leave these folders beside the pictures.
@@ -21,7 +21,7 @@ def is_hidden(name: str) -> bool:
 
 def is_image(name: str) -> bool:
     """Tell whether a name ends in an image's extension."""
-    return name.lower().endswith(SUFFIXES)
+    return name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def stem(name: str) -> str:

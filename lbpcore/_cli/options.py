@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lbpcore._descriptors import list_notations
-from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._readers import MAX_PIXELS
 from lbpcore._walk import NORMS
 
 DEFAULT_DESCRIPTOR = "lbp:8,1"

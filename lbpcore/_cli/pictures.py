@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from lbpcore import _storage
 from lbpcore._cli import options, runs
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
 from lbpcore._descriptors import BSIF, check_training_image, named
-from lbpcore._readers.images import ReadOptions
-from lbpcore._readers.opening import open_file
+from lbpcore._readers import ReadOptions, open_file
 from lbpcore._sources import blamed
-from lbpcore._storage import archives
 from lbpcore._util import inputs
 from lbpcore._util.errors import BadInput
 from lbpcore._util.types import Array
@@ -38,7 +37,7 @@ def learn_filters(arguments: Namespace) -> int:
         bank = BSIF.learn(
             images(), size, arguments.bits, n_patches=arguments.patches, seed=arguments.seed
         )
-        archives.write(output, "bank", filters=bank.filters)
+        _storage.write(output, "bank", filters=bank.filters)
     say(f"wrote {bank.bits} filters of {size}x{size} to {arguments.output}")
     return run.status()
 

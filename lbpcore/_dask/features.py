@@ -10,7 +10,7 @@ import numpy as np
 
 from lbpcore._descriptors import Descriptor
 from lbpcore._extraction import Describer, Settings, feature_matrix, matrix_dtype
-from lbpcore._readers.errors import SOURCE_ERRORS
+from lbpcore._readers import SOURCE_ERRORS
 from lbpcore._scheduling import Schedule, working_folder
 from lbpcore._sources import Batch, Source, Sources
 from lbpcore._util import threads

@@ -11,9 +11,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from lbpcore._readers.images import LazyImage, ReadOptions
-from lbpcore._readers.opening import open_file
-from lbpcore._readers.reading import check_read_options
+from lbpcore._readers import LazyImage, ReadOptions, check_read_options, open_file
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from lbpcore import _storage
 from lbpcore._descriptors import ica
 from lbpcore._descriptors.banks import BankDescriptor
 from lbpcore._descriptors.base import check_border
 from lbpcore._descriptors.value import Notation
-from lbpcore._storage import archives, matlab, outputs
 from lbpcore._util import checks, inputs
 from lbpcore._util.types import Array, ArrayLike, Border, FilePath
 from lbpcore._walk import MAX_SIZE
@@ -135,11 +135,11 @@ class BSIF(BankDescriptor):
         6
         """
         border = check_border(border)
-        with archives.reading(path, "a filter bank") as file:
+        with _storage.reading(path, "a filter bank") as file:
             if os.fspath(path).lower().endswith(".mat"):
-                filters = matlab.read_filters(file)
+                filters = _storage.read_filters(file)
             else:
-                filters = archives.read(file, "bank")["filters"]
+                filters = _storage.read(file, "bank")["filters"]
             return cls.from_filters(filters, border=border)
 
     @classmethod
@@ -213,8 +213,8 @@ class BSIF(BankDescriptor):
         """
         if os.fspath(path).lower().endswith(".mat"):
             raise ValueError(f"path must not end in .mat, since banks are saved as .npz: {path}")
-        with outputs.replacing(path) as file:
-            archives.write(file, "bank", filters=self.filters)
+        with _storage.replacing(path) as file:
+            _storage.write(file, "bank", filters=self.filters)
 
     @classmethod
     def _from_settings(cls, settings: dict[str, Any]) -> Self:
@@ -242,5 +242,5 @@ class BSIF(BankDescriptor):
 
 @cache
 def _bundled(size: int, bits: int) -> Array:
-    with archives.reading(BUNDLED_FILE, "the bundled banks") as file:
-        return archives.read(file, "banks")[f"{size}x{bits}"].astype(np.float64)
+    with _storage.reading(BUNDLED_FILE, "the bundled banks") as file:
+        return _storage.read(file, "banks")[f"{size}x{bits}"].astype(np.float64)

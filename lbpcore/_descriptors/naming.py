@@ -3,10 +3,10 @@
 import os
 from typing import Any, NamedTuple
 
+from lbpcore import _storage
 from lbpcore._descriptors import notation, stored
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.bsif import BSIF
-from lbpcore._storage import archives, outputs
 
 
 class Named(NamedTuple):
@@ -32,8 +32,8 @@ def named(text: str) -> Named:
 def _from_file(path: str) -> Named:
     if path.lower().endswith(".mat"):
         return Named(BSIF.from_file(path))
-    with archives.reading(outputs.archive_of(path), "a bank, model or feature file") as file:
-        arrays: Any = archives.read(file, "bank", "model", "features")
+    with _storage.reading(_storage.archive_of(path), "a bank, model or feature file") as file:
+        arrays: Any = _storage.read(file, "bank", "model", "features")
         if arrays["kind"] == "bank":
             return Named(BSIF.from_filters(arrays["filters"]))
         return Named(stored.descriptor_from_json(arrays["descriptor"]), path, str(arrays["kind"]))

@@ -16,8 +16,7 @@ from lbpcore._descriptors import (
     n_axes_of,
 )
 from lbpcore._extraction.rows import Rows, rows_of_one_source
-from lbpcore._readers.errors import SOURCE_ERRORS, BadSource
-from lbpcore._readers.images import MAX_PIXELS, ReadOptions
+from lbpcore._readers import MAX_PIXELS, SOURCE_ERRORS, BadSource, ReadOptions
 from lbpcore._regions import (
     ADVICE,
     Counter,

@@ -11,7 +11,7 @@ import numpy as np
 
 from lbpcore._extraction.describing import Describer
 from lbpcore._extraction.rows import Rows, concatenate, join_as_source
-from lbpcore._readers.errors import SOURCE_ERRORS, BadSource
+from lbpcore._readers import SOURCE_ERRORS, BadSource
 from lbpcore._scheduling import Budget, Deferred, Reuse, Schedule, ordered_map
 from lbpcore._sources import (
     NO_FINGERPRINT,

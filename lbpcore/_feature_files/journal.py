@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Self
 
+from lbpcore import _storage
 from lbpcore._feature_files import records
 from lbpcore._feature_files.records import Entry, LogWriter, Record
 from lbpcore._sources import Batch, Source, fingerprint
-from lbpcore._storage import outputs
 from lbpcore._util.types import FilePath
 
 _LOCK = "lock"
@@ -42,7 +42,7 @@ class Journal:
 
     def __init__(self, path: FilePath) -> None:
         self.path = os.fspath(path)
-        self.folder = outputs.working_folder_of(path)
+        self.folder = _storage.working_folder_of(path)
         self.resumes = False
         self.is_spent = False
         self._partial_source: int | None = None
@@ -60,7 +60,7 @@ class Journal:
             raise type(error)(f"cannot write {self.path}: {error.strerror}") from None
         self._lock = self._take_lock()
         try:
-            outputs.settle_csv(self.path)
+            _storage.settle_csv(self.path)
             self._remove(name for name in self._own_files() if name.endswith(".tmp"))
             self._index = sqlite3.connect("")
             self._index.executescript(_TABLES)

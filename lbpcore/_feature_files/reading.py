@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from lbpcore import _storage
 from lbpcore._descriptors import Descriptor, descriptor_from_json, from_json, histograms_of
 from lbpcore._extraction import PLACE_COLUMNS
 from lbpcore._feature_files import formats
-from lbpcore._storage import archives, outputs
 from lbpcore._util.public import Public, public
 from lbpcore._util.types import Array, FilePath
 
@@ -55,8 +55,8 @@ class FeatureFile(metaclass=Public):
         self.path = os.path.abspath(path)
         self._stamp = _stamp(os.stat(path))
         self._arrays: dict[str, Any] = {}
-        with archives.reading(outputs.archive_of(path), "a feature file") as file:
-            arrays = archives.read(file, "features")
+        with _storage.reading(_storage.archive_of(path), "a feature file") as file:
+            arrays = _storage.read(file, "features")
             self.descriptor: Descriptor = descriptor_from_json(arrays["descriptor"])
             self._settings = from_json(arrays["settings"]) if "settings" in arrays else None
             skipped = from_json(arrays["skipped"]) if "skipped" in arrays else []
@@ -64,7 +64,7 @@ class FeatureFile(metaclass=Public):
 
     def _array(self, name: str) -> Any:
         if name not in self._arrays:
-            with archives.reading(self.path, "a feature file") as file:
+            with _storage.reading(self.path, "a feature file") as file:
                 if _stamp(os.fstat(file.fileno())) != self._stamp:
                     raise ValueError("it has been replaced since it was loaded: load it again")
                 file_format = formats.of(self.path, default=formats.npz)

@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from typing import Any
 
+from lbpcore import _storage
 from lbpcore._descriptors import Descriptor, descriptor_from_json, to_json
 from lbpcore._extraction import (
     DescribeBatch,
@@ -22,12 +23,9 @@ from lbpcore._feature_files import formats
 from lbpcore._feature_files.formats.table import Table
 from lbpcore._feature_files.journal import Journal
 from lbpcore._feature_files.reading import FeatureFile, load_features
-from lbpcore._readers.errors import SOURCE_ERRORS
-from lbpcore._readers.images import ReadOptions
-from lbpcore._readers.opening import open_image
+from lbpcore._readers import SOURCE_ERRORS, ReadOptions, open_image
 from lbpcore._scheduling import Schedule
 from lbpcore._sources import Failure, Sources, fingerprint
-from lbpcore._storage import archives, outputs
 from lbpcore._util import checks
 from lbpcore._util.public import public
 from lbpcore._util.types import ArrayLike, FilePath, Pair
@@ -166,7 +164,7 @@ def write_features(
 
 def _refuse_to_replace_an_image(path: FilePath) -> None:
     """Refuse an output that is an image under another extension, and so may be a source."""
-    if not os.path.exists(path) or archives.kind_of(outputs.archive_of(path)):
+    if not os.path.exists(path) or _storage.kind_of(_storage.archive_of(path)):
         return
     try:
         open_image(path, ReadOptions(channel_axis=-1)).close()

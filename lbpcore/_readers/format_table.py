@@ -101,7 +101,7 @@ FORMATS = (
     _RASTER,
 )
 
-SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
+IMAGE_SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
 PACKAGES = frozenset(package for each in FORMATS for package in each.packages)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-from lbpcore._readers.errors import SOURCE_ERRORS
+from lbpcore._readers import SOURCE_ERRORS
 from lbpcore._sources import Batch, Failure, OpenSource, Source
 
 

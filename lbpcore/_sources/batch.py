@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._readers.opening import is_lazy_array, is_path
+from lbpcore._readers import is_lazy_array, is_path
 from lbpcore._sources.watching import WatchedPath
 from lbpcore._util.public import Public
 from lbpcore._util.types import Array

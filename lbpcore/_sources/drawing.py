@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._readers.opening import is_content, is_lazy_array, is_path
+from lbpcore._readers import is_content, is_lazy_array, is_path
 from lbpcore._sources import lazy_stacks
 from lbpcore._sources.batch import Batch, Source, bytes_held, one_of_each_type, unpacked
 from lbpcore._sources.snapshots import PARTS, FileCopy, Snapshots

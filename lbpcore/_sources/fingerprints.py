@@ -4,7 +4,7 @@ import hashlib
 import os
 from typing import Any
 
-from lbpcore._readers.opening import companion_files, is_path
+from lbpcore._readers import companion_files, is_path
 from lbpcore._sources.batch import Source
 from lbpcore._sources.watching import state_of
 

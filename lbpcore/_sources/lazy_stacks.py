@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._readers.errors import SOURCE_ERRORS, call_blaming_source
-from lbpcore._readers.opening import chunk_shape
+from lbpcore._readers import SOURCE_ERRORS, call_blaming_source, chunk_shape
 from lbpcore._util import inputs, threads
 from lbpcore._util.types import DType
 

@@ -4,9 +4,16 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from lbpcore._readers.errors import SOURCE_ERRORS, BadSource, BadSourceType
-from lbpcore._readers.images import LazyImage, ReadOptions, Role
-from lbpcore._readers.opening import open_image, open_mask
+from lbpcore._readers import (
+    SOURCE_ERRORS,
+    BadSource,
+    BadSourceType,
+    LazyImage,
+    ReadOptions,
+    Role,
+    open_image,
+    open_mask,
+)
 from lbpcore._regions import ArrayBlocks, Blocks, StreamedBlocks
 from lbpcore._sources.batch import Source, blamed
 from lbpcore._sources.watching import WatchedPath

@@ -12,9 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._readers import files
-from lbpcore._readers.errors import SOURCE_ERRORS, call_blaming_source
-from lbpcore._readers.opening import is_content, is_lazy_array, is_path
+from lbpcore._readers import (
+    SOURCE_ERRORS,
+    call_blaming_source,
+    from_content,
+    from_path,
+    is_content,
+    is_lazy_array,
+    is_path,
+)
 from lbpcore._sources.batch import Source
 from lbpcore._sources.watching import WatchedPath, has_changed_since, state_of
 from lbpcore._util import inputs
@@ -57,7 +63,7 @@ class Snapshots:
             return error
 
     def _content_of(self, given: Any) -> Any:
-        file = files.from_content(given, "")
+        file = from_content(given, "")
         if file.stream is not None and file.n_bytes > _LARGEST_FILE_OBJECT:
             self.must_be_read_now = True
             return given
@@ -99,7 +105,7 @@ class FileCopy:
         self._copy = given
         try:
             if hasattr(given, "read"):
-                self._copy = files.from_content(given, "").content()
+                self._copy = from_content(given, "").content()
             elif is_path(given) and type(given) is not WatchedPath:
                 status = os.stat(given)
                 is_small = status.st_size <= _LARGEST_COPY
@@ -119,4 +125,4 @@ class FileCopy:
 
 
 def _content(path: Any) -> bytes:
-    return files.from_path(os.fsdecode(path)).content()
+    return from_path(os.fsdecode(path)).content()

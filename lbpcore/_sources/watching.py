@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from lbpcore._readers.errors import BadSource
+from lbpcore._readers import BadSource
 
 
 @dataclass(frozen=True, slots=True)

@@ -268,7 +268,7 @@ def test_a_decoder_is_imported_only_for_a_file_that_needs_it():
     program = """if True:
         import sys
         from lbpcore._readers import format_table, opening
-        assert ".svs" in format_table.SUFFIXES and opening.companion_files("a.tif") == []
+        assert ".svs" in format_table.IMAGE_SUFFIXES and opening.companion_files("a.tif") == []
         assert {"PIL", "imagecodecs", "tifffile"}.isdisjoint(sys.modules)
         opening.open_image("a.png", opening.ReadOptions()).read()
         assert "tifffile" not in sys.modules

@@ -9,10 +9,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from lbpcore import _storage
 from lbpcore._feature_files.formats.csv_lines import format_lines
 from lbpcore._feature_files.formats.csv_parsing import parse_lines
 from lbpcore._feature_files.formats.table import Table, place_arrays, split_places
-from lbpcore._storage import archives, outputs
 from lbpcore._util import threads
 from lbpcore._util.types import Array, FilePath
 
@@ -25,15 +25,15 @@ _FRACTION_AT_LINE_END = re.compile(rb"\.[\deE+-]*[\r\n]")
 
 def check_output(path: FilePath) -> None:
     """Refuse a path that holds another kind of file, or has one in its sidecar's place."""
-    outputs.check_replaceable(path, None)
-    outputs.check_replaceable(outputs.sidecar(path), archives.SIDECAR_KIND)
+    _storage.check_replaceable(path, None)
+    _storage.check_replaceable(_storage.sidecar(path), _storage.SIDECAR_KIND)
 
 
 def write(path: FilePath, table: Table, workers: int) -> None:
     """Write the lines as threads format them, and then the sidecar."""
     n_threads = min(workers, _MOST_THREADS)
     with (
-        outputs.replacing_csv(path, names=table.names, **table.facts) as file,
+        _storage.replacing_csv(path, names=table.names, **table.facts) as file,
         ThreadPoolExecutor(n_threads) as pool,
     ):
         header = ["path", *table.place_columns, *table.names.tolist()]

@@ -6,10 +6,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from lbpcore import _storage
 from lbpcore._extraction import PLACE_COLUMNS
 from lbpcore._feature_files.formats.table import Table
-from lbpcore._storage import archives, outputs
-from lbpcore._storage.archives import Streamed
+from lbpcore._storage import Streamed
 from lbpcore._util import threads
 from lbpcore._util.types import Array, FilePath
 
@@ -19,7 +19,7 @@ _BYTES_AT_ONCE = 1 << 22
 
 def check_output(path: FilePath) -> None:
     """Refuse a path that holds another kind of file."""
-    outputs.check_replaceable(path, "features")
+    _storage.check_replaceable(path, "features")
 
 
 def write(path: FilePath, table: Table, workers: int) -> None:
@@ -35,8 +35,8 @@ def write(path: FilePath, table: Table, workers: int) -> None:
     for place in table.places:
         shape = (n_rows, 2) if place == "positions" else (n_rows,)
         arrays[place] = Streamed(np.int64, shape, table.column(place))
-    with outputs.replacing(path, table.folder) as file:
-        archives.write(file, "features", names=table.names, **table.facts, **arrays)
+    with _storage.replacing(path, table.folder) as file:
+        _storage.write(file, "features", names=table.names, **table.facts, **arrays)
 
 
 def _paths(table: Table, itemsize: int) -> Iterator[Array]:
@@ -50,11 +50,11 @@ def _paths(table: Table, itemsize: int) -> Iterator[Array]:
 
 def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[str, Any]:
     """Read one array. Numbers are memory-mapped, and equal paths share one string."""
-    arrays = archives.read(file, "features")
+    arrays = _storage.read(file, "features")
     if name == "paths" and "run_paths" in arrays:
         return {name: arrays["run_paths"].astype(object).repeat(arrays["run_lengths"])}
     if name == "paths":
         return {name: arrays[name].astype(object)}
     if name in PLACE_COLUMNS and name not in arrays:
         return {name: None}
-    return {name: arrays[name] if name == "names" else archives.mapped(file, arrays, name)}
+    return {name: arrays[name] if name == "names" else _storage.mapped(file, arrays, name)}

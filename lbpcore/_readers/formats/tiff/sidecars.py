@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 from lbpcore._readers.errors import BadSource
 
-MASK_SUFFIXES = ".msk", ".MSK"
-METADATA_SUFFIX = ".aux.xml"
+GDAL_MASK_SUFFIXES = ".msk", ".MSK"
+GDAL_METADATA_SUFFIX = ".aux.xml"
 
 
 def list_sidecars(path: str) -> list[str]:
@@ -22,7 +22,7 @@ def find_mask(path: str) -> str | None:
 
 
 def _find_metadata(path: str) -> str | None:
-    return path + METADATA_SUFFIX if os.path.isfile(path + METADATA_SUFFIX) else None
+    return path + GDAL_METADATA_SUFFIX if os.path.isfile(path + GDAL_METADATA_SUFFIX) else None
 
 
 def declares_no_data(metadata: bytes) -> bool:
@@ -43,7 +43,7 @@ def read_no_data(path: str) -> dict[str, str]:
         bands = ElementTree.fromstring(metadata).iterfind("PAMRasterBand[@band][NoDataValue]")
         return {band.attrib["band"]: _exact_text(band.findall("NoDataValue")[0]) for band in bands}
     except (ElementTree.ParseError, ValueError, struct.error) as error:
-        raise BadSource(f"its {METADATA_SUFFIX} file is damaged: {error}") from None
+        raise BadSource(f"its {GDAL_METADATA_SUFFIX} file is damaged: {error}") from None
 
 
 def _exact_text(value: ElementTree.Element) -> str:
