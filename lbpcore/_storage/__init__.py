@@ -5,6 +5,7 @@ from lbpcore._storage.archives import (
     Streamed,
     kind_of,
     mapped,
+    open_parquet,
     parquet_metadata,
     read,
     reading,

@@ -95,6 +95,13 @@ def parquet_metadata(facts: dict[str, str]) -> dict[bytes, str]:
     return {_PARQUET_KEY: json.dumps(stamp | facts)}
 
 
+def open_parquet(file: IO[bytes]) -> Any:
+    """Open a Parquet file. Long names, or many skipped sources, pass pyarrow's limit of 100 MB."""
+    with needing("parquet"):
+        from pyarrow.parquet import ParquetFile
+    return ParquetFile(file, page_checksum_verification=True, thrift_string_size_limit=1 << 30)
+
+
 def is_text(start: bytes) -> bool:
     """Tell whether the start of a file holds only printable characters."""
     return bool(start) and all(byte in b"\t\n\r" or byte >= 32 for byte in start)
@@ -106,9 +113,7 @@ def _open(file: IO[bytes]) -> Mapping[str, Any]:
         raise ValueError("it is text, and not an .npz file")
     if not start.startswith(_PARQUET_MAGIC):
         return np.lib.npyio.NpzFile(file, allow_pickle=False)
-    with needing("parquet"):
-        import pyarrow.parquet
-    metadata = pyarrow.parquet.read_metadata(file).metadata or {}
+    metadata = open_parquet(file).metadata.metadata or {}
     return json.loads(metadata.get(_PARQUET_KEY, "{}"))
 
 

@@ -110,3 +110,13 @@ def test_channels_count_toward_the_columns_of_parquet(monkeypatch):
     lc.extract_to("f.parquet", LBP, [np.zeros((9, 9, 2))], channel_axis=-1)
     with pytest.raises(ValueError, match="18 features"):
         lc.extract_to("f.parquet", LBP, [np.zeros((9, 9, 3)), "absent.png"], channel_axis=-1)
+
+
+def test_parquet_may_have_long_metadata(sources):
+    lc.extract_to("f.parquet", LBP, sources)
+    table = pyarrow.parquet.read_table("f.parquet")
+    metadata = table.schema.metadata | {b"more": bytes(76_000_000)}  # It is stored in base64 too.
+    pyarrow.parquet.write_table(table.replace_schema_metadata(metadata), "f.parquet")
+    with pytest.raises(OSError, match="size limit"):
+        pyarrow.parquet.read_metadata("f.parquet")
+    assert lc.load_features("f.parquet").paths.tolist() == NAMES

@@ -126,7 +126,7 @@ def _row_groups(table: Table) -> Iterator[_RowGroup]:
 
 def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[str, Any]:
     """Read the features, or else all the other arrays."""
-    parquet = _pyarrow().parquet.ParquetFile(file, page_checksum_verification=True)
+    parquet = _storage.open_parquet(file)
     header = parquet.schema_arrow.names
     spans, first_feature = split_places(header)
     if name == "features":
