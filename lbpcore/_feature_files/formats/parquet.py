@@ -8,12 +8,14 @@ from typing import IO, Any
 
 import numpy as np
 
+from lbpcore import _storage
 from lbpcore._feature_files.formats.table import Table, place_arrays, split_places
-from lbpcore._storage import archives, outputs
 from lbpcore._util import threads
 from lbpcore._util.extras import needing
 from lbpcore._util.types import Array, FilePath
 
+# Readers refuse a schema of over a million entries. Its root, the path and the places take five.
+MAX_FEATURES: float = 1_000_000 - 5
 _GROUP_BYTES = 48 << 20
 _ROWS_AT_ONCE = 64  # Transposing is quickest in pieces that stay in the cache.
 
@@ -28,8 +30,8 @@ def _pyarrow() -> Any:
 def check_output(path: FilePath) -> None:
     """Refuse a path that holds any other Parquet file, which may be where the images come from."""
     pyarrow = _pyarrow()
-    outputs.check_replaceable(path, "features")
-    if os.path.isfile(path) and archives.kind_of(path) is None:
+    _storage.check_replaceable(path, "features")
+    if os.path.isfile(path) and _storage.kind_of(path) is None:
         with suppress(pyarrow.ArrowException), open(path, "rb") as file:
             pyarrow.parquet.read_schema(file)
             raise FileExistsError(
@@ -44,12 +46,16 @@ def write(path: FilePath, table: Table, workers: int) -> None:
     fields = [("path", pyarrow.string())]
     fields += [(name, pyarrow.int64()) for name in table.place_columns]
     fields += [(name, feature_type) for name in table.names.tolist()]
-    schema = pyarrow.schema(fields, archives.parquet_metadata(table.facts))
+    schema = pyarrow.schema(fields, _storage.parquet_metadata(table.facts))
     located = ["path", *table.place_columns]
     with (
-        outputs.replacing(path, table.folder) as file,
+        _storage.replacing(path, table.folder) as file,
         pyarrow.parquet.ParquetWriter(
-            file, schema, use_dictionary=["path"], write_statistics=located
+            file,
+            schema,
+            use_dictionary=["path"],
+            write_statistics=located,
+            write_page_checksum=True,
         ) as writer,
         ThreadPoolExecutor(1) as pool,
     ):
@@ -120,7 +126,7 @@ def _row_groups(table: Table) -> Iterator[_RowGroup]:
 
 def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[str, Any]:
     """Read the features, or else all the other arrays."""
-    parquet = _pyarrow().parquet.ParquetFile(file)
+    parquet = _storage.open_parquet(file)
     header = parquet.schema_arrow.names
     spans, first_feature = split_places(header)
     if name == "features":
