@@ -1,48 +1,30 @@
-"""`predict_map` on 2 megapixels, on one thread, with five classes and windows of 32.
-
-Each cell is the time of `histogram` and `class_distances` over that of `predict_map`, then the
-latter's time for a window.
-"""
+"""The time that `predict_map` takes for a window of 32, on one thread, with five classes."""
 
 from functools import partial
 
 import numpy as np
 from skimage import data
-from sklearn.pipeline import Pipeline, make_pipeline
 
 import lbpcore as lc
-from common import Rows, cut, megapixel, race, run_tables
-from lbpcore._cli.training import DEFAULT_DESCRIPTOR
-from lbpcore._descriptors.naming import named
+from common import Rows, best_times, duration, four_photographs, run_tables
+from lbpcore._training import DEFAULT_DESCRIPTOR
 
-WINDOW = 32
-
-
-def trained(descriptor: lc.Descriptor, metric: str) -> Pipeline:
-    textures = data.camera(), data.brick(), data.grass(), data.gravel(), data.moon()
-    patches = np.concatenate([cut(texture, WINDOW) for texture in textures])
-    classifier = lc.HistogramClassifier(metric, models="class")
-    model = make_pipeline(lc.TextureFeatures(descriptor), classifier)
-    return model.fit(patches, np.arange(5).repeat(len(patches) // 5))
-
-
-def in_two_steps(model: Pipeline, image: np.ndarray, step: int) -> None:
-    rows = model[0].descriptor_.histogram(image, window=WINDOW, step=step, centred=True, norm="l1")
-    model[1].class_distances(rows.reshape(-1, rows.shape[-1]))
+METRICS = ["mahalanobis", "kernel", "chi2"]
 
 
 def maps() -> Rows:
-    metrics = ["log_likelihood", "chi2", "mahalanobis"]
-    image = np.tile(megapixel(), 2)
-    yield "`-d` and step", metrics
-    for name, step in [("lbp:8,1,u2", 1), (DEFAULT_DESCRIPTOR, WINDOW)]:
-        ratios = []
-        for metric in metrics:
-            model = trained(named(name).descriptor, metric)
-            ours = partial(lc.predict_map, model, image, window=WINDOW, step=step, workers=1)
-            n_windows = image.size // step**2
-            ratios.append(race(ours, partial(in_two_steps, model, image, step), n_windows))
-        yield f"`{name}`, {step}", ratios
+    """Each model learns from 1,280 windows."""
+    textures = [data.camera(), data.brick(), data.grass(), data.gravel(), data.moon()]
+    image = four_photographs()[..., 1].copy()
+    yield "`-d` and step", METRICS
+    for descriptor, step in [("lbp:8,1,u2", 1), (DEFAULT_DESCRIPTOR, 8), (DEFAULT_DESCRIPTOR, 32)]:
+        area = image[: 200 * step, : 200 * step]
+        n_windows = np.prod(np.ceil(np.divide(area.shape, step)))
+        calls = []
+        for metric in METRICS:
+            model = lc.train(textures, range(5), descriptor=descriptor, metric=metric, window=32)
+            calls.append(partial(lc.predict_map, model, area, step=step, workers=1))
+        yield f"`{descriptor}`, {step}", [duration(each / n_windows) for each in best_times(*calls)]
 
 
 if __name__ == "__main__":

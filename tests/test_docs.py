@@ -23,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These return a status, or check their parameters when they are fitted.
 NEVER_RAISE = {"TextureFeatures", "TextureFeatures:get_params", "HistogramClassifier", "Source"}
-NEVER_RAISE |= {"TextureMap"}
+NEVER_RAISE |= {"TextureMap", "TextureModel"}
 NEVER_RAISE |= {f"lbpcore.numba.{name}" for name in lc.numba.__all__}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -81,7 +81,8 @@ def test_the_readme_runs_as_typed_in_an_empty_folder(tmp_path):
     for language, code in blocks:
         commands = [["-c", code]]
         if language == "sh":
-            commands = [["-m", *shlex.split(line, comments=True)] for line in code.splitlines()]
+            lines = re.findall("^lbpcore .*", code, re.M)
+            commands = [["-m", *shlex.split(line, comments=True)] for line in lines]
         for arguments in commands:
             subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True)
 

@@ -14,7 +14,7 @@ from lbpcore._cli.messages import printable
 from lbpcore._descriptors import named
 from lbpcore._extraction import extract
 from lbpcore._kernels import dispatch
-from lbpcore._readers.reading import read_image
+from lbpcore._readers import read_image
 from lbpcore._scheduling import Schedule
 from lbpcore._sources import Sources
 from lbpcore._training import DEFAULT_DESCRIPTOR, Recipe, Run, train_classes

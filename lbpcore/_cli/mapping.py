@@ -25,8 +25,7 @@ from lbpcore._maps import (
     write_distances,
 )
 from lbpcore._model import Model, Reading, load
-from lbpcore._readers.errors import SOURCE_ERRORS
-from lbpcore._readers.images import ReadOptions
+from lbpcore._readers import SOURCE_ERRORS, ReadOptions
 from lbpcore._scheduling import map_pages
 from lbpcore._sources import Source, source_of
 from lbpcore._util import threads

@@ -8,7 +8,8 @@ from lbpcore._training import Report
 def print_report(report: Report, classifier: Classifier, is_added: bool) -> None:
     windows = "" if report.n_windows is None else f"{report.n_windows} windows of "
     outlined = f", {report.n_outlined} of the images with outlines" if report.n_outlined else ""
-    print(f"{windows}{report.n_images} images in {counted(report.n_classes, 'class')}{outlined}")
+    images = "1 image" if report.n_images == 1 else f"{report.n_images} images"
+    print(f"{windows}{images} in {counted(report.n_classes, 'class')}{outlined}")
     if is_added:
         print(f"the model now has {counted(len(classifier.classes), 'class')}")
     if len(report.trials) > 1:

@@ -11,13 +11,13 @@ from typing import IO, Any
 
 import numpy as np
 
+from lbpcore import _storage
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
 from lbpcore._model import Evidence, Model
-from lbpcore._readers.images import ReadOptions
+from lbpcore._readers import ReadOptions
 from lbpcore._scheduling import Budget, Schedule, ordered_map
 from lbpcore._sources import Batch, Failure, OpenSource, Sources
-from lbpcore._storage import outputs
 from lbpcore._training import Run
 from lbpcore._util.types import Array
 
@@ -154,8 +154,8 @@ def _output(
     path: str, suffixes: tuple[str, ...], kind: str | None, inputs: Iterable[str | None]
 ) -> AbstractContextManager[IO[bytes]]:
     check_output(path, suffixes, inputs)
-    outputs.check_replaceable(path, kind)
-    return outputs.replacing(path)
+    _storage.check_replaceable(path, kind)
+    return _storage.replacing(path)
 
 
 @contextmanager

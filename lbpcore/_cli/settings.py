@@ -3,10 +3,10 @@
 from argparse import Namespace
 from typing import Any
 
+from lbpcore import _storage
 from lbpcore._cli.options import DEFAULT_DESCRIPTOR
 from lbpcore._descriptors import Named, from_json, named
 from lbpcore._feature_files import load_features
-from lbpcore._storage import archives
 
 
 def feature_parameters(
@@ -43,6 +43,6 @@ def _settings_of_file(found: Named) -> dict[str, Any]:
         with load_features(found.source) as table:
             settings = table.settings
     else:
-        with archives.reading(found.source, "a model") as file:
-            settings = from_json(archives.read(file, "model")["settings"])["features"]
+        with _storage.reading(found.source, "a model") as file:
+            settings = from_json(_storage.read(file, "model")["settings"])["features"]
     return {name: settings[name] for name in ("grid", "norm", "channel_axis") if name in settings}

@@ -1,6 +1,7 @@
 """From images to feature rows, for scikit-learn."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -77,8 +78,9 @@ class TextureFeatures(TransformerMixin, BaseEstimator, metaclass=Public):  # typ
             It has every name that `set_params` takes.
         """
         params: dict[str, Any] = super().get_params(deep=False)
-        if deep and isinstance(self.descriptor, Descriptor | str | None):
-            params |= _descriptor_params(_or_default(self.descriptor))
+        if deep:
+            with suppress(OSError, TypeError, ValueError):  # A bad descriptor is `fit`'s error.
+                params |= _descriptor_params(_or_default(self.descriptor))
         return params
 
     def set_params(self, **params: Any) -> Self:

@@ -2,9 +2,9 @@
 
 from sklearn.pipeline import Pipeline
 
+from lbpcore import _storage
 from lbpcore._estimators.pipeline import TextureModel, model_of, pipeline_of
 from lbpcore._model import load, write_model
-from lbpcore._storage import outputs
 from lbpcore._util.public import public
 from lbpcore._util.types import FilePath
 
@@ -33,7 +33,7 @@ def save_model(path: FilePath, pipeline: Pipeline) -> None:
     >>> model = make_pipeline(lc.TextureFeatures(), lc.HistogramClassifier())
     >>> lc.save_model("model.npz", model.fit([np.eye(9), np.ones((9, 9))], ["line", "flat"]))
     """
-    with outputs.replacing(path) as file:
+    with _storage.replacing(path) as file:
         write_model(file, model_of(pipeline))
 
 

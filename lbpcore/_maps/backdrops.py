@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lbpcore._readers.images import LazyImage, ReadOptions
-from lbpcore._readers.opening import is_content, is_path, open_image
+from lbpcore._readers import LazyImage, ReadOptions, is_content, is_path, open_image
 from lbpcore._sources import Source
 from lbpcore._util import inputs, threads
 from lbpcore._util.types import Array

@@ -10,7 +10,7 @@ import numpy as np
 
 from lbpcore._maps.result import MASKED, TextureMap
 from lbpcore._model import Features, MapDescriber, Matcher, Matches, Model, Place, tiles_of
-from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._readers import MAX_PIXELS
 from lbpcore._regions import result_dtype
 from lbpcore._sources import Source
 from lbpcore._util import checks, machine, threads

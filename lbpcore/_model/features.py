@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from lbpcore._descriptors import Descriptor
 from lbpcore._extraction import Describer, Settings, fit_on_sources
-from lbpcore._readers.errors import SOURCE_ERRORS, BadSource
-from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._readers import MAX_PIXELS, SOURCE_ERRORS, BadSource
 from lbpcore._regions import Windows
 from lbpcore._scheduling import Schedule
 from lbpcore._sources import OpenSource, Sources

@@ -7,6 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from lbpcore import _storage
 from lbpcore._descriptors import descriptor_from_json, from_json, to_json
 from lbpcore._matching import fitted_from_arrays, fitted_to_arrays
 from lbpcore._model.classifier import DEFECT, GOOD, Classifier, Parameters
@@ -18,7 +19,6 @@ from lbpcore._model.scorers import FITTED_METRICS
 from lbpcore._model.stored import learnt_from_arrays, learnt_to_arrays
 from lbpcore._model.summary import Summary, is_summary_smaller
 from lbpcore._model.windowing import Windowing
-from lbpcore._storage import archives
 from lbpcore._util import checks
 from lbpcore._util.types import Array, FilePath
 
@@ -56,7 +56,7 @@ def write_model(file: IO[bytes], model: Model) -> None:
         "windows": classifier.windowing and classifier.windowing._asdict(),
     }
     classes = learnt.classes
-    archives.write(
+    _storage.write(
         file,
         "model",
         descriptor=to_json(features.descriptor),
@@ -69,13 +69,13 @@ def write_model(file: IO[bytes], model: Model) -> None:
 
 def load(path: FilePath, reading: Reading = Reading.WHOLE) -> Model:
     """Read a model file of any release. Whatever is wrong with it is a ValueError that names it."""
-    with archives.reading(path, "a model") as file:
+    with _storage.reading(path, "a model") as file:
         return read_model(file, reading)
 
 
 def read_model(file: IO[bytes], reading: Reading = Reading.WHOLE) -> Model:
     """Read a model from an open file. Damage can raise any exception."""
-    arrays = archives.read(file, "model")
+    arrays = _storage.read(file, "model")
     settings = from_json(arrays["settings"])
     parameters: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value  # JSON has no tuples

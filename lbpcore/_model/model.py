@@ -15,7 +15,7 @@ from lbpcore._model.features import Features
 from lbpcore._model.matcher import Matcher
 from lbpcore._model.pooling import pooled
 from lbpcore._model.windowing import MapDescriber, tiles_of
-from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._readers import MAX_PIXELS
 from lbpcore._regions import Windows
 from lbpcore._scheduling import Budget, Deferred, Schedule, ordered_map
 from lbpcore._sources import Batch, Failure, OpenSource, Sources

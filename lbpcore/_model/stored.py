@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from lbpcore import _storage
 from lbpcore._model.gallery import Gallery, Origins
 from lbpcore._model.summary import ClassSummary, Summary
-from lbpcore._storage import archives
 from lbpcore._util import threads
 from lbpcore._util.types import Array
 
@@ -16,7 +16,7 @@ _BINS_AT_ONCE = 1 << 20
 
 
 def learnt_to_arrays(learnt: Gallery | Summary, may_stream: bool = False) -> dict[str, Any]:
-    """Give all but the classes. If it `may_stream`, rows are not joined, for `archives.write`."""
+    """Give all but the classes. If it `may_stream`, rows are not joined, for `_storage.write`."""
     if isinstance(learnt, Summary):
         return {
             "histograms": np.empty((0, learnt.n_features), learnt.dtype),
@@ -29,7 +29,7 @@ def learnt_to_arrays(learnt: Gallery | Summary, may_stream: bool = False) -> dic
     if may_stream:
         blocks = (block for _, block in threads.row_blocks(gallery.matrices, _BINS_AT_ONCE))
         shape = gallery.n_rows, gallery.n_features
-        arrays["histograms"] = archives.Streamed(gallery.dtype, shape, blocks)
+        arrays["histograms"] = _storage.Streamed(gallery.dtype, shape, blocks)
     else:
         arrays["histograms"] = gallery.histograms()
     if gallery.origins:

@@ -23,6 +23,8 @@ class CellRange(NamedTuple):
 
 
 def cells_within(edges: Array, start: int, stop: int) -> CellRange:
+    if start == edges[0] and stop == edges[-1]:  # It is the usual case, and `clip` is slow.
+        return CellRange(slice(0, len(edges) - 1), edges)
     low = edges.searchsorted(start, "right") - 1
     high = edges.searchsorted(stop)
     return CellRange(slice(low, high), edges[low : high + 1].clip(start, stop))

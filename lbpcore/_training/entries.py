@@ -7,7 +7,7 @@ import numpy as np
 
 from lbpcore._extraction import Rows, rows_of_one_source
 from lbpcore._model import MapDescriber, Place, tiles_of
-from lbpcore._readers.images import LazyImage, Role
+from lbpcore._readers import LazyImage, Role
 from lbpcore._regions import Windows
 from lbpcore._sources import OpenSource, Page, Source
 from lbpcore._util import inputs

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbpcore._extraction import DescribeBatch, Describer, Rows, describe
-from lbpcore._readers.images import MAX_PIXELS
+from lbpcore._readers import MAX_PIXELS
 from lbpcore._scheduling import Schedule
 from lbpcore._sources import Failure, Sources
 from lbpcore._util import machine

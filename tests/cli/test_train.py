@@ -45,11 +45,11 @@ def guide_in(printed):
 
 def test_the_defaults(run):
     printed = run("train set -o model.npz").out
-    assert "with chi2: 100.0%\n  with mahalanobis: 100.0%\nmetric: mahalanobis\n" in printed
+    assert "with kernel: 100.0%\n  with mahalanobis: 100.0%\nmetric: kernel\n" in printed
     assert "cross-validated accuracy: 100.0% of 8 images" in printed
     model = lc.load_model("model.npz")
     assert model[0].descriptor_ == lc.Concat(lc.LETRIST(), lc.CLBP(8, 1), lc.CLBP(8, 2))
-    assert model[1].metric == "mahalanobis"
+    assert (model[1].metric, len(model[1].models_)) == ("kernel", 40)
     fresh = model[1].class_distances(model[0].transform([CLASSES["brick"][400:480, 300:400]]))
     assert fresh[0, 0] < 2 * guide_in(printed) < fresh[0, 1]
     assert "metric: chi2" in run("train set -o model.npz --models sample").out
@@ -101,12 +101,28 @@ def test_with_windows_one_class_is_enough(run):
     assert "With --window, one class" in run("train one -o model.npz", status=1).err
     printed = run("train one --window 32 --step 16 -o model.npz").out
     assert "accuracy" not in printed
-    assert "a guide for map's --max-distance" in printed
-    assert "use it with `lbpcore map`" in run("classify model.npz one --max-distance 9").err
+    assert "should reject 20.0% of good parts" in printed
     assert "metric: mahalanobis" in printed
     model = lc.load_model("model.npz")
     good, bad = (lc.predict_map(model, t[400:, :128]).distances for t in CLASSES.values())
     assert np.median(good.data) < guide_in(printed) < bad.min()
+
+
+@pytest.mark.parametrize("metric", ["kernel", "mahalanobis", "chi2", "log_likelihood"])
+@pytest.mark.parametrize("options", ["", "--window 16 --step 4", "--no-copies --max-distance 9"])
+def test_adding_a_class_equals_training_on_all(run, metric, options):
+    for number, image in enumerate(images()[:4]):
+        save(f"more/turned/{number}.png", image.T // 8)
+    line = f"-d lbp --metric {metric} {options}"
+    run(f"train set -o model.npz {line}")
+    printed = run("train more --add-to model.npz -o model.npz").out
+    assert ("accuracy" in printed) == (metric != "mahalanobis" or "window" not in options)
+    os.rename("more/turned", "set/turned")
+    run(f"train set -o whole.npz {line}")
+    added, whole = (lc.load_model(f"{name}.npz") for name in ("model", "whole"))
+    assert added[1].max_distance == whole[1].max_distance
+    found = added.class_distances(images())
+    np.testing.assert_allclose(found, whole.class_distances(images()), rtol=1e-3, atol=1e-4)
 
 
 def test_adding_to_sums_claims_no_accuracy(run):

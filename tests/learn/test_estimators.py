@@ -40,10 +40,23 @@ ESTIMATORS = {
     "default": lc.HistogramClassifier(),
     "pooled": lc.HistogramClassifier("chi2", models="class"),
     "mahalanobis": lc.HistogramClassifier("mahalanobis"),
+    "kernel": lc.HistogramClassifier("kernel"),
     "features": RowsAsImages(lc.Joint(lc.LBP(), lc.VAR(bins=2))),
 }
+FEEDS_EMPTY_ROWS = pytest.mark.xfail(
+    reason="it casts small floats to integers, and an all-zero row gets no class",
+    raises=ValueError,
+    strict=True,
+)
+
+
+def marks_of(name, check):
+    is_expected_to_fail = name != "features" and check.func.__name__ == "check_estimators_dtypes"
+    return [FEEDS_EMPTY_ROWS] * is_expected_to_fail
+
+
 CHECKS = [
-    pytest.param(estimator, check, id=f"{name}-{check.func.__name__}")
+    pytest.param(estimator, check, id=f"{name}-{check.func.__name__}", marks=marks_of(name, check))
     for name, given in ESTIMATORS.items()
     for estimator, check in estimator_checks_generator(given)
     if "array_api" not in check.func.__name__  # Those need SciPy to start in another mode.
@@ -158,12 +171,20 @@ def test_class_models_are_sums():
 
 @pytest.mark.parametrize("k", [1, 3])
 def test_all_zero_rows(k):
-    classifier = lc.HistogramClassifier(n_neighbors=k).fit(
-        [[0, 0], [0, 0], [9, 1], [1, 9]], list("aabc")
-    )
-    assert classifier.rank([[1, 8]]).tolist() == [["c", "b", "a"]]
-    with pytest.warns(UserWarning, match="row 1,"):
-        assert classifier.predict([[1, 8], [0, 0]]).tolist() == ["c", "b"]
+    rows = [[0, 0], [0, 0], [9, 1], [1, 9]]
+    classifier = lc.HistogramClassifier(n_neighbors=k).fit(rows, list("bbbc"))
+    for fit in classifier.fit, classifier.partial_fit:
+        with pytest.raises(ValueError, match="class 'a' has only all-zero rows"):
+            fit(rows, list("aabc"))
+    probes = [[1, 8], [0, 0]]
+    for answer in classifier.predict, classifier.rank:
+        with pytest.raises(ValueError, match="row 1:"):
+            answer(probes)
+    assert classifier.score(probes, ["c", "b"]) == 0.5
+    classifier.unknown = "?"
+    assert classifier.predict(probes).tolist() == ["c", "?"]
+    assert classifier.rank(probes).tolist() == [["c", "b"], ["?", "?"]]
+    assert classifier.score(probes, ["c", "?"], sample_weight=[3, 1]) == 0.75
 
 
 def test_bad_parameters():

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
 from lbpcore._estimators.classifier import classifier_of
+from lbpcore._model import FITTED_METRICS
 
 each_metric = pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection"])
 
@@ -90,14 +91,14 @@ def test_adding_labels_of_another_dtype_changes_none():
         classifier.partial_fit([[1, 2]], np.array([2**64 - 1], np.uint64))
 
 
-@pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection", "mahalanobis"])
+@pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection", *FITTED_METRICS])
 @pytest.mark.parametrize("dtype", ["i8", "f4", "f8", "u1"])
 @pytest.mark.parametrize("shape", [(20, 37), (600, 21), (500, 230)])
 def test_one_row_without_the_gil_equals_a_batch(isa, rng, metric, dtype, shape):
     rows = rng.integers(0, 50, (shape[0] + 4, shape[1])).astype(dtype)
     rows[[0, -1]] = 0
-    y = np.r_[9, rng.integers(0, 4, shape[0] - 1)]
-    for weights in [None, rng.random(shape[1]) * 7][: 1 if metric == "mahalanobis" else 2]:
+    y = rng.permutation(shape[0]) % 4
+    for weights in [None, rng.random(shape[1]) * 7][: 1 if metric in FITTED_METRICS else 2]:
         classifier = lc.HistogramClassifier(metric, weights=weights).fit(rows[:-4], y)
         with pytest.warns(UserWarning, match="all zero"):
             expected = classifier.class_distances(rows[-4:])

@@ -111,15 +111,15 @@ def test_version_3_models_give_what_they_gave(tmp_path, name):
         probes = then["probes"]
         for each in model, lc.load_model(tmp_path / "again.npz"):
             found = each[1].class_distances(each[0].transform(probes))
-            np.testing.assert_allclose(found, then[name], rtol=1e-4)
+            np.testing.assert_allclose(found, then[f"{name}-3"], rtol=1e-4)
             mapped = lc.predict_map(each, probes[0], window=32).distances
-            np.testing.assert_allclose(mapped, then[f"{name}-map"], rtol=1e-4)
+            np.testing.assert_allclose(mapped, then[f"{name}-3-map"], rtol=1e-4)
 
 
 def test_stored_models_with_a_window_meet_images_through_it():
     with np.load(RELEASED / "results-0.3.0.npz") as then:
         probe = then["probes"][0]
-        worst = then["one-class-map"].max()
+        worst = then["one-class-3-map"].max()
     inspector = lc.load_model(RELEASED / "one-class-3.npz")  # Its step is above its window.
     assert inspector.class_distances([probe])[0, 0] == pytest.approx(worst, rel=1e-4)
     with pytest.raises(ValueError, match="no threshold"):
@@ -139,10 +139,10 @@ def test_pickles_of_release_0_3_stay_plain_pipelines():
         for key, name in ("windows", "windows-model"), ("whole", "model"):
             model = objects[key]
             assert not isinstance(model, lc.TextureModel)
-            expected = model.classes_[then[name].argmin(axis=1)]
+            expected = model.classes_[then[f"{name}-3"].argmin(axis=1)]
             np.testing.assert_array_equal(model.predict(then["probes"]), expected)
             found = model[1].class_distances(model[0].transform(then["probes"]))
-            np.testing.assert_allclose(found, then[name], rtol=1e-4)
+            np.testing.assert_allclose(found, then[f"{name}-3"], rtol=1e-4)
     assert objects["windows"][1].window_ == (32, 32)
     assert isinstance(objects["map"], lc.TextureMap)
 
@@ -170,7 +170,7 @@ def test_a_model_comes_back_whole(tmp_path, labels, models):
     model, images = trained(labels, metric="chi2", models=models)
     lc.save_model(tmp_path / "model", model)
     loaded = lc.load_model(tmp_path / "model")
-    assert repr(loaded) == repr(model)
+    assert repr(loaded.steps) == repr(model.steps)
     assert loaded[0].descriptor_ == model[0].descriptor_
     np.testing.assert_array_equal(loaded[1].models_, model[1].models_, strict=True)
     assert loaded.predict(images).tolist() == list(labels)

@@ -111,7 +111,7 @@ def test_what_makes_no_sense_is_refused():
         ({"step": 0}, "step"),
         ({"min_coverage": 50}, "min_coverage"),
         ({"image": TEXTURES}, "must be one image"),
-        ({"image": lc.Source(MOSAIC, labels=MOSAIC)}, "no labels"),
+        ({"image": lc.Source(MOSAIC, labels=MOSAIC)}, "it has labels"),
         ({"model": trained(colour=True), "image": coloured(MOSAIC)[..., :2]}, "2 channels"),
         ({"model": trained().set_params(texturefeatures__grid=2)}, "grid"),
         ({"model": trained(lc.VAR()), "image": MOSAIC / 255}, "float"),
@@ -150,4 +150,4 @@ def test_any_classifier_with_probabilities_makes_a_map():
     np.testing.assert_allclose(result.distances.compressed(), distances, atol=1e-5)
     expected = np.where(distances > 0.1, -1, probabilities.argmax(axis=1))
     np.testing.assert_array_equal(result.classes.compressed(), expected)
-    assert set(result.names(model).compressed()) == {7, 8, 9, None}
+    assert set(result.names(model).compressed()) == {8, 9, None}
