@@ -40,7 +40,7 @@ def save(path, pixels):
 
 
 def guide_in(printed):
-    return float(re.search(r"guide for .*--max-distance: (.*)", printed)[1])
+    return float(re.search(r"max.distance.*: (.*)", printed)[1])
 
 
 def test_the_defaults(run):

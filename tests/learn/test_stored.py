@@ -136,7 +136,7 @@ def test_stored_models_with_a_window_meet_images_through_it():
 def test_pickles_of_release_0_3_stay_plain_pipelines():
     objects = pickle.loads((RELEASED / "objects-0.3.0.pickle").read_bytes())
     with np.load(RELEASED / "results-0.3.0.npz") as then:
-        for key, name in ("windows", "windows-model"), ("whole", "model"):
+        for key, name in ("windows", "one-class"), ("whole", "model"):
             model = objects[key]
             assert not isinstance(model, lc.TextureModel)
             expected = model.classes_[then[f"{name}-3"].argmin(axis=1)]
