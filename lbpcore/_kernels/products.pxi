@@ -180,28 +180,28 @@ cdef inline void exponentials_of(
     void* products, Py_ssize_t n, int degree, real_vector scales
 ) noexcept nogil:
     cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
-    cdef real_vector factors[20]
+    cdef real_vector factors[18]
     cdef real_vector cosines[2]
     cdef real_vector series[2]
     cdef double factor = 1 / M_E
     cdef Py_ssize_t i, power, half
-    for power in range(degree + 1):
+    for power in range(1, degree + 1):
+        factor /= power
         factors[degree - power] = splat_like(scales, factor)
-        factor /= power + 1
     for i in range(ceil_div(n, 2 * lanes)):
         for half in range(2):
             load_reals(products, (2 * i + half) * lanes, &cosines[half])
             cosines[half] = times(cosines[half], scales)
             series[half] = factors[0]
-        for power in range(1, degree + 1):
+        for power in range(1, degree):
             for half in range(2):
                 series[half] = times_plus(series[half], cosines[half], factors[power])
         for half in range(2):
-            store_reals(products, (2 * i + half) * lanes, series[half])
+            store_reals(products, (2 * i + half) * lanes, times(series[half], cosines[half]))
 
 
 cdef void exponentials(void* products, bint is_double, double scale, Py_ssize_t n) noexcept nogil:
-    """Replace each p of a padded row by exp(scale * p - 1), where scale * p is a cosine.
+    """Replace each p of a padded row by (exp(c) - 1) / e, where c = scale * p is a cosine.
 
     Over so short a range, Taylor's series is enough.
     """

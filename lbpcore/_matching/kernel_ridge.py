@@ -6,11 +6,13 @@ class is how far the prediction falls short of the first.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lbpcore._matching.moments import root_blocks, roots_of
+from lbpcore._matching.triangles import solve_positive
 from lbpcore._matching.whitening import Whitening, fit_whitening
 from lbpcore._util import threads
 from lbpcore._util.interrupts import checkpoint
@@ -20,6 +22,9 @@ MOST_KERNEL_CLASSES = 1000
 _MOST_CENTRES = 3000
 _PENALTY = 0.03
 _JITTER = 1e-6  # keeps the equations solvable where centres nearly repeat
+# Where the kernel's values vary less, the centres are near enough to orthogonal that K' K can be
+# summed in float32, for errors of under 1e-4 in the distances.
+_FLOAT32_VARIANCE = 1.5e-3
 _VALUES_AT_ONCE = 1 << 23
 
 
@@ -65,26 +70,41 @@ def fit_kernel_ridge(
             yield _kernel(probes, centres), aims[classes]
 
     if is_exact:
-        system = gram.astype(np.float64, copy=False)
-        right_side = aims[row_classes[chosen]]
+        coefficients = _solve(gram, _PENALTY, aims[row_classes[chosen]])
     else:
         system, right_side = _normal_equations(blocks(), gram, len(aims))
-    system.flat[:: len(system) + 1] += _PENALTY if is_exact else _JITTER
-    checkpoint()
-    coefficients = np.linalg.solve(system, right_side)
-    return KernelRidge(whitening, centres, np.ascontiguousarray(coefficients.T), has_rows)
+        coefficients = _solve(system, _JITTER, right_side)
+    return KernelRidge(whitening, centres, coefficients.T.astype(np.float64, order="C"), has_rows)
+
+
+def _solve(system: Array, ridge: float, right_side: Array) -> Array:
+    """Solve with a ridge added to the system, or with a larger one if rounding outweighs that."""
+    for extra in ridge * 10.0 ** np.arange(7):
+        system.flat[:: len(system) + 1] += extra
+        with suppress(np.linalg.LinAlgError):
+            return solve_positive(system, right_side)
+    raise ValueError("the shrinkage is too small for these rows")
 
 
 def _normal_equations(
     blocks: Iterator[tuple[Array, Array]], gram: Array, n_classes: int
 ) -> tuple[Array, Array]:
-    """Give K' K + penalty * gram and K' Y, from blocks of the rows of K and Y."""
+    """Give K' K + penalty * gram and K' Y, from blocks of the rows of K and Y.
+
+    They are summed over V = K - level, since what all rows share would swamp the rest in rounding.
+    """
+    level = gram.mean(axis=0, dtype=np.float64).astype(gram.dtype)
+    dtype = gram.dtype if gram.var() < _FLOAT32_VARIANCE else np.float64
     system = np.multiply(gram, _PENALTY, dtype=np.float64)
     right_side = np.zeros((len(gram), n_classes))
+    sums = np.zeros(len(gram))  # of V + level / 2
     for values, aims in blocks:
-        values = values.astype(np.float64, copy=False)
+        values = values.astype(dtype, copy=False)
+        values -= level
         system += values.T @ values
-        right_side += values.T @ aims
+        right_side += values.T @ aims.astype(dtype) + np.outer(level, aims.sum(axis=0))
+        sums += values.sum(axis=0, dtype=np.float64) + len(values) / 2 * level.astype(np.float64)
+    system += np.c_[sums, level] @ np.c_[level, sums].T
     return system, right_side
 
 

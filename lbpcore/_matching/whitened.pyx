@@ -16,6 +16,9 @@ from lbpcore._walk.tile cimport Buffers
 
 import numpy as np
 
+# In float32, a kernel's distance errs by up to about 1e-6 of the length of its coefficients.
+cdef double LONGEST_FLOAT32_COEFFICIENTS = 100
+
 
 @cython.final
 cdef class Panels(Buffers):
@@ -208,11 +211,14 @@ cdef class KernelScorer(WhitenedScorer):
 
     def __init__(self, ridge, dtype):
         whitening, centres, coefficients, has_rows = ridge
-        is_single = dtype == np.float32 and whitening.suits_float32()
+        is_tame = np.linalg.norm(coefficients, axis=1).max() < LONGEST_FLOAT32_COEFFICIENTS
+        is_single = dtype == np.float32 and is_tame and whitening.suits_float32()
         WhitenedScorer.__init__(self, whitening, len(has_rows), is_single, len(centres))
         self.centres = Panels(centres, self.dtype)
         self.coefficients = Panels(coefficients, self.dtype)
-        self.aims = np.where(has_rows, 1 - 1 / has_rows.sum(), np.nan)
+        # The likenesses are the kernel's values less 1 / e, which leaves less to round.
+        aims = 1 - 1 / has_rows.sum() - coefficients.sum(axis=1) / np.e
+        self.aims = np.where(has_rows, aims, np.nan)
 
     cdef void measure(self, const Batch* batch, const Rows* out) noexcept nogil:
         cdef Rows probes = self.project(batch)

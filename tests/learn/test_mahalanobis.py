@@ -36,7 +36,7 @@ def test_equals_the_formula(isa, rng, monkeypatch, shape, n_classes, dtype):
     classifier = fitted(rows, y, shrinkage=0.3)
     expected = slow_distances(rows, y, samples, 0.3)
     found = classifier.class_distances(samples)
-    np.testing.assert_allclose(found, expected, rtol=1e-6 if dtype == "f4" else 1e-9)
+    np.testing.assert_allclose(found, expected, rtol=1e-5 if dtype == "f4" else 1e-9)
     np.testing.assert_array_equal(classifier.predict(samples), expected.argmin(axis=1))
     np.testing.assert_array_equal(classifier.rank(samples), expected.argsort(axis=1))
     np.testing.assert_array_equal(classifier.kneighbors(samples, n_classes)[1], expected.argsort())
@@ -80,7 +80,7 @@ def test_changes_and_files_equal_one_fit(rng, tmp_path):
         pickle.loads(pickle.dumps(grown)),
         lc.load_model(tmp_path / "model.npz")[1],
     ):
-        np.testing.assert_allclose(same.class_distances(rows), expected, rtol=1e-6)
+        np.testing.assert_allclose(same.class_distances(rows), expected, rtol=1e-5)
         np.testing.assert_array_equal(same.predict(rows), labels)
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import lbpcore as lc
 import pictures
+from lbpcore._matching import BinwiseScorer, LikelihoodScorer, levelled_negative_logs
 from lbpcore._matching import distances as _distances
 
 
@@ -21,7 +22,7 @@ def slow_distance(a, b, metric, weights=1):
     return (weights * terms).sum()
 
 
-@pytest.mark.parametrize("metric", _distances.METRICS)
+@pytest.mark.parametrize("metric", _distances.PAIRWISE_METRICS)
 @pytest.mark.parametrize("dtype", ["i8", "u1", "f4", "f8"])
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_equals_the_formula(isa, rng, monkeypatch, metric, dtype, is_weighted):
@@ -51,12 +52,64 @@ def test_a_set_against_itself(isa, rng, metric):
     assert not found.diagonal().any()
 
 
-@pytest.mark.parametrize("metric", _distances.METRICS)
+@pytest.mark.parametrize("metric", _distances.PAIRWISE_METRICS)
 def test_a_distance_depends_on_its_two_rows_alone(rng, metric):
     shares = rng.dirichlet(np.full(200, 0.3))
     rows = np.array([rng.multinomial(size, shares) for size in [10**6, *[500] * 9, 30]])
     alone = [[lc.pairwise_distances([a], [b], metric).item() for b in rows] for a in rows]
     np.testing.assert_allclose(lc.pairwise_distances(rows, rows, metric), alone, rtol=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["chi2", "intersection"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_pair_alone_is_the_very_same_as_among_others(isa, rng, metric, dtype):
+    A, B = np.split(rng.random((18, 4200)).astype(dtype), [7])
+    alone = [[lc.pairwise_distances(a, b, metric).item() for b in B] for a in A]
+    np.testing.assert_array_equal(lc.pairwise_distances(A, B, metric), alone)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 3e-7), ("f8", 1e-15)])
+def test_logarithms_of_shares_of_any_size(isa, dtype, tolerance):
+    small = np.geomspace(100 * np.finfo(dtype).tiny, 1, 5000)
+    models = np.c_[small, np.ones(5000)].astype(dtype)
+    found = lc.pairwise_distances(np.eye(2, dtype=dtype), models, "log_likelihood")
+    expected = -np.log(models / models.sum(axis=1, keepdims=True, dtype=float)).T
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+
+
+def test_float32_models_lose_nothing_beside_float64_samples(isa, rng):
+    A, B = rng.random((3, 70)), rng.random((4, 70), np.float32)
+    B[0, :9] = -0.0
+    expected = [[slow_distance(a, b, "log_likelihood") for b in B.astype(float)] for a in A]
+    np.testing.assert_allclose(lc.pairwise_distances(A, B, "log_likelihood"), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("metric", _distances.PAIRWISE_METRICS)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(11, 37), (9, 40_000), (9000, 5)])
+def test_a_native_batch_equals_its_rows(isa, rng, metric, dtype, shape):
+    models = rng.integers(1, 9, shape)
+    y = np.arange(len(models)) % 3
+    totals = models.sum(axis=1, dtype=float)
+    if metric == "log_likelihood":
+        scorer = LikelihoodScorer(levelled_negative_logs([models], totals, y, dtype), y, None)
+    else:
+        scorer = BinwiseScorer(metric, [models], totals, y, dtype, None, keeps_shares=False)
+    samples = rng.integers(0, 9, (50, shape[1]))
+    samples[3] = 0
+    expected = [scorer.score_row(row) for row in samples]
+    np.testing.assert_allclose(scorer.score_row(samples), expected, rtol=0, atol=3e-5)
+
+
+@pytest.mark.parametrize("metric", _distances.PAIRWISE_METRICS)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
+def test_a_bad_entry_is_found_anywhere(isa, metric, dtype, bad):
+    for place in range(0, 45, 4):
+        models = np.ones((2, 45), dtype)
+        models[1, place] = bad
+        with pytest.raises(ValueError, match=r"^B holds"):
+            lc.pairwise_distances(models[0], models, metric)
 
 
 def test_a_weight_for_each_cell(rng):
@@ -68,7 +121,7 @@ def test_a_weight_for_each_cell(rng):
             lc.pairwise_distances(rows, weights=bad)
 
 
-@pytest.mark.parametrize("metric", _distances.METRICS)
+@pytest.mark.parametrize("metric", _distances.PAIRWISE_METRICS)
 def test_the_models_are_not_copied(rng, metric):
     models = rng.random((4000, 4096), np.float32)
     tracemalloc.start()
