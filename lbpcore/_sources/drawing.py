@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._readers.opening import is_content, is_lazy_array, is_path
+from lbpcore._readers import is_content, is_lazy_array, is_path
 from lbpcore._sources import lazy_stacks
 from lbpcore._sources.batch import Batch, Source, bytes_held, one_of_each_type, unpacked
 from lbpcore._sources.snapshots import PARTS, FileCopy, Snapshots
@@ -171,8 +171,8 @@ def _check_is_not_one_image(images: Any, channel_axis: int | None) -> None:
         return
     if channel_axis is not None or shape[-1] <= 4 or inputs.ends_with_bands(shape):
         raise ValueError(
-            f"sources has shape {shape}, like one image with channels: pass [image], with "
-            "channel_axis. If it is a stack of grey images, pass it as list(stack), without"
+            f"sources has shape {shape}, like one image with channels: pass it as [image]. If it "
+            "is a stack of grey images, pass it as list(stack)"
         )
 
 

@@ -7,6 +7,7 @@ them all on a Python for which simplejpeg has no build.
 
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import imagecodecs
@@ -16,7 +17,7 @@ from PIL import Image
 from lbpcore._readers.drawn_masks import Loss, convert_picture
 from lbpcore._readers.errors import BadSource, call_blaming_source
 from lbpcore._readers.files import EncodedFile
-from lbpcore._readers.formats import jpeg_header, pillow
+from lbpcore._readers.formats import jpeg_header, jpeg_padding, pillow
 from lbpcore._readers.images import LazyImage, ReadOptions
 from lbpcore._readers.samples import ORIENTATION_TAG, is_sideways, turn_upright
 from lbpcore._util.types import Array
@@ -29,11 +30,6 @@ except ModuleNotFoundError:
 _OUTPUT_SPACES = {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}
 _METADATA_MARKER = re.compile(jpeg_header.EXIF_OR_XMP)  # A pattern finds it quicker than `in`.
 _SEGMENT_THAT_DECLARES_RGB = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\0"
-
-
-def has_signature(head: bytes) -> bool:
-    """Tell whether a file is JPEG. The libraries' own checks turn down some sound files."""
-    return head.startswith(jpeg_header.START)
 
 
 def open_jpeg(file: EncodedFile, options: ReadOptions) -> LazyImage:
@@ -50,9 +46,15 @@ def open_jpeg(file: EncodedFile, options: ReadOptions) -> LazyImage:
         if pixels.shape[-1] == 4:  # Adobe's programs store CMYK inverted, and others follow them.
             inks = Image.frombytes("CMYK", size[::-1], pixels.tobytes(), "raw", "CMYK;I")
             pixels = np.asarray(inks.convert("RGB"))
-        return turn_upright(convert_picture(pixels, options, Loss.CERTAIN), orientation)
+        loss = Loss.NONE if options.role == "image" else find_loss(content)
+        return turn_upright(convert_picture(pixels, options, loss), orientation)
 
     return LazyImage((), size[::-1] if is_sideways(orientation) else size, decode)
+
+
+def find_loss(content: bytes) -> Loss:
+    """Tell whether a stream's compression has changed its values."""
+    return Loss.CERTAIN if jpeg_header.read_header(content).is_lossy else Loss.NONE
 
 
 def decode_jpeg(content: bytes, is_rgb: bool = False) -> Array:
@@ -85,14 +87,29 @@ def _decode(content: bytes, space: str | None) -> Array:
             pass
     header = jpeg_header.read_header(content)
     if space is not None and header.is_usual:
-        *earlier, last = jpeg_header.tidy(content, header)
-        for stream in earlier:
-            with suppress(ValueError):
-                return simplejpeg.decode_jpeg(stream, space)
-        return simplejpeg.decode_jpeg(last, space)
+        return _decode_despite_harmless_flaws(jpeg_header.tidy(content, header), space)
     if content.find(jpeg_header.END, header.stop) < 0:
         raise BadSource("it is cut short")
     return np.atleast_3d(imagecodecs.jpeg8_decode(content))
+
+
+def _decode_despite_harmless_flaws(tidied: list[bytes], space: str) -> Array:
+    """Decode the first of the streams that is sound, or else the stream without its padding."""
+    for stream in tidied:
+        try:
+            return simplejpeg.decode_jpeg(stream, space)
+        except ValueError as error:
+            flaw = str(error)
+    if "extraneous bytes" not in flaw:
+        raise BadSource(flaw)
+    decode_small = partial(simplejpeg.decode_jpeg, colorspace=space, min_height=1, min_width=1)
+    for stream in jpeg_padding.without_padding(tidied[0], decode_small):
+        with suppress(ValueError):
+            return simplejpeg.decode_jpeg(stream, space)
+    raise BadSource(
+        f"it has stray bytes, which may be damage ({flaw}): if the picture looks right, save it "
+        "again with another program"
+    )
 
 
 def _read_orientation(content: bytes) -> Any:
