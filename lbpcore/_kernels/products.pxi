@@ -7,7 +7,13 @@ from cython cimport floating
 from libc.math cimport M_E, NAN, sqrt, sqrtf
 from libc.string cimport memcpy
 
-from .table cimport BLOCK_MODELS, BLOCK_SAMPLES, PANEL_SAMPLES, Pairing, Rows, ceil_div, row_at
+from .table cimport (
+    BLOCK_MODELS, BLOCK_SAMPLES, LONE_PANELS, PANEL_SAMPLES, PRODUCT, SQUARED_GAP, Pairing, Rows,
+    ceil_div, row_at,
+)
+
+cdef enum:
+    BLOCK_STEPS = 512  # products that a lane adds up, before float64 takes over
 
 
 cdef inline double dot_of(const floating* a, const floating* b, Py_ssize_t n) noexcept nogil:
@@ -45,23 +51,27 @@ cdef inline void dot_block_of(
     cdef real_vector from_sample
     cdef floating partials[FLOATS]
     cdef floating total
-    cdef Py_ssize_t step, i, j, x
+    cdef Py_ssize_t piece, step, i, j, x
+    cdef Py_ssize_t n_steps = n // lanes
     for i in range(BLOCK_SAMPLES * BLOCK_MODELS):
-        sums[i] = zero
-    for step in range(n // lanes):
-        for j in range(BLOCK_MODELS):
-            load_reals(models[j], step * lanes, &from_models[j])
-        for i in range(BLOCK_SAMPLES):
-            load_reals(samples[i], step * lanes, &from_sample)
+        out[i] = 0
+    for piece in range(ceil_div(n_steps, BLOCK_STEPS)):
+        for i in range(BLOCK_SAMPLES * BLOCK_MODELS):
+            sums[i] = zero
+        for step in range(piece * BLOCK_STEPS, min((piece + 1) * BLOCK_STEPS, n_steps)):
             for j in range(BLOCK_MODELS):
-                x = i * BLOCK_MODELS + j
-                sums[x] = times_plus(from_sample, from_models[j], sums[x])
-    for i in range(BLOCK_SAMPLES * BLOCK_MODELS):
-        memcpy(partials, &sums[i], sizeof(real_vector))
-        total = partials[0]
-        for x in range(1, lanes):
-            total += partials[x]
-        out[i] = total
+                load_reals(models[j], step * lanes, &from_models[j])
+            for i in range(BLOCK_SAMPLES):
+                load_reals(samples[i], step * lanes, &from_sample)
+                for j in range(BLOCK_MODELS):
+                    x = i * BLOCK_MODELS + j
+                    sums[x] = times_plus(from_sample, from_models[j], sums[x])
+        for i in range(BLOCK_SAMPLES * BLOCK_MODELS):
+            memcpy(partials, &sums[i], sizeof(real_vector))
+            total = partials[0]
+            for x in range(1, lanes):
+                total += partials[x]
+            out[i] += total
     for x in range(n - n % lanes, n):
         for i in range(BLOCK_SAMPLES):
             for j in range(BLOCK_MODELS):
@@ -87,72 +97,80 @@ cdef Py_ssize_t panel_bytes() noexcept nogil:
     return 2 * BYTES
 
 
-cdef inline void pair_samples(
-    const floating* panel, Py_ssize_t n_columns, Pairing pairing, const Rows* samples,
-    Py_ssize_t first, int at_once, const Rows* out, real_vector zero,
+cdef inline void sum_over_columns(
+    const floating** samples, int n_samples, const floating** panels, int n_panels,
+    Py_ssize_t n_columns, Pairing pairing, real_vector zero, char** out,
 ) noexcept nogil:
-    """Do `at_once` samples, whose sums share the registers. At the end, the last is repeated."""
+    """Pair a few samples with one panel, or one with a few. Their sums share the registers."""
     cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
-    cdef const floating* starts[PANEL_SAMPLES]
     cdef real_vector sums[PANEL_SAMPLES][2]
     cdef real_vector column[2]
     cdef real_vector entry, gap
-    cdef Py_ssize_t x, i, half, row
-    for i in range(at_once):
-        row = min(first + i, samples.count - 1)
-        starts[i] = <const floating*>row_at(samples, row)
+    cdef Py_ssize_t x, i, j, half
+    for i in range(n_samples * n_panels):
         sums[i][0] = zero
         sums[i][1] = zero
     for x in range(n_columns):
-        for half in range(2):
-            load_reals(panel, (2 * x + half) * lanes, &column[half])
-        for i in range(at_once):
-            entry = splat_like(zero, starts[i][x])
+        for j in range(n_panels):
             for half in range(2):
-                if pairing == Pairing.PRODUCT:
-                    sums[i][half] = times_plus(entry, column[half], sums[i][half])
-                else:
-                    gap = minus(entry, column[half])
-                    sums[i][half] = times_plus(gap, gap, sums[i][half])
-    for i in range(at_once):
-        row = min(first + i, samples.count - 1)
+                load_reals(panels[j], (2 * x + half) * lanes, &column[half])
+            for i in range(n_samples):
+                entry = splat_like(zero, samples[i][x])
+                for half in range(2):
+                    if pairing == PRODUCT:
+                        sums[i + j][half] = times_plus(entry, column[half], sums[i + j][half])
+                    else:
+                        gap = minus(entry, column[half])
+                        sums[i + j][half] = times_plus(gap, gap, sums[i + j][half])
+    for i in range(n_samples * n_panels):
         for half in range(2):
-            store_reals(row_at(out, row), half * lanes, sums[i][half])
+            store_reals(out[i], half * lanes, sums[i][half])
 
 
-cdef inline void pair_with_panel_of(
-    const floating* panel, Py_ssize_t n_columns, Pairing pairing, const Rows* samples,
-    const Rows* out, real_vector zero,
+cdef inline void pair_with_panels_by(
+    const Rows* panels, Py_ssize_t n_columns, Pairing pairing, const Rows* samples,
+    const Rows* out, const floating** starts, real_vector zero,
 ) noexcept nogil:
-    cdef Py_ssize_t group, first
+    """Where the samples or the panels run out, the last one is repeated."""
+    cdef const floating* shared
+    cdef char* targets[PANEL_SAMPLES]
+    cdef Py_ssize_t j, group, i, index
+    if samples.count == 1:  # with one panel, each term would wait for the last
+        shared = <const floating*>samples.data
+        for j in range(LONE_PANELS):
+            index = min(j, panels.count - 1)
+            starts[j] = <const floating*>row_at(panels, index)
+            targets[j] = out.data + index * 2 * BYTES
+        sum_over_columns(&shared, 1, starts, LONE_PANELS, n_columns, pairing, zero, &targets[0])
+        return
+    shared = <const floating*>panels.data
     for group in range(ceil_div(samples.count, PANEL_SAMPLES)):
-        first = group * PANEL_SAMPLES
-        if pairing != Pairing.PRODUCT:
-            pair_samples(panel, n_columns, Pairing.SQUARED_GAP, samples, first, PANEL_SAMPLES, out,
-                         zero)
-        elif first + 1 < samples.count:
-            pair_samples(panel, n_columns, Pairing.PRODUCT, samples, first, PANEL_SAMPLES, out,
-                         zero)
-        else:
-            pair_samples(panel, n_columns, Pairing.PRODUCT, samples, first, 1, out, zero)
+        for i in range(PANEL_SAMPLES):
+            index = min(group * PANEL_SAMPLES + i, samples.count - 1)
+            starts[i] = <const floating*>row_at(samples, index)
+            targets[i] = row_at(out, index)
+        sum_over_columns(starts, PANEL_SAMPLES, &shared, 1, n_columns, pairing, zero, &targets[0])
 
 
-cdef void pair_with_panel(
-    const void* panel, bint is_double, Py_ssize_t n_columns, Pairing pairing, const Rows* samples,
+cdef void pair_with_panels(
+    const Rows* panels, bint is_double, Py_ssize_t n_columns, Pairing pairing, const Rows* samples,
     const Rows* out,
 ) noexcept nogil:
-    """Sum a term over the columns, for each sample and each of a panel's rows.
+    """Sum a term over the columns, for each sample and each row of a panel.
 
-    Each sum has a lane to itself, so it does not depend on the other samples.
+    A lone sample can take up to LONE_PANELS panels. Each sum has a lane to itself, so it does not
+    depend on the other samples.
     """
-    if is_double:
-        pair_with_panel_of[double, Doubles](
-            <const double*>panel, n_columns, pairing, samples, out, splat_d(0)
-        )
+    cdef const double* doubles[PANEL_SAMPLES]
+    cdef const float* floats[PANEL_SAMPLES]
+    if is_double and pairing == PRODUCT:
+        pair_with_panels_by(panels, n_columns, PRODUCT, samples, out, &doubles[0], splat_d(0))
+    elif is_double:
+        pair_with_panels_by(panels, n_columns, SQUARED_GAP, samples, out, &doubles[0], splat_d(0))
+    elif pairing == PRODUCT:
+        pair_with_panels_by(panels, n_columns, PRODUCT, samples, out, &floats[0], splat_f(0))
     else:
-        pair_with_panel_of[float, Floats](
-            <const float*>panel, n_columns, pairing, samples, out, splat_f(0)
-        )
+        pair_with_panels_by(panels, n_columns, SQUARED_GAP, samples, out, &floats[0], splat_f(0))
 
 
 cdef void centred_roots(
@@ -214,6 +232,6 @@ cdef void exponentials(void* products, bint is_double, double scale, Py_ssize_t 
 table.dot = dot
 table.dot_block = dot_block
 table.panel_bytes = panel_bytes
-table.pair_with_panel = pair_with_panel
+table.pair_with_panels = pair_with_panels
 table.centred_roots = centred_roots
 table.exponentials = exponentials

@@ -23,6 +23,7 @@ cdef enum:
     BLOCK_SAMPLES = 4  # whose dot products with BLOCK_MODELS rows share the registers
     BLOCK_MODELS = 3
     PANEL_SAMPLES = 6  # whose sums with the rows of a panel share the registers
+    LONE_PANELS = 3  # whose sums with a single sample do
     LIMBS = 70
     RECORD_ROOM = 1 << 15  # the bytes that a median filter works in
 
@@ -321,8 +322,8 @@ cdef struct Kernels:
     double (*dot)(const void*, const void*, bint, Py_ssize_t) noexcept nogil
     void (*dot_block)(const char**, const char**, bint, Py_ssize_t, double*) noexcept nogil
     Py_ssize_t (*panel_bytes)() noexcept nogil
-    void (*pair_with_panel)(const void*, bint, Py_ssize_t, Pairing, const Rows*,
-                            const Rows*) noexcept nogil
+    void (*pair_with_panels)(const Rows*, bint, Py_ssize_t, Pairing, const Rows*,
+                             const Rows*) noexcept nogil
     void (*centred_roots)(const void*, bint, double, const void*, bint, Py_ssize_t,
                           void*) noexcept nogil
     void (*exponentials)(void*, bint, double, Py_ssize_t) noexcept nogil

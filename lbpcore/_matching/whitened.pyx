@@ -8,7 +8,9 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport Kernels, Pairing, PixelType, Rows, ceil_div, row_at
+from lbpcore._kernels.table cimport (
+    LONE_PANELS, Kernels, Pairing, PixelType, Rows, ceil_div, row_at,
+)
 from lbpcore._matching.rows cimport get, padded, put, total_of
 from lbpcore._matching.scoring cimport BATCH, Batch, ProductScorer, Scorer
 from lbpcore._walk.planes cimport Stack
@@ -55,14 +57,18 @@ cdef class Panels(Buffers):
 
     cdef void pair(self, Pairing pairing, const Rows* samples, const Rows* out) noexcept nogil:
         """Sum the terms of each sample with each of the rows, into a padded row of `out`."""
+        cdef Py_ssize_t group, first, n_panels = ceil_div(self.height, self.panel_height)
+        cdef Py_ssize_t at_once = LONE_PANELS if samples.count == 1 else 1
+        cdef Rows panels = Rows(NULL, 0, self.width * self.column_bytes)
         cdef Rows part = out[0]
-        cdef Py_ssize_t number
-        for number in range(ceil_div(self.height, self.panel_height)):
-            self.kernels.pair_with_panel(
-                self.data + number * self.width * self.column_bytes, self.is_double,
-                self.n_columns(number), pairing, samples, &part,
-            )
-            part.data += self.column_bytes
+        for group in range(ceil_div(n_panels, at_once)):
+            first = group * at_once
+            panels.data = self.data + first * panels.stride
+            panels.count = min(at_once, n_panels - first)
+            part.data = out.data + first * self.column_bytes
+            self.kernels.pair_with_panels(&panels, self.is_double,
+                                          self.n_columns(first + panels.count - 1), pairing,
+                                          samples, &part)
 
 
 cdef class WhitenedScorer(ProductScorer):

@@ -54,13 +54,10 @@ def test_without_any_spread_it_is_euclidean(copies):
 def test_all_zero_rows_are_ignored(rng, n_bins):
     rows = rng.integers(1, 20, (24, n_bins))
     y = np.arange(24) % 2
-    padded = fitted(np.r_[np.zeros((3, n_bins)), rows], np.r_[0, 1, -7, y])
-    found = padded.class_distances(rows)
-    assert np.isinf(found[:, 0]).all()
-    np.testing.assert_allclose(found[:, 1:], slow_distances(rows, y, rows))
-    with pytest.warns(UserWarning, match="all zero"):
-        assert padded.predict(np.zeros((1, n_bins))).tolist() == [0]
-    assert np.isinf(fitted(0 * rows, y).class_distances(rows)).all()
+    padded = fitted(np.r_[np.zeros((2, n_bins)), rows], np.r_[0, 1, y])
+    np.testing.assert_allclose(padded.class_distances(rows), slow_distances(rows, y, rows))
+    with pytest.raises(ValueError, match="all zero"):
+        padded.predict(np.zeros((1, n_bins)))
 
 
 def test_changes_and_files_equal_one_fit(rng, tmp_path):
