@@ -2,7 +2,6 @@
 
 from cython cimport floating
 from libc.math cimport NAN
-from libc.string cimport memset
 
 from .compiler cimport keep_in_register, prefetch
 from .table cimport Metric, ShareRows, ceil_div, row_at
@@ -118,18 +117,21 @@ cdef inline double row_total_of(
     cdef int lanes = FLOATS if real_vector is Floats else DOUBLES
     cdef double sums[PARTIAL_SUMS]
     cdef floating last[2 * PARTIAL_SUMS]
-    cdef Py_ssize_t i, n_last = n % (2 * PARTIAL_SUMS)
-    memset(sums, 0, sizeof(sums))
-    for i in range(2 * PARTIAL_SUMS):
-        last[i] = row[n - n_last + i] if i < n_last else <floating>0
+    cdef int k, n_last = <size_t>n % (2 * PARTIAL_SUMS)
+    cdef const floating* tail = row + n - n_last
+    cdef Py_ssize_t i
+    for k in range(PARTIAL_SUMS // DOUBLES):
+        store_d(sums + k * DOUBLES, splat_d(0))
+    for k in range(2 * PARTIAL_SUMS):
+        last[k] = tail[k] if k < n_last else <floating>0
     for i in range(n // (2 * PARTIAL_SUMS)):
         add_to_partials(row + 2 * PARTIAL_SUMS * i, &sums[0], &lowest)
     add_to_partials(&last[0], &sums[0], &lowest)
     cdef double total = sum_of_partials(&sums[0])
-    cdef double negatives = 0
+    cdef floating negatives = 0
     store_reals(last, 0, lowest)
-    for i in range(lanes):
-        negatives += last[i]
+    for k in range(lanes):
+        negatives += last[k]
     return NAN if total - total != 0 else negatives if negatives else total
 
 

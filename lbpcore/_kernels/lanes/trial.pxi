@@ -86,6 +86,8 @@ cdef Floats try_floats(str name, Floats a, Floats b, Floats c) except *:
         return div_f(a, b)
     if name == "sqrt_f":
         return sqrt_f(mul_f(a, add_f(a, a)))
+    if name == "abs_f":
+        return abs_f(a)
     if name == "min_f":
         return min_f(a, b)
     if name == "max_f":
