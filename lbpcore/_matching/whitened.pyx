@@ -8,13 +8,18 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport Kernels, Pairing, PixelType, Rows, ceil_div, row_at
+from lbpcore._kernels.table cimport (
+    LONE_PANELS, Kernels, Pairing, PixelType, Rows, ceil_div, row_at,
+)
 from lbpcore._matching.rows cimport get, padded, put, total_of
 from lbpcore._matching.scoring cimport BATCH, Batch, ProductScorer, Scorer
 from lbpcore._walk.planes cimport Stack
 from lbpcore._walk.tile cimport Buffers
 
 import numpy as np
+
+# In float32, a kernel's distance errs by up to about 1e-6 of the length of its coefficients.
+cdef double LONGEST_FLOAT32_COEFFICIENTS = 100
 
 
 @cython.final
@@ -52,14 +57,18 @@ cdef class Panels(Buffers):
 
     cdef void pair(self, Pairing pairing, const Rows* samples, const Rows* out) noexcept nogil:
         """Sum the terms of each sample with each of the rows, into a padded row of `out`."""
+        cdef Py_ssize_t group, first, n_panels = ceil_div(self.height, self.panel_height)
+        cdef Py_ssize_t at_once = LONE_PANELS if samples.count == 1 else 1
+        cdef Rows panels = Rows(NULL, 0, self.width * self.column_bytes)
         cdef Rows part = out[0]
-        cdef Py_ssize_t number
-        for number in range(ceil_div(self.height, self.panel_height)):
-            self.kernels.pair_with_panel(
-                self.data + number * self.width * self.column_bytes, self.is_double,
-                self.n_columns(number), pairing, samples, &part,
-            )
-            part.data += self.column_bytes
+        for group in range(ceil_div(n_panels, at_once)):
+            first = group * at_once
+            panels.data = self.data + first * panels.stride
+            panels.count = min(at_once, n_panels - first)
+            part.data = out.data + first * self.column_bytes
+            self.kernels.pair_with_panels(&panels, self.is_double,
+                                          self.n_columns(first + panels.count - 1), pairing,
+                                          samples, &part)
 
 
 cdef class WhitenedScorer(ProductScorer):
@@ -208,11 +217,14 @@ cdef class KernelScorer(WhitenedScorer):
 
     def __init__(self, ridge, dtype):
         whitening, centres, coefficients, has_rows = ridge
-        is_single = dtype == np.float32 and whitening.suits_float32()
+        is_tame = np.linalg.norm(coefficients, axis=1).max() < LONGEST_FLOAT32_COEFFICIENTS
+        is_single = dtype == np.float32 and is_tame and whitening.suits_float32()
         WhitenedScorer.__init__(self, whitening, len(has_rows), is_single, len(centres))
         self.centres = Panels(centres, self.dtype)
         self.coefficients = Panels(coefficients, self.dtype)
-        self.aims = np.where(has_rows, 1 - 1 / has_rows.sum(), np.nan)
+        # The likenesses are the kernel's values less 1 / e, which leaves less to round.
+        aims = 1 - 1 / has_rows.sum() - coefficients.sum(axis=1) / np.e
+        self.aims = np.where(has_rows, aims, np.nan)
 
     cdef void measure(self, const Batch* batch, const Rows* out) noexcept nogil:
         cdef Rows probes = self.project(batch)
