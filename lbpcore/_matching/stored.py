@@ -78,4 +78,4 @@ def _read(
         raise ValueError(f"{name} has the wrong shape, {array.shape}")
     if not np.isfinite(array).all():
         raise ValueError(f"{name} holds NaN or infinity")
-    return np.require(array, requirements="CA")
+    return np.require(array, requirements=["C", "A"])
