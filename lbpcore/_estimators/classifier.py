@@ -63,8 +63,8 @@ class HistogramClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # 
     unknown : str or number, optional
         It must be set if `max_distance` is. An all-zero row gets it too.
     workers : int, optional
-        Threads, and -1 is all. None is one, but leaves any matrix products to NumPy's BLAS and its
-        threads.
+        Threads, and -1 is all. None is one, but leaves the matrix products of
+        ``"log_likelihood"`` to NumPy's BLAS and its threads.
 
     Attributes
     ----------

@@ -14,14 +14,15 @@ from lbpcore._util import machine
 from lbpcore._util.types import Array
 
 _BINS_AT_ONCE = 1 << 18
+_FEW_BINS = 1024  # Their triangle is quick to fit, and quicker to apply than a third as many rows.
 _ROUNDING = 1e-24  # the trace of S that the rounding of equal rows' mean stays below
 
 
 class Whitening(NamedTuple):
     """The inverse of C, through a projection P, and the point that roots are measured from.
 
-    A square P is a lower triangle, and the inverse is P' P. With fewer rows than bins, P has just
-    as many, and the inverse is (I - P' P) / ridge, by Woodbury's identity.
+    A square P is a lower triangle, and the inverse is P' P. With far fewer rows than bins, P has
+    just as many, and the inverse is (I - P' P) / ridge, by Woodbury's identity.
     """
 
     centre: Array  # the mean of the classes' means
@@ -67,12 +68,12 @@ def fit_whitening(
 ) -> tuple[Whitening, Array, Array]:
     """Fit the rows of some matrices. Also give each class's count and mean, as `Moments` has them.
 
-    It factorises the covariance or the rows' Gram matrix, whichever is smaller.
+    It factorises the covariance or, if that is far smaller, the rows' Gram matrix.
     """
     n_bins = matrices[0].shape[1]
     n_classes = int(row_classes.max()) + 1
     n_rows = int(np.count_nonzero(totals))
-    if n_rows >= n_bins:
+    if n_rows >= n_bins or n_bins <= min(3 * n_rows, _FEW_BINS):
         moments = Moments.of(matrices, totals, row_classes, n_classes)
         return whitening_of(moments, shrinkage), moments.counts, moments.means
     machine.check_fits((n_classes + 2 * n_rows, n_bins), np.float64, "use fewer bins, or chi2")
