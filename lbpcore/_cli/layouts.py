@@ -5,6 +5,7 @@ import shlex
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,15 +39,11 @@ class ClassFolders(NamedTuple):
         return cls(root, search, classes, sorted(set(spellings.values())))
 
     def labels_like(self, known: Array) -> Array:
-        """Give the images' classes in a model's kind of label, which may be integers."""
-        if known.dtype.kind not in "iu":
-            return np.array(self.classes)
-        try:
-            return np.array([int(name) for name in self.classes])
-        except ValueError:
-            raise ValueError(
-                "the model's classes are numbers, so the subfolders' names must be"
-            ) from None
+        """Give the images' classes in a model's kind of label, which from Python may be numbers."""
+        labels = [_label_like(name, known) for name in self.classes]
+        if None in labels:
+            raise ValueError("the model's classes are numbers, so the subfolders' names must be")
+        return np.array(labels)
 
     def groups(self) -> list[Any]:
         """Give each image's subfolder within its class, if the class has several, or else None."""
@@ -81,13 +78,23 @@ class ClassFolders(NamedTuple):
 
 def _spelling(name: str, known: Array | None) -> str:
     """Spell a folder's name as the known class that it is, or else in Unicode's composed form."""
-    if known is not None and known.dtype.kind in "iu":
-        return str(int(name)) if name.isdecimal() else name
+    if known is not None and known.dtype.kind in "biuf":
+        label = _label_like(name, known)
+        return name if label is None else str(label)
     composed = names.composed(name)
     if known is None or composed.isascii() or name in known.tolist():
         return composed if known is None else name
     spellings = (each for each in map(str, known) if names.composed(each) == composed)
     return next(spellings, composed)
+
+
+def _label_like(name: str, known: Array) -> Any:
+    """Read a folder's name as a label of the known ones' kind, or give None."""
+    if known.dtype.kind == "b":
+        return {"False": False, "True": True}.get(name)
+    with suppress(ValueError):
+        return {"i": int, "u": int, "f": float}.get(known.dtype.kind, str)(name)
+    return None
 
 
 def _is_split(name: str) -> bool:
@@ -147,6 +154,8 @@ def labelled_sources(search: Search) -> list[Source]:
     sources = list(search.each_source())
     if search.companions["label"].file and len(sources) > 1:
         raise ValueError("one label file cannot serve several images: give --labels a folder")
+    if all(isinstance(source.labels, NoCompanion) for source in sources):
+        raise ValueError(f"no image has a label file. For {sources[0].image}, {sources[0].labels}")
     for source in sources:
         if isinstance(source.labels, NoCompanion):
             source.labels = None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lbpcore._cli import names
 from lbpcore._cli.folders import Search
+from lbpcore._maps import is_ours
 from lbpcore._readers import TIFF
 
 
@@ -23,19 +24,21 @@ def writes_folders(arguments: Namespace) -> bool:
     return len(arguments.paths) > 1 or os.path.isdir(arguments.paths[0]) or names_folder
 
 
-def plan_files(arguments: Namespace, search: Search) -> list[MapFiles]:
-    """Name each image's outputs. Refuse a name that two would have, or that an input has."""
+def plan_files(arguments: Namespace, search: Search, fits_png: bool) -> list[MapFiles]:
+    """Name each image's outputs. Refuse a name that two would have, or that another file has."""
     given = MapFiles(arguments.output, arguments.distances, arguments.figure)
     if not writes_folders(arguments):
         paths = [os.path.realpath(path) for path in given if path]
         if len(set(paths)) < len(paths):
             raise ValueError("-o, --distances and --figure must name different files")
+        if not fits_png and given.classes.lower().endswith(".png"):
+            raise ValueError("a PNG's palette cannot hold numbers above 255: name a .tif instead")
         return [given]
 
     for folder in filter(None, given):
         if os.path.isfile(folder) or (names.is_image(folder) and not os.path.isdir(folder)):
             raise ValueError(f"for several images, each output is a folder, and not {folder}")
-    planned = [_in_folders(given, relative) for relative in search.relatives()]
+    planned = [_in_folders(given, relative, fits_png) for relative in search.relatives()]
     inputs = {_identity(path) for path in search.files()}
     owners: dict[str, str] = {}
     for image, files in zip(search.images, planned, strict=True):
@@ -43,6 +46,8 @@ def plan_files(arguments: Namespace, search: Search) -> list[MapFiles]:
             identity = _identity(path)
             if identity in inputs:
                 raise ValueError(f"{path} is both an input and an output")
+            if os.path.exists(path) and not is_ours(path):
+                raise FileExistsError(f"{path} is no earlier map, and would be lost")
             if owners.get(identity) == image:
                 raise ValueError(f"{image} would have two outputs named {path}")
             if identity in owners:
@@ -51,9 +56,9 @@ def plan_files(arguments: Namespace, search: Search) -> list[MapFiles]:
     return planned
 
 
-def _in_folders(folders: MapFiles, relative: str) -> MapFiles:
+def _in_folders(folders: MapFiles, relative: str, fits_png: bool) -> MapFiles:
     stem = names.stem(relative)
-    suffix = ".tif" if relative.lower().endswith(TIFF.suffixes) else ".png"
+    suffix = ".png" if fits_png and not relative.lower().endswith(TIFF.suffixes) else ".tif"
     return MapFiles(
         os.path.join(folders.classes, stem + suffix),
         folders.distances and os.path.join(folders.distances, stem + ".tif"),

@@ -54,9 +54,7 @@ def map_images(arguments: Namespace) -> int:
     outputs = filter(None, (arguments.output, arguments.distances, arguments.figure))
     search = Search(arguments.paths, arguments, apart=outputs)
     run = runs.FileRun(search, arguments)
-    planned = plan_files(arguments, search)
-    for files in planned:
-        mapper.legend.dtype(files.classes)
+    planned = plan_files(arguments, search, mapper.legend.fits_png)
     sources = list(map(source_of, search.each_source()))
     if writes_folders(arguments):
         _map_each(mapper, run, sources, planned)
@@ -102,8 +100,7 @@ class _Mapper:
         is_numbered = is_of_labels and self.classes.dtype.kind in "iu" and self.classes[0] > 0
         numbers = self.classes if is_numbered else np.arange(1, len(self.classes) + 1)
         self.legend = Legend(numbers, has_unknown=classifier.parameters.max_distance is not None)
-        self.legend.dtype(TIFF_SUFFIXES[0])
-        self.counts = np.zeros(self.legend.unknown + 1, np.int64)
+        self.counts = np.zeros(np.iinfo(self.legend.dtype).max + 1, np.int64)
         # With one class and no threshold, a map's classes would all be the same.
         self.draws_distances = len(numbers) == 1 and not self.legend.has_unknown
         self.reading = ReadOptions(level=arguments.level, max_pixels=arguments.max_pixels)
@@ -138,7 +135,7 @@ class _Mapper:
             draw = stack.enter_context(runs.drawing(files.figure, *inputs))
             result = result or self.maker.map(source, workers, progress)
             place = place_of_map(source.image, result)
-            numbers = self.legend.numbered(result.classes, self.legend.dtype(files.classes))
+            numbers = self.legend.numbered(result.classes)
             write_classes(class_file, files.classes, numbers, self.legend, place)
             if files.distances:
                 write_distances(distance_file, result.distances, place)

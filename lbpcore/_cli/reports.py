@@ -2,7 +2,7 @@
 
 from lbpcore._cli.messages import counted, say
 from lbpcore._model import Classifier
-from lbpcore._training import Report
+from lbpcore._training import HeldOut, Report
 
 
 def print_report(report: Report, classifier: Classifier, is_added: bool) -> None:
@@ -19,7 +19,7 @@ def print_report(report: Report, classifier: Classifier, is_added: bool) -> None
     if classifier.is_inspector:
         _print_threshold(report, classifier.parameters.max_distance)
     elif report.held_out:
-        _print_validation(report, len(report.held_out.true))
+        _print_validation(report, report.held_out, len(classifier.classes))
     elif is_added and report.metric == "mahalanobis" and not classifier.has_rows:
         say("there is no cross-validation, since the model keeps a summary in place of its rows")
     else:
@@ -41,11 +41,15 @@ def _print_threshold(report: Report, max_distance: float | None) -> None:
         print(f"max_distance, as it was given: {max_distance:.4g}")
 
 
-def _print_validation(report: Report, n_scored: int) -> None:
+def _print_validation(report: Report, held_out: HeldOut, n_classes: int) -> None:
+    n_scored = len(held_out.true)
     unit = "images" if report.n_windows is None else "windows"
     if report.accuracy is not None:
         sample = f", on a sample of {report.n_sampled} {unit}" if report.n_sampled else ""
         print(f"cross-validated accuracy: {report.accuracy:.1%} of {n_scored} {unit}{sample}")
+        if n_unscored := n_classes - len(set(held_out.true.tolist())):
+            classes = counted(n_unscored, "class")
+            say(f"that leaves out {classes}, with too few different images to hold any out")
     if report.guide is not None:
         percentile = f"{report.guide_percentile}th percentile of held-out distances"
         print(f"{percentile}, a guide for --max-distance: {report.guide:.4g}")

@@ -14,7 +14,8 @@ import numpy as np
 from lbpcore import _storage
 from lbpcore._cli.folders import Search
 from lbpcore._cli.messages import say
-from lbpcore._model import Evidence, Model
+from lbpcore._maps import SOFTWARE
+from lbpcore._model import Evidence, Model, empty_error
 from lbpcore._readers import ReadOptions
 from lbpcore._scheduling import Budget, Schedule, ordered_map
 from lbpcore._sources import Batch, Failure, OpenSource, Sources
@@ -77,6 +78,7 @@ class FileRun(Run):
     def evidence(self, model: Model) -> Iterator[Evidence]:
         """Meet the good files as a model does. An empty one is bad, unless it can be unknown."""
         has_unknown = model.classifier.parameters.unknown is not None
+        has_windows = model.classifier.windowing is not None
         with closing(model.evidence(self.sources, self.schedule, self.max_pixels)) as results:
             for result in results:
                 if isinstance(result, Failure):
@@ -84,7 +86,7 @@ class FileRun(Run):
                     continue
                 is_left_out = result.is_empty & (not has_unknown)
                 for index in np.flatnonzero(is_left_out):
-                    self.leave_out(model.empty_error(result.names[index]))
+                    self.leave_out(empty_error(result.names[index], has_windows))
                 if not is_left_out.all():
                     yield result.subset(~is_left_out)
 
@@ -163,11 +165,16 @@ def _drawing(path: str | None, inputs: Iterable[str | None]) -> Iterator[Callabl
     if path is None:
         yield lambda *_: None
         return
-    import lbpcore.plot
+    import lbpcore.plot  # It says what to install, if Matplotlib is missing.
 
     def save(name: str, *arguments: Any) -> None:
+        from matplotlib import pyplot
+
         figure = getattr(lbpcore.plot, name)(*arguments)
-        figure.savefig(file, format=path.rpartition(".")[2].lower())
+        kind = path.rpartition(".")[2].lower()
+        signature = {"metadata": {"Software": SOFTWARE}} if kind == "png" else {}
+        figure.savefig(file, format=kind, **signature)
+        pyplot.close(figure)
 
     with _output(path, _FIGURE_SUFFIXES, None, inputs) as file:
         yield save

@@ -159,7 +159,8 @@ def _adding_job(arguments: Namespace) -> _Job:
     classifier = model.classifier
     classifier.check_can_change()
     may_copy = not arguments.no_copies
-    is_of_labels = classifier.windowing is not None and classifier.windowing.samples == "labels"
+    samples = classifier.windowing and classifier.windowing.samples
+    is_of_labels = samples == "labels"
     if is_of_labels != _has_labels(arguments):
         raise ValueError("--add-to takes --labels if, and only if, the model was trained on labels")
     if arguments.inspect and not classifier.is_inspector:
@@ -175,6 +176,11 @@ def _adding_job(arguments: Namespace) -> _Job:
     found = _class_folders(arguments, classifier.classes)
     _check_class_count(found, 1)
     classes = found.labels_like(classifier.classes)
+    if samples == "parts" and (others := np.setdiff1d(classes, classifier.classes).tolist()):
+        raise ValueError(
+            f"the inspector would take {others[0]} for a new class, and reject nothing: to add "
+            "good parts, give --inspect"
+        )
     run = FileRun(found.search, arguments)
     learn = partial(add_to_model, run, model, classes, found.groups(), may_copy)
     return _Job(run, learn, empty_classes=_empty_classes(found))
@@ -202,9 +208,6 @@ def _run_of_strokes(arguments: Namespace) -> tuple[FileRun, int]:
     layouts.check_stems(search)
     sources = layouts.labelled_sources(search)
     labelled: list[Source] = [source for source in sources if source.labels is not None]
-    if not labelled:
-        first = next(search.each_source())
-        raise ValueError(f"no image has a label file. For {first.image}, {first.labels}")
     return FileRun(search, arguments, Sources(labelled)), len(sources) - len(labelled)
 
 

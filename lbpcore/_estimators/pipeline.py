@@ -16,7 +16,7 @@ from lbpcore._estimators.classifier import (
     estimator_of,
 )
 from lbpcore._estimators.features import TextureFeatures, features_of, transformer_of
-from lbpcore._model import Matcher, Model
+from lbpcore._model import Matcher, Model, empty_error
 from lbpcore._scheduling import Schedule
 from lbpcore._sources import Failure, Sources
 from lbpcore._util.public import Public
@@ -80,11 +80,8 @@ class TextureModel(Pipeline, metaclass=Public):  # type: ignore[misc]
         ValueError, TypeError, OSError
             For a bad source, which the message names.
         """
-        was_inspector = self._is_fitted_model() and model_of(self).classifier.is_inspector
         super().fit(X, y, **params)
         self.report_ = None
-        if was_inspector:
-            self[-1].max_distance = None  # It was for windows.
         return self
 
     @available_if(_last_step_has("predict"))  # type: ignore[untyped-decorator]
@@ -205,6 +202,7 @@ def _judged(
     parameters = model.features.parameters
     sources = Sources(X, channel_axis=parameters["channel_axis"])
     judge = model.judge()
+    has_windows = model.classifier.windowing is not None
     answers = []
     is_empty = []
     with closing(model.evidence(sources, Schedule.checked(parameters["workers"]))) as results:
@@ -212,12 +210,12 @@ def _judged(
             if isinstance(result, Failure):
                 raise result.error
             if refuses_empty and result.is_empty.any():
-                error = model.empty_error(result.names[result.is_empty.argmax()])
+                error = empty_error(result.names[result.is_empty.argmax()], has_windows)
                 raise ValueError(f"{error}. Set the classifier's unknown to give it a label")
             answers.append(ask(judge, result.rows))
             is_empty.append(result.is_empty)
     if not answers:
-        raise ValueError("X holds no images")
+        raise ValueError("there are no images")
     return np.concatenate(answers), np.concatenate(is_empty)
 
 

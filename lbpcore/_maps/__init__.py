@@ -4,8 +4,10 @@ from lbpcore._maps.backdrops import LONGEST_SIDE, read_backdrop
 from lbpcore._maps.colours import class_colours
 from lbpcore._maps.files import (
     CLASS_SUFFIXES,
+    SOFTWARE,
     TIFF_SUFFIXES,
     Legend,
+    is_ours,
     write_classes,
     write_distances,
 )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lbpcore._maps.files import TIFF_SUFFIXES
 from lbpcore._maps.result import TextureMap
+from lbpcore._readers import TIFF
 
 _PIXEL_SCALE = 33550
 _TIE_POINTS = 33922
@@ -17,7 +17,7 @@ _PIXEL_IS_POINT = (1025, 0, 1, 2)  # the key that puts a pixel's coordinates at 
 
 def place_of_map(path: str, result: TextureMap) -> list[tuple[Any, ...]]:
     """Give the tags that put a map where its image lies, as tifffile writes them, or none."""
-    if not path.lower().endswith(TIFF_SUFFIXES):
+    if not path.lower().endswith(TIFF.suffixes):
         return []
     import tifffile
 

@@ -18,7 +18,7 @@ from lbpcore._model.files import Reading, load, read_model, write_model
 from lbpcore._model.gallery import Gallery, Origins
 from lbpcore._model.labels import check_labels, with_unknown
 from lbpcore._model.matcher import Matcher, Matches
-from lbpcore._model.model import Evidence, Model
+from lbpcore._model.model import Evidence, Model, empty_error
 from lbpcore._model.scorers import FITTED_METRICS
 from lbpcore._model.stored import learnt_from_arrays, learnt_to_arrays
 from lbpcore._model.summary import Collector, Summary, joined

@@ -69,5 +69,5 @@ def _n_channels(describer: Describer, sources: Sources, skips_bad: bool) -> int:
             first_error = first_error or error
         sources.draw(1)
     raise ValueError(
-        f"no image could be used: {first_error}" if first_error else "X holds no images"
+        f"no image could be used: {first_error}" if first_error else "there are no images"
     )

@@ -41,6 +41,12 @@ class Evidence(NamedTuple):
         return Evidence(self.numbers[is_kept], names, self.rows[is_kept], self.is_empty[is_kept])
 
 
+def empty_error(name: str, has_windows: bool) -> ValueError:
+    """Say why an image gave nothing to learn from, or to classify."""
+    lack = "window with enough coverage" if has_windows else "pixel to count"
+    return ValueError(f"{name}: it has no {lack}")
+
+
 class Model(NamedTuple):
     """The two steps of a model, with the names that they have in a pipeline."""
 
@@ -56,11 +62,6 @@ class Model(NamedTuple):
         """Give what finds the classes of the rows of `evidence`."""
         matcher = self.classifier.matcher(workers)
         return matcher.of_class_distances() if self.classifier.windowing else matcher
-
-    def empty_error(self, name: str) -> ValueError:
-        """Say why an image in which nothing was counted has no class."""
-        lack = "window with enough coverage" if self.classifier.windowing else "pixel to count"
-        return ValueError(f"{name}: it has no {lack}")
 
     def evidence(
         self, sources: Sources, schedule: Schedule, max_pixels: float = MAX_PIXELS

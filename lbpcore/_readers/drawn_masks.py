@@ -52,19 +52,21 @@ def choose_rule(pieces: Iterable[Drawing], loss: Loss, role: Role) -> MaskRule:
     """Judge a whole file from its pieces, so that all of them are read in the same way.
 
     Transparent pixels are outside a mask, unless all are transparent. If the visible ones are all
-    black, the mask was drawn in alpha alone. Labels heed alpha only if they have one value.
+    black, the mask was drawn in alpha alone. Labels heed alpha only if the transparent pixels
+    have one value, as a canvas has.
     """
-    shades = visible_shades = alphas = np.empty(0)
+    shades = visible_shades = hidden_shades = alphas = np.empty(0)
     for drawing in pieces:
         values = np.ma.filled(drawing.values, 0)
         shades = _add_shades(shades, values, loss)
         if drawing.alpha is not None:
             visible_shades = _add_shades(visible_shades, values[drawing.alpha > 0], loss)
+            hidden_shades = _add_shades(hidden_shades, values[drawing.alpha == 0], loss)
             alphas = _add_shades(alphas, drawing.alpha, loss)
 
     rule = MaskRule()
     is_cut_out = len(alphas) > 1 and alphas[0] == 0
-    if is_cut_out and (role == "mask" or len(shades) == 1):
+    if is_cut_out and (role == "mask" or len(hidden_shades) == 1):
         shades = visible_shades
         rule.alpha_threshold = alphas[-1] / 2 if _is_rippled(alphas, loss, "mask") else 0
         rule.uses_values = shades[-1] > 0

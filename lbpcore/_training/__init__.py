@@ -13,3 +13,4 @@ from lbpcore._training.jobs import (
 )
 from lbpcore._training.report import Report
 from lbpcore._training.samples import Run
+from lbpcore._training.validation import HeldOut

@@ -89,7 +89,9 @@ def copies_of(page: Page) -> Iterator[Page]:
             area = np.s_[..., start[0] : stop[0], start[1] : stop[1]]
             shape = int(new_size[0]), int(new_size[1])
             new_mask = None if mask is None else _nearest(mask[area], shape)
-            yield Page(_bicubic(pixels[area], shape), new_mask)
+            yield Page(
+                _bicubic(pixels[area], shape, None if mask is None else mask[area]), new_mask
+            )
 
 
 def _nearest(mask: Array, size: tuple[int, int]) -> Array:
@@ -99,25 +101,27 @@ def _nearest(mask: Array, size: tuple[int, int]) -> Array:
     return mask
 
 
-def _bicubic(pixels: Array, size: tuple[int, int]) -> Array:
+def _bicubic(pixels: Array, size: tuple[int, int], mask: Array | None) -> Array:
     """Resize an image of any pixel type. A new pixel that would read no-data has none itself."""
     if pixels.shape[-2:] == size:
         return pixels
     if pixels.dtype == np.uint8 and not inputs.is_masked(pixels):
         return _resized(np.asarray(pixels), size)
     values = np.ma.masked_invalid(np.ma.asarray(pixels).astype(np.float64))
-    if not values.count():
+    counted = values if mask is None else values[np.broadcast_to(mask, values.shape)]
+    if not counted.count():
         return np.ma.masked_all(pixels.shape[:-2] + size, pixels.dtype)
 
     # Pillow resizes in float32, whose precision an offset would waste. NaN spreads by itself.
+    middle = float(np.ma.median(counted / 2))  # Everything is halved, so that nothing overflows.
+    scale = float(abs(counted / 2 - middle).max()) or 1
     low = float(values.min())
     high = float(values.max())
-    half_range = (high / 2 - low / 2) or 1
-    middle = low / 2 + high / 2
-    scaled = ((values - middle) / half_range).filled(np.nan).astype(np.float32)
-    resized = _resized(scaled, size).astype(np.float64).clip(-1, 1)
+    with np.errstate(over="ignore"):  # What lies outside the mask may be of any size.
+        scaled = ((values / 2 - middle).filled(np.nan) / scale).clip(-1e30, 1e30)
+        resized = _resized(scaled.astype(np.float32), size).astype(np.float64)
+        result = (2 * (np.nan_to_num(resized) * scale + middle)).clip(low, high)
     has_no_data = np.isnan(resized)
-    result = (np.nan_to_num(resized) * half_range + middle).clip(low, high)
     if not (values % 1).any():  # A descriptor that was fitted on whole numbers refuses fractions.
         # The largest 64-bit integers would round to a float beyond their type.
         result = np.rint(result.clip(max=np.nextafter(high, low)))

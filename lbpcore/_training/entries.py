@@ -7,7 +7,7 @@ import numpy as np
 
 from lbpcore._extraction import Rows, rows_of_one_source
 from lbpcore._model import MapDescriber, Place, tiles_of
-from lbpcore._readers import LazyImage, Role
+from lbpcore._readers import BadSource, LazyImage, Role
 from lbpcore._regions import Windows
 from lbpcore._sources import OpenSource, Page, Source
 from lbpcore._util import inputs
@@ -22,15 +22,9 @@ class _EntryDescriber(MapDescriber):
             windows = self.windows(page, workers)
             no_rows = np.empty((0, windows.n_features), self.dtype)  # There may be no entry.
             yield rows_of_one_source(no_rows, labels=np.empty(0, np.int64))
-            for place, labels in self._chosen(page, windows):
-                found = windows.rows_at(place, workers)
-                own = labels[found.is_covered]
-                is_kept = own >= 0
-                features = found.features if is_kept.all() else found.features[is_kept]
-                yield rows_of_one_source(features, labels=own[is_kept].astype(np.int64))
+            yield from self._rows_of_entries(page, windows, workers)
 
-    def _chosen(self, page: Page, windows: Windows) -> Iterator[tuple[Place, Array]]:
-        """Yield rectangles of entries with their labels, in which -1 leaves an entry out."""
+    def _rows_of_entries(self, page: Page, windows: Windows, workers: int) -> Iterator[Rows]:
         raise NotImplementedError
 
     def _pixels_of(self, image: Any, place: Place) -> Any:
@@ -49,19 +43,26 @@ class _EntryDescriber(MapDescriber):
 
 
 class StrokeDescriber(_EntryDescriber):
-    """It takes the entries whose pixels hold exactly one label above 0."""
+    """It takes the entries whose pixels hold exactly one label above 0.
 
-    def _chosen(self, page: Page, windows: Windows) -> Iterator[tuple[Place, Array]]:
-        if page.labels is None:
-            return
-        for place in tiles_of(windows, self.settings.step):
-            pixels = inputs.as_labels(self._pixels_of(page.labels, place))
-            if pixels.max() <= 0:
+    Each label that was painted also gets an all-zero row, which shows it even if no entry does.
+    """
+
+    def _rows_of_entries(self, page: Page, windows: Windows, workers: int) -> Iterator[Rows]:
+        painted: set[int] = set()
+        for place in tiles_of(windows, self.settings.step) if page.labels is not None else ():
+            pixels = inputs.as_labels(np.ma.filled(self._pixels_of(page.labels, place), 0))
+            if pixels.min() < 0:
+                raise BadSource(f"it has the label {pixels.min()}: use 0 for unlabelled pixels")
+            if not pixels.any():
                 continue
+            painted.update(np.unique(pixels[pixels > 0]).tolist())
             highest = self._of_each_entry(np.maximum, pixels)
             lowest = self._of_each_entry(np.minimum, np.where(pixels > 0, pixels, pixels.max()))
             labels = np.where(lowest == highest, highest.astype(np.int64), -1)
-            yield from _cropped(place, labels)
+            yield from _chosen_rows(windows, place, labels, workers)
+        zeros = np.zeros((len(painted), windows.n_features), self.dtype)
+        yield rows_of_one_source(zeros, labels=np.array(sorted(painted), np.int64))
 
 
 class PartDescriber(_EntryDescriber):
@@ -70,7 +71,7 @@ class PartDescriber(_EntryDescriber):
     def open(self, source: Source) -> OpenSource:
         return _OutlinedSource(source, self.options)
 
-    def _chosen(self, page: Page, windows: Windows) -> Iterator[tuple[Place, Array]]:
+    def _rows_of_entries(self, page: Page, windows: Windows, workers: int) -> Iterator[Rows]:
         tiles = tiles_of(windows, self.settings.step)
         is_good = True
         for place in tiles if page.labels is not None else ():
@@ -78,9 +79,10 @@ class PartDescriber(_EntryDescriber):
             if outline.any():
                 is_good = False
                 is_touched = self._of_each_entry(np.logical_or, outline)
-                yield from _cropped(place, np.where(is_touched, 1, -1))
-        for rows, cols in tiles if is_good else ():
-            yield (rows, cols), np.zeros((rows.stop - rows.start, cols.stop - cols.start), np.int64)
+                yield from _chosen_rows(windows, place, np.where(is_touched, 1, -1), workers)
+        for place in tiles if is_good else ():
+            features = windows.rows_at(place, workers).features
+            yield rows_of_one_source(features, labels=np.zeros(len(features), np.int64))
 
 
 class _OutlinedSource(OpenSource):
@@ -90,8 +92,8 @@ class _OutlinedSource(OpenSource):
         return super()._open_beside(given, "mask")
 
 
-def _cropped(place: Place, labels: Array) -> Iterator[tuple[Place, Array]]:
-    """Yield the smallest rectangle that holds all the chosen entries, if there are any."""
+def _chosen_rows(windows: Windows, place: Place, labels: Array, workers: int) -> Iterator[Rows]:
+    """Describe a tile's entries whose label is not -1, in the least rectangle that holds them."""
     rows, cols = np.nonzero(labels >= 0)
     if not len(rows):
         return
@@ -99,4 +101,6 @@ def _cropped(place: Place, labels: Array) -> Iterator[tuple[Place, Array]]:
     left, right = int(cols.min()), int(cols.max()) + 1
     down = slice(place[0].start + top, place[0].start + bottom)
     across = slice(place[1].start + left, place[1].start + right)
-    yield (down, across), labels[top:bottom, left:right]
+    found = windows.rows_at((down, across), workers)
+    own = labels[top:bottom, left:right][found.is_covered]
+    yield rows_of_one_source(found.features[own >= 0], labels=own[own >= 0].astype(np.int64))

@@ -1,5 +1,6 @@
 """The kinds of training, from a run's images to a model."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -64,7 +65,12 @@ class Recipe(NamedTuple):
         step = self.step
         if step is None:
             step = tuple(max(side // _STEPS_IN_A_WINDOW[samples], 1) for side in size)
-        return Windowing(size, step, self.min_coverage, samples).checked()
+        windowing = Windowing(size, step, self.min_coverage, samples).checked()
+        if samples != "tiles" and windowing.step != windowing.map_step:
+            raise ValueError(
+                f"step {step} is larger than the window {size}, so it would leave gaps"
+            )
+        return windowing
 
 
 class Trained(NamedTuple):
@@ -100,6 +106,7 @@ def train_strokes(run: Run, recipe: Recipe, groups: Iterable[Any] | None) -> Tra
     features = _fit(run, recipe.checked(), DEFAULT_DESCRIPTOR)
     samples = _samples(run, features, windowing)
     run.check_most_are_good()
+    _warn_of_lost_labels(samples)
     if len(samples.labels) < 2:
         raise ValueError(
             f"training needs two labels or more above 0, but it found {samples.labels or 'none'}. "
@@ -136,6 +143,7 @@ def add_to_model(
     samples = _samples(run, model.features, classifier.windowing)
     if classes is None:
         run.check_most_are_good()
+        _warn_of_lost_labels(samples)
     else:
         _usable_classes(samples, classes)
     if not len(samples.used):
@@ -180,6 +188,16 @@ def _usable_classes(samples: Samples, classes: Array) -> Array:
         samples.run.lose_classes(list(map(str, lost)))
     samples.run.check_most_are_good()
     return usable
+
+
+def _warn_of_lost_labels(samples: Samples) -> None:
+    if lost := sorted(samples.all_labels - set(samples.labels)):
+        listed = np.array2string(np.array(lost), separator=", ", threshold=10)
+        warnings.warn(
+            f"the labels {listed} are not learnt, since they lie outside the mask, or always share "
+            "an entry with another label. A soft brush makes such labels",
+            stacklevel=4,
+        )
 
 
 def _specimens(groups: Iterable[Any] | None, n_sources: int) -> Array:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbpcore._extraction import DescribeBatch, Describer, Rows, describe
+from lbpcore._model import empty_error
 from lbpcore._readers import MAX_PIXELS
 from lbpcore._scheduling import Schedule
 from lbpcore._sources import Failure, Sources
@@ -69,6 +70,8 @@ class Samples:
         The number of rows that each source gave. It is 0 for one that was left out.
     n_blank : int
         The number of sources that could be read, and gave no rows.
+    all_labels : set of int
+        The labels that were met, those of all-zero rows too.
     """
 
     def __init__(
@@ -85,6 +88,7 @@ class Samples:
         self.n_rows = np.zeros(run.sources.count, np.int64)
         self.row_bytes = n_channels * describer.width * describer.dtype.itemsize
         self.n_blank = 0
+        self.all_labels: set[int] = set()
         self._n_channels = n_channels
         self._has_windows = describer.settings.window is not None
         self._kept: list[Block] | None = []
@@ -102,6 +106,7 @@ class Samples:
             if result.labels is not None:
                 pairs = zip(block.sources.tolist(), block.labels.tolist(), strict=True)
                 self._source_labels.update(pairs)
+                self.all_labels.update(result.labels.tolist())
             if not result.is_partial:
                 for index in np.flatnonzero(self.n_rows[result.numbers] == 0):
                     self.n_blank += 1
@@ -160,8 +165,7 @@ class Samples:
             yield from (result for result in results if isinstance(result, Rows | Failure))
 
     def _leave_out_empty(self, name: str) -> None:
-        lack = "window with enough coverage" if self._has_windows else "pixel to count"
-        self.run.leave_out_empty(ValueError(f"{name}: it has no {lack}"))
+        self.run.leave_out_empty(empty_error(name, self._has_windows))
 
 
 def _block_of(rows: Rows) -> Block:

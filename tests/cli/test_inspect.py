@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
@@ -50,8 +51,8 @@ def test_from_good_parts_to_verdicts_and_pictures(run, parts):
         "scratched: 80.0% of 5 images rejected",
         f"area under the ROC curve: {area:.1%}",
     ]
-    run("map model.npz new -o new/maps --distances far --figure figures")
-    run("map model.npz new -o new/maps")  # Its own output is not mapped.
+    for _ in range(2):  # Its own output is replaced, and not mapped.
+        run("map model.npz new -o new/maps --distances far --figure figures")
     for folder in "new/maps", "far", "figures":
         assert len(list(Path(folder).glob("*/*"))) == 9
     assert np.asarray(Image.open("new/maps/scratched/0.png")).max() == 2
@@ -66,10 +67,13 @@ def test_outlines(run, parts):
     assert "outlined" in run("train new --add-to model.npz -o larger.npz", status=1).err
     Path("outlines/bad/0.png").rename("outlines/0.png")
     assert "matches no part" in run(line, status=1).err
+    Path("none").mkdir()
+    assert "no image has a label file" in run(f"{line} --labels none", status=1).err
 
 
 def test_adding_parts_drops_the_threshold(run, parts):
     run("train parts/good --inspect -d lbp -o model.npz --false-rejects 0.2")
+    assert "give --inspect" in run("train new --add-to model.npz -o model.npz", status=1).err
     assert "no threshold" in run("train new/good --add-to model.npz -o model.npz").err
     for line in "classify model.npz new", "evaluate model.npz new":
         assert "--max-distance" in run(line, status=1).err
@@ -100,9 +104,36 @@ def test_from_strokes_to_maps_with_their_numbers(run):
     assert (set(found[:, :7].ravel()), set(found[:, -7:].ravel())) == ({2}, {5})
 
 
+@pytest.mark.parametrize("mode", ["LA", "P", "I;16"])
+def test_strokes_as_painting_programs_save_them(run, mode):
+    save("scenes/a.png", np.hstack([grain(0), grain(1, blur=3)]))
+    numbers = [1000, 3000] if mode == "I;16" else [1, 2]
+    strokes = np.zeros((64, 128), np.uint16 if mode == "I;16" else np.uint8)
+    strokes[30, :40], strokes[30, -40:] = numbers
+    strokes[31, 0] = 9  # a soft edge
+    Path("paint").mkdir()
+    on_canvas = np.where(strokes, strokes, 255)
+    if mode == "LA":
+        Image.fromarray(np.dstack([on_canvas, 255 * np.sign(strokes)])).save("paint/a.png")
+    elif mode == "P":
+        Image.fromarray(on_canvas).convert("P").save("paint/a.png", transparency=255)
+    else:
+        save("paint/a.png", strokes)
+    with pytest.warns(UserWarning, match=r"labels \[9\] are not learnt"):
+        assert lc.train(["scenes/a.png"], labels=["paint/a.png"]).classes_.tolist() == numbers
+
+
+def test_large_labels_are_mapped_to_tiffs(run):
+    labels = np.tile([300, 4000], (64, 1)).repeat(32, axis=1)
+    lc.save_model("model.npz", lc.train([grain(0)], labels=[labels], descriptor="lbp"))
+    assert "name a .tif" in run("map model.npz -o a.png", "set/brick/0 a.png", status=1).err
+    run("map model.npz set/brick -o maps")
+    assert set(np.unique(tifffile.imread("maps/0 a.tif"))) <= {300, 4000}
+
+
 def test_a_folder_of_maps_loses_no_file(run):
     run("train set --window 32 -d lbp -o model.npz")
-    for path in "in/a.png", "in/b.tif", "other/A.jpg":
+    for path in "in/a.png", "in/b.tif", "other/A.jpg", "other/b.tif":
         save(path, grain(0))
     Path("in/broken.png").write_bytes(b"")
     assert "broken.png" in run("map model.npz in -o maps", status=1).err
@@ -111,6 +142,7 @@ def test_a_folder_of_maps_loses_no_file(run):
         ("in other -o new", "would both give"),
         ("in -o in", "both an input and an output"),
         ("in -o new --figure new", "two outputs"),
+        ("in -o other", "no earlier map"),
         ("in -o new.png", "each output is a folder"),
     ]:
         assert message in run(f"map model.npz {line}", status=1).err
@@ -123,12 +155,12 @@ def test_a_map_of_a_geotiff_lies_where_it_does(run, area_or_point, shear, level)
     run("train set --window 32 -d lbp -o model.npz")
     transform = rasterio.Affine(20, shear, 300_000, shear, -30, 5_000_000)
     with rasterio.open(
-        "scene.tif", "w", "GTiff", 140, 100, 1, "EPSG:25832", transform, "uint8"
+        "scene.gtif", "w", "GTiff", 140, 100, 1, "EPSG:25832", transform, "uint8"
     ) as file:
         file.update_tags(AREA_OR_POINT=area_or_point)
         file.write(grain(0, (100, 140)), 1)
         file.build_overviews([2])
-    run(f"map model.npz scene.tif --step 8x4 --level {level} -o map.tif --distances far.tif")
+    run(f"map model.npz scene.gtif --step 8x4 --level {level} -o map.tif --distances far.tif")
     expected = transform * rasterio.Affine.scale(4 << level, 8 << level)
     for name in "map.tif", "far.tif":
         with rasterio.open(name) as found:

@@ -67,3 +67,12 @@ def test_an_accent_may_be_spelt_either_way(run, forms):
     lay_out(f"more/{new}/0.png")
     assert "accuracy: 100" in run("evaluate model.npz more").out
     assert "now has 2 classes" in run("train more --add-to model.npz -o model.npz").out
+
+
+@pytest.mark.parametrize(("classes", "folder"), [([5.0, 10.0], "05"), ([True, False], "True")])
+def test_folders_name_classes_that_are_no_text(run, classes, folder):
+    images = [grain(0), grain(1, blur=3)]
+    lc.save_model("model.npz", lc.train(images, classes, descriptor="lbp", metric="chi2"))
+    lay_out(f"more/{folder}/0.png")
+    assert "accuracy: 100" in run("evaluate model.npz more").out
+    assert "now has 2 classes" in run("train more --add-to model.npz -o model.npz").out

@@ -82,6 +82,15 @@ def test_an_offset_costs_a_copy_no_precision():
     assert np.abs(offset - 10**12 - plain).max() <= 1
 
 
+@pytest.mark.parametrize("fill", [-9999, np.finfo(np.float32).min])
+def test_a_fill_outside_the_mask_costs_a_copy_no_precision(fill):
+    image = IMAGES[0] / np.float32(255)
+    mask = np.broadcast_to(np.arange(64) > 20, image.shape)
+    filled = np.where(np.arange(64) > 10, image, np.float32(fill))
+    plain, found = (next(copies_of(Page(each, mask))) for each in (image, filled))
+    np.testing.assert_allclose(found.pixels[found.mask], plain.pixels[plain.mask], atol=1e-6)
+
+
 def test_no_data_does_not_leak_into_a_copy():
     is_hidden = np.tri(64, dtype=bool)
     shrunk = [

@@ -126,6 +126,8 @@ def test_strokes_pick_entries_that_count_their_whole_windows(monkeypatch):
     assert model.report_.accuracy is None
     with pytest.raises(ValueError, match="two labels"):
         lc.train([image], labels=[labels == 3])
+    with pytest.raises(ValueError, match="the label -1"):
+        lc.train([image], labels=[labels.astype(int) - 1])
 
 
 def held_out(rows, defect_rows):
@@ -204,7 +206,7 @@ def test_one_class_with_a_window_is_an_inspector_under_its_own_name():
     assert model.predict([np.ma.masked_all((64, 80), "u1")]).tolist() == ["unknown"]
 
 
-def test_the_background_around_a_part_changes_nothing():
+def test_the_background_beyond_the_halo_changes_nothing():
     mask = np.pad(np.ones((64, 80), bool), 24)
     parts = [np.pad(grain(seed, (96, 112)), 8) for seed in range(6)]
     model = lc.train_inspector(parts, masks=[mask] * 6)

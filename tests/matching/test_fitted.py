@@ -106,7 +106,7 @@ class TestMoments:
 
 class TestScorers:
     @each_metric
-    @pytest.mark.parametrize("shape", [(2, 7), (40, 70), (70, 70), (260, 67)])
+    @pytest.mark.parametrize("shape", [(2, 7), (40, 130), (70, 70), (260, 67)])
     @pytest.mark.parametrize("dtype", ["f4", "f8", "u1"])
     @pytest.mark.parametrize("n_classes", [2, 35])
     def test_they_equal_the_formula(self, isa, rng, metric, shape, dtype, n_classes):
