@@ -88,10 +88,9 @@ def copies_of(page: Page) -> Iterator[Page]:
         if min(new_size) > 0:
             area = np.s_[..., start[0] : stop[0], start[1] : stop[1]]
             shape = int(new_size[0]), int(new_size[1])
-            new_mask = None if mask is None else _nearest(mask[area], shape)
-            yield Page(
-                _bicubic(pixels[area], shape, None if mask is None else mask[area]), new_mask
-            )
+            own_mask = None if mask is None else mask[area]
+            new_mask = None if own_mask is None else _nearest(own_mask, shape)
+            yield Page(_bicubic(pixels[area], shape, own_mask), new_mask)
 
 
 def _nearest(mask: Array, size: tuple[int, int]) -> Array:

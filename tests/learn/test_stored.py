@@ -147,6 +147,19 @@ def test_pickles_of_release_0_3_stay_plain_pipelines():
     assert isinstance(objects["map"], lc.TextureMap)
 
 
+@pytest.mark.filterwarnings("ignore:Trying to unpickle")  # of another scikit-learn
+@pytest.mark.parametrize("name", ["kernel", "inspector", "strokes"])
+def test_models_of_release_0_4_give_what_they_gave(name):
+    models = [lc.load_model(RELEASED / f"{name}-4.npz")]
+    if np.__version__ >= "2":  # NumPy 2 pickled their arrays
+        models.append(pickle.loads((RELEASED / "objects-0.4.0.pickle").read_bytes())[name])
+    with np.load(RELEASED / "results-0.3.0.npz") as older:
+        probes = older["probes"]
+    with np.load(RELEASED / "results-0.4.0.npz") as then:
+        for model in models:
+            np.testing.assert_allclose(model.class_distances(probes), then[name], 1e-4, 1e-4)
+
+
 @pytest.mark.parametrize("metric", ["kernel", "mahalanobis"])
 def test_no_array_of_a_wrong_shape_or_value_is_used(tmp_path, rng, metric):
     images = rng.integers(0, 256, (4, 96, 96), np.uint8)
