@@ -18,6 +18,12 @@ from sweep import native_histograms
 
 LBP = lc.LBP(8, 1)
 TRAINS_DEFAULT = lc.Concat(lc.LETRIST(), lc.CLBP(8, 1), lc.CLBP(8, 2))
+MAPS = [
+    ("inspector", 256, 16),
+    ("inspector", 1024, 16),
+    ("letrist+clbp:8,1+clbp:8,2", 512, 8),
+    ("lbp:8,1,u2", 512, 1),
+]
 
 
 def squares(side: int, number: int) -> np.ndarray:
@@ -70,6 +76,35 @@ def classifying_times(loops: ModuleType, folder: str, metric: str, side: int) ->
     return [f"`{metric}`, {side}x{side}", *(duration(time / len(images)) for time in times)]
 
 
+@numba.njit(nogil=True)
+def numba_map(model: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    shape = lbn.map_shape(model, *image.shape)
+    classes = np.empty(shape, np.int32)
+    distances = np.empty(shape, np.float32)
+    lbn.predict_map(model, image, classes, distances)
+    return classes, distances
+
+
+def map_times(loops: ModuleType, folder: str, name: str, side: int, step: int) -> list[str]:
+    """Time one image's map with windows of 32: by an inspector, or in four classes by a `-d`."""
+    if name == "inspector":
+        model = lc.train_inspector(squares(128, 8), step=step)
+    else:
+        settings = {"descriptor": name, "metric": "mahalanobis", "window": 32, "step": step}
+        model = lc.train(cut(megapixel(), 512)[:, :96, :96], range(4), **settings)
+    path = os.path.join(folder, "model.npz")
+    lc.save_model(path, model)
+    image = megapixel()[-side:, -side:].copy()
+    calls = [
+        partial(lc.predict_map, model, image, step=step, workers=1),
+        partial(loops.Model(os.fsencode(path)).predict_map, image),
+        partial(numba_map, lbn.load_model(path, 1), image),
+    ]
+    for call in calls:
+        np.testing.assert_allclose(call()[1], calls[0]().distances, rtol=1e-3)
+    return [f"{name}, {side}x{side}, step {step}", *map(duration, best_times(*calls))]
+
+
 def main() -> None:
     describe_machine()
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
@@ -84,6 +119,9 @@ def main() -> None:
         cases = [(metric, side) for side in (64, 512) for metric in metrics]
         rows = (classifying_times(native_loops, folder, *case) for case in cases)
         print_table(["Classifying", "Python", "C or Cython", "numba"], rows)
+
+        rows = (map_times(native_loops, folder, *case) for case in MAPS)
+        print_table(["Map", "Python", "C or Cython", "numba"], rows)
 
 
 if __name__ == "__main__":

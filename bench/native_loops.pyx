@@ -1,6 +1,6 @@
 """Loops over the native interface, for native.py to time."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 cimport lbpcore.capi as lbp
 
@@ -54,3 +54,15 @@ cdef class Model:
                     &distances[i, 0], distances.shape[1],
                 ))
         return np.asarray(distances)
+
+    def predict_map(self, const uint8_t[:, :] image):
+        cdef const uint8_t[:, :, :] one_channel = image[:, :, None]
+        cdef const uint8_t[:, :] no_mask = None
+        cdef int64_t n_rows, n_cols
+        lbp.check(lbp.lbp_map_shape(self.model, image.shape[0], image.shape[1], &n_rows, &n_cols))
+        cdef int32_t[:, ::1] classes = np.empty((n_rows, n_cols), np.int32)
+        cdef float[:, ::1] distances = np.empty((n_rows, n_cols), np.float32)
+        with nogil:
+            lbp.check(lbp.predict_map(self.model, self.workspace, one_channel, no_mask, classes,
+                                      distances))
+        return np.asarray(classes), np.asarray(distances)

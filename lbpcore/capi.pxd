@@ -17,7 +17,7 @@ ctypedef public void* lbp_workspace
 
 
 cdef public enum:
-    LBP_VERSION = 3  # grows when something is added
+    LBP_VERSION = 4  # grows when something is added
 
 cdef public enum lbp_status:
     LBP_OK = 0
@@ -35,6 +35,7 @@ cdef public enum lbp_status:
     LBP_BAD_PIXELS = 12
     LBP_NOT_IMPORTED = 13
     LBP_SHUT_DOWN = 14
+    LBP_NO_THRESHOLD = 15
 
 cdef public enum lbp_dtype:
     LBP_BOOL = 0
@@ -49,6 +50,18 @@ cdef public enum lbp_dtype:
     LBP_FLOAT16 = 9
     LBP_FLOAT32 = 10
     LBP_FLOAT64 = 11
+
+# What stands in place of a class's index.
+cdef public enum:
+    LBP_UNKNOWN = -1  # every class is beyond lbp_max_distance
+    LBP_MASKED = -2  # nothing was counted, or too little of the window is under the mask
+
+ctypedef public struct lbp_verdict:
+    int64_t class_index
+    double distance  # to the nearest class
+    # The corner of an inspector's worst window. Both are -1 if there is none.
+    int64_t worst_top
+    int64_t worst_left
 
 
 cdef api int lbp_version() noexcept nogil
@@ -124,14 +137,40 @@ cdef api int64_t lbp_n_channels(lbp_model model) noexcept nogil
 # UTF-8 that lasts as long as the model, or null if there is no such class.
 cdef api const char* lbp_class_name(lbp_model model, int64_t index) noexcept nogil
 # The distance beyond which the model gives no class: infinite if it has none, -1 if model is null.
+# For an inspector without a threshold it is minus infinity, so that no part passes.
 cdef api double lbp_max_distance(lbp_model model) noexcept nogil
 # Writes distances[n_classes], which are all infinite if no pixel counts. The mask may be null.
+# A model with a window pools the windows of its map, and refuses an image that is smaller than one.
 cdef api int lbp_class_distances(
     lbp_model model, lbp_workspace workspace,
     const void* image, int dtype, int64_t height, int64_t width,
     int64_t row_stride, int64_t col_stride, int64_t n_channels, int64_t channel_stride,
     const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
     double* distances, int64_t n_classes,
+) noexcept nogil
+# Chooses a class by those distances. An inspector without a threshold gives LBP_NO_THRESHOLD.
+cdef api int lbp_classify(
+    lbp_model model, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t n_channels, int64_t channel_stride,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    lbp_verdict* verdict,
+) noexcept nogil
+
+# These three give LBP_UNSUPPORTED for a model without a window. The steps are those of its map.
+cdef api int lbp_window(
+    lbp_model model, int64_t* height, int64_t* width, int64_t* row_step, int64_t* col_step
+) noexcept nogil
+cdef api int lbp_map_shape(
+    lbp_model model, int64_t height, int64_t width, int64_t* map_height, int64_t* map_width
+) noexcept nogil
+# Writes classes[map_height][map_width], and the distances to the nearest: NaN beside LBP_MASKED.
+cdef api int lbp_predict_map(
+    lbp_model model, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t n_channels, int64_t channel_stride,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    int32_t* classes, float* distances, int64_t map_height, int64_t map_width,
 ) noexcept nogil
 
 
@@ -261,6 +300,32 @@ cdef inline int class_distances(
         image.shape[1], image.strides[0], image.strides[1], image.shape[2], image.strides[2],
         chosen, mask.strides[0] if chosen else 0, mask.strides[1] if chosen else 0,
         &distances[0], distances.shape[0],
+    )
+
+
+cdef inline int predict_map(
+    lbp_model model, lbp_workspace workspace, const pixel[:, :, :] image, const uint8_t[:, :] mask,
+    int32_t[:, ::1] classes, float[:, ::1] distances,
+) noexcept nogil:
+    """`image` and `mask` are as for `class_distances`."""
+    cdef const uint8_t* chosen = NULL
+    if image is None or classes is None or distances is None:
+        return LBP_NULL_POINTER
+    if not (image.shape[0] and image.shape[1] and image.shape[2]):
+        return LBP_BAD_SIZE
+    if classes.shape[0] != distances.shape[0] or classes.shape[1] != distances.shape[1]:
+        return LBP_BAD_SIZE
+    if not (classes.shape[0] and classes.shape[1]):
+        return LBP_BAD_SIZE
+    if mask is not None:
+        if mask.shape[0] != image.shape[0] or mask.shape[1] != image.shape[1]:
+            return LBP_BAD_SIZE
+        chosen = &mask[0, 0]
+    return lbp_predict_map(
+        model, workspace, &image[0, 0, 0], dtype_of(<const pixel*>NULL), image.shape[0],
+        image.shape[1], image.strides[0], image.strides[1], image.shape[2], image.strides[2],
+        chosen, mask.strides[0] if chosen else 0, mask.strides[1] if chosen else 0,
+        &classes[0, 0], &distances[0, 0], classes.shape[0], classes.shape[1],
     )
 
 

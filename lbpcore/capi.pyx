@@ -2,17 +2,21 @@
 
 from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock
 from cpython.ref cimport Py_INCREF
-from libc.string cimport strcpy
+from libc.math cimport INFINITY
+from libc.string cimport memcpy, strcpy
 
 from lbpcore._walk.job cimport Axis, Job, Outcome, Sink, new_job
 from lbpcore._walk.planes cimport Plane, Rect
 from lbpcore._walk.walk cimport walk
-from lbpcore._native.handles cimport NativeModel, NativePlan, NativeWorkspace
+from lbpcore._native.handles cimport (
+    Frame, Judge, Match, NativeModel, NativePlan, NativeWorkspace, best_match,
+)
 from lbpcore._native.lifetime cimport enter_python, free_later, free_waiting, leave_python
+from lbpcore._native.spacing cimport n_windows
 
 import os
 
-from lbpcore._native import handles, plans
+from lbpcore import _native
 
 include "_native/arguments.pxi"
 
@@ -28,7 +32,7 @@ cdef extern from "Python.h":
     char last_error "lbp_reason" [2048]  # each thread has its own
     void* type_of "Py_TYPE" (PyObject*) noexcept nogil
 
-cdef int64_t LONGEST_SIDE = handles.LONGEST_SIDE
+cdef int64_t LONGEST_SIDE = _native.LONGEST_SIDE
 cdef void* PLAN_TYPE = <void*>NativePlan
 cdef void* MODEL_TYPE = <void*>NativeModel
 cdef void* WORKSPACE_TYPE = <void*>NativeWorkspace
@@ -47,28 +51,30 @@ cdef api int lbp_version() noexcept nogil:
     return LBP_VERSION
 
 
-cdef const char* MESSAGES[15]
+cdef const char* MESSAGES[16]
 MESSAGES[:] = [
     b"no error",
     b"a pointer is null, or is not the kind of handle that is needed",
     b"the parameters or the file cannot be used",
-    b"a size, the number of channels or the range of rows does not fit the image and the plan",
+    (b"a size, the number of channels or the range of rows does not fit the image and the plan, or "
+     b"the image is smaller than the model's window"),
     b"a stride is not a whole number of items in bytes, or makes items overlap",
     b"a dtype is unknown, is not the plan's output dtype, or is not what the descriptor is for",
     b"the workspace was made for another plan",
     b"the workspace is in use by another thread",
-    b"the result overlaps the image, the mask or the labels",
+    b"the result overlaps the image, the mask, the labels or another result",
     b"the plan cannot give this result",
     b"the image holds NaN, infinity or an integer beyond 2^53",
     b"out of memory",
     b"the pixels are not on the scale that was fitted, or are out of the descriptor's range",
     b"lbp_import() has not been called",
     b"Python is shutting down, or has shut down",
+    b"the inspector has no threshold, so it would pass every part: train it on more good parts",
 ]
 
 
 cdef api const char* lbp_message(int status) noexcept nogil:
-    if 0 <= status <= LBP_SHUT_DOWN:
+    if 0 <= status <= LBP_NO_THRESHOLD:
         return MESSAGES[status]
     return b"unknown status"
 
@@ -126,7 +132,7 @@ cdef api int lbp_plan_lbp(
     if status:
         return status
     with gil:
-        status = make_plan(plan, plans.of_lbp, (P, R, mapping, border))
+        status = make_plan(plan, _native.of_lbp, (P, R, mapping, border))
     return end_plan(status)
 
 
@@ -135,7 +141,7 @@ cdef api int lbp_plan_dropin(int P, double R, const char* method, lbp_plan* plan
     if status:
         return status
     with gil:
-        status = make_plan(plan, plans.of_dropin, (P, R, method))
+        status = make_plan(plan, _native.of_dropin, (P, R, method))
     return end_plan(status)
 
 
@@ -144,7 +150,7 @@ cdef api int lbp_plan_var(int P, double R, const char* border, lbp_plan* plan) n
     if status:
         return status
     with gil:
-        status = make_plan(plan, plans.of_var, (P, R, border))
+        status = make_plan(plan, _native.of_var, (P, R, border))
     return end_plan(status)
 
 
@@ -153,7 +159,7 @@ cdef api int lbp_plan_bsif(int size, int bits, const char* border, lbp_plan* pla
     if status:
         return status
     with gil:
-        status = make_plan(plan, plans.of_bsif, (size, bits, border))
+        status = make_plan(plan, _native.of_bsif, (size, bits, border))
     return end_plan(status)
 
 
@@ -162,7 +168,7 @@ cdef api int lbp_plan_descriptor(PyObject* descriptor, lbp_plan* plan) noexcept 
     if status:
         return status
     with gil:
-        status = make_plan(plan, plans.of_descriptor, (<object>descriptor,))
+        status = make_plan(plan, _native.of_descriptor, (<object>descriptor,))
     return end_plan(status)
 
 
@@ -171,7 +177,7 @@ cdef api int lbp_plan_named(const char* name, lbp_plan* plan) noexcept nogil:
     if status:
         return status
     with gil:
-        status = make_plan(plan, plans.of_name, (name,))
+        status = make_plan(plan, _native.of_name, (name,))
     return end_plan(status)
 
 
@@ -180,7 +186,7 @@ cdef api int lbp_model_load(const char* path, lbp_model* model) noexcept nogil:
     if status:
         return status
     with gil:
-        status = make_plan(model, plans.of_model_file, (path,))
+        status = make_plan(model, _native.of_model_file, (path,))
     return end_plan(status)
 
 
@@ -349,7 +355,7 @@ cdef inline int status_of(Outcome outcome) noexcept nogil:
 # Classifying images.
 
 cdef api int64_t lbp_n_classes(lbp_model model) noexcept nogil:
-    return (<NativeModel>model).scorer.n_classes if is_a(model, MODEL_TYPE) else -1
+    return (<NativeModel>model).n_classes if is_a(model, MODEL_TYPE) else -1
 
 
 cdef api int64_t lbp_n_channels(lbp_model model) noexcept nogil:
@@ -361,7 +367,9 @@ cdef api const char* lbp_class_name(lbp_model model, int64_t index) noexcept nog
 
 
 cdef api double lbp_max_distance(lbp_model model) noexcept nogil:
-    return (<NativeModel>model).max_distance if is_a(model, MODEL_TYPE) else -1
+    if not is_a(model, MODEL_TYPE):
+        return -1
+    return (<NativeModel>model).max_distance if (<NativeModel>model).can_classify else -INFINITY
 
 
 cdef api int lbp_class_distances(
@@ -371,27 +379,131 @@ cdef api int lbp_class_distances(
     const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
     double* distances, int64_t n_classes,
 ) noexcept nogil:
-    cdef Job job = new_job(Sink.CELLS, Rect(0, height, 0, width))
+    cdef Frame frame
     cdef Plane result
-    if not is_a(model, MODEL_TYPE):
-        return LBP_NULL_POINTER
-    if n_channels != lbp_n_channels(model) or n_classes != lbp_n_classes(model):
-        return LBP_BAD_SIZE
-    job.rows = Axis(NULL, (<NativeModel>model).grid_rows, height)
-    job.cols = Axis(NULL, (<NativeModel>model).grid_cols, width)
     cdef int status = (
-        check_counts(model, height, width, job.rows.number, job.cols.number, lbp_bins(model))
-        or set_input(&job.image, image, dtype, height, width, row_stride, col_stride)
-        or set_mask(&job, mask, mask_row_stride, mask_col_stride)
+        set_frame(&frame, model, image, dtype, height, width, row_stride, col_stride, n_channels,
+                  channel_stride, mask, mask_row_stride, mask_col_stride)
+        or (LBP_OK if n_classes == lbp_n_classes(model) else LBP_BAD_SIZE)
         or set_vector(&result, distances, n_classes)
-        or check_job(<NativePlan>model, &job, &result)
-        or check_channels(job.image, n_channels, channel_stride, &result)
+        or check_frame(<NativeModel>model, &frame, &result)
         or reserve(<NativePlan>model, workspace)
     )
     if status:
         return status
-    status = status_of((<NativeModel>model).classify(
-        <NativeWorkspace>workspace, &job, channel_stride, distances
-    ))
+    status = status_of((<NativeWorkspace>workspace).judge.measure(&frame))
+    if not status:
+        memcpy(distances, (<NativeWorkspace>workspace).judge.distances, n_classes * sizeof(double))
+    PyThread_release_lock((<NativeWorkspace>workspace).in_use)
+    return status
+
+
+cdef api int lbp_classify(
+    lbp_model model, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t n_channels, int64_t channel_stride,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    lbp_verdict* verdict,
+) noexcept nogil:
+    cdef Frame frame
+    cdef Plane result
+    cdef int status = (
+        set_frame(&frame, model, image, dtype, height, width, row_stride, col_stride, n_channels,
+                  channel_stride, mask, mask_row_stride, mask_col_stride)
+        or check_can_classify(<NativeModel>model)
+        or set_vector(&result, verdict, sizeof(lbp_verdict) // 8)
+        or check_frame(<NativeModel>model, &frame, &result)
+        or reserve(<NativePlan>model, workspace)
+    )
+    if status:
+        return status
+    status = status_of((<NativeWorkspace>workspace).judge.measure(&frame))
+    if not status:
+        verdict[0] = verdict_of(<NativeModel>model, (<NativeWorkspace>workspace).judge)
+    PyThread_release_lock((<NativeWorkspace>workspace).in_use)
+    return status
+
+
+cdef inline int check_can_classify(NativeModel model) noexcept nogil:
+    if model.takes_votes and not model.has_window:  # Windows are pooled by their distances alone.
+        return LBP_UNSUPPORTED
+    return LBP_OK if model.can_classify else LBP_NO_THRESHOLD
+
+
+cdef inline lbp_verdict verdict_of(NativeModel model, Judge judge) noexcept nogil:
+    cdef Match best = best_match(model, judge.distances)
+    return lbp_verdict(best.index, best.distance, judge.worst_top, judge.worst_left)
+
+
+# Mapping images.
+
+cdef inline int check_has_window(lbp_model model) noexcept nogil:
+    if not is_a(model, MODEL_TYPE):
+        return LBP_NULL_POINTER
+    return LBP_OK if (<NativeModel>model).has_window else LBP_UNSUPPORTED
+
+
+cdef api int lbp_window(
+    lbp_model model, int64_t* height, int64_t* width, int64_t* row_step, int64_t* col_step
+) noexcept nogil:
+    if not height or not width or not row_step or not col_step:
+        return LBP_NULL_POINTER
+    cdef int status = check_has_window(model)
+    if status:
+        return status
+    height[0] = (<NativeModel>model).down.window
+    width[0] = (<NativeModel>model).across.window
+    row_step[0] = (<NativeModel>model).down.step
+    col_step[0] = (<NativeModel>model).across.step
+    return LBP_OK
+
+
+cdef api int lbp_map_shape(
+    lbp_model model, int64_t height, int64_t width, int64_t* map_height, int64_t* map_width
+) noexcept nogil:
+    cdef int64_t rows, cols
+    if not map_height or not map_width:
+        return LBP_NULL_POINTER
+    cdef int status = (check_has_window(model)
+                       or lbp_output_shape(model, height, width, &rows, &cols))
+    if status:
+        return status
+    if not holds_window(<NativeModel>model, height, width):
+        return LBP_BAD_SIZE
+    map_height[0] = n_windows((<NativeModel>model).down, height)
+    map_width[0] = n_windows((<NativeModel>model).across, width)
+    return LBP_OK
+
+
+cdef api int lbp_predict_map(
+    lbp_model model, lbp_workspace workspace,
+    const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t n_channels, int64_t channel_stride,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+    int32_t* classes, float* distances, int64_t map_height, int64_t map_width,
+) noexcept nogil:
+    cdef Frame frame
+    cdef Plane class_map, distance_map
+    cdef int64_t rows, cols
+    cdef int status = lbp_map_shape(model, height, width, &rows, &cols)
+    if status:
+        return status
+    if (<NativeModel>model).takes_votes:
+        return LBP_UNSUPPORTED
+    if map_height != rows or map_width != cols:
+        return LBP_BAD_SIZE
+    status = (
+        set_frame(&frame, model, image, dtype, height, width, row_stride, col_stride, n_channels,
+                  channel_stride, mask, mask_row_stride, mask_col_stride)
+        or set_map(&class_map, classes, rows, cols)
+        or set_map(&distance_map, distances, rows, cols)
+        or check_frame(<NativeModel>model, &frame, &class_map)
+        or check_frame(<NativeModel>model, &frame, &distance_map)
+        or (LBP_OVERLAP if overlaps(&class_map, &distance_map) else LBP_OK)
+        or reserve(<NativePlan>model, workspace)
+    )
+    if status:
+        return status
+    status = status_of((<NativeWorkspace>workspace).judge.map(&frame, classes, distances))
     PyThread_release_lock((<NativeWorkspace>workspace).in_use)
     return status

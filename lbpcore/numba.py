@@ -17,13 +17,17 @@ with needing("numba"):
 
 from lbpcore import _storage
 from lbpcore._descriptors import Descriptor, check_descriptor, to_json
-from lbpcore._native import plans
-from lbpcore._native.handles import NativePlan
-from lbpcore._numba import pool
-from lbpcore._numba.bindings import (
+from lbpcore._native import NativePlan, of_descriptor, of_dropin, of_model_content
+from lbpcore._numba import (
+    BAD_SIZE,
+    BAD_STRIDE,
+    MODEL_TAG,
     WORD,
+    Word,
     as_channels,
+    as_class_map,
     as_counts,
+    as_distance_map,
     as_distances,
     as_mask,
     as_plane,
@@ -35,11 +39,17 @@ from lbpcore._numba.bindings import (
     lbp_histogram_labels,
     lbp_max_distance,
     lbp_n_classes,
+    lbp_predict_map,
+    message,
+    names_of_classes,
+    prepare,
+    release,
     return_slot,
+    slot_map_shape,
+    slot_window,
     take_slot,
     word,
 )
-from lbpcore._numba.pool import BAD_SIZE, BAD_STRIDE, Word
 from lbpcore._util import checks
 from lbpcore._util.types import Array, FilePath
 
@@ -53,11 +63,14 @@ __all__ = [
     "dropin_plan",
     "halo",
     "load_model",
+    "map_shape",
     "max_distance",
     "n_bins",
     "n_classes",
     "output_shape",
     "plan",
+    "predict_map",
+    "window",
 ]
 
 
@@ -87,7 +100,7 @@ def plan(descriptor: Descriptor | str, threads: int | None = None) -> Array:
     10
     """
     descriptor = check_descriptor("descriptor", descriptor)
-    made = plans.of_descriptor(descriptor)
+    made = of_descriptor(descriptor)
     return _as_words(made, to_json(descriptor).encode(), threads)
 
 
@@ -115,12 +128,12 @@ def dropin_plan(P: int, R: float, method: str = "default", threads: int | None =
     >>> lc.numba.halo(lc.numba.dropin_plan(8, 2))
     2
     """
-    made = plans.of_dropin(P, R, method)
+    made = of_dropin(P, R, method)
     return _as_words(made, to_json([int(P), float(R), method]).encode(), threads)
 
 
 def load_model(path: FilePath, threads: int | None = None) -> Array:
-    """Load a model file, for `class_distances`.
+    """Load a model file, for `class_distances` and `predict_map`.
 
     Parameters
     ----------
@@ -149,8 +162,8 @@ def load_model(path: FilePath, threads: int | None = None) -> Array:
     """
     with _storage.reading(path, "a model") as file:
         content = file.read()
-        model = plans.of_model_content(content)
-    return _as_words(model, pool.MODEL_TAG + content, threads)
+        model = of_model_content(content)
+    return _as_words(model, MODEL_TAG + content, threads)
 
 
 def class_names(model: Array) -> list[str]:
@@ -179,15 +192,15 @@ def class_names(model: Array) -> list[str]:
     >>> lc.numba.class_names(lc.numba.load_model("model.npz"))
     ['flat', 'line']
     """
-    return pool.class_names(np.asarray(model).tobytes())
+    return names_of_classes(np.asarray(model).tobytes())
 
 
 def _as_words(made: NativePlan, description: bytes, threads: int | None) -> Array:
     """Make the array that stands for a plan. The workspaces are freed when the array is."""
     n_threads = numba.config.NUMBA_NUM_THREADS if threads is None else threads
-    words = pool.prepare(made, description, checks.integer("threads", n_threads, 1, 4096))
+    words = prepare(made, description, checks.integer("threads", n_threads, 1, 4096))
     array = np.frombuffer(words, WORD)
-    weakref.finalize(array, pool.release, words).atexit = False
+    weakref.finalize(array, release, words).atexit = False
     return array
 
 
@@ -320,7 +333,7 @@ def add_labels(
 
 @numba.njit(nogil=True)
 def class_distances(model: Array, image: Array, out: Array, mask: Array | None = None) -> int:
-    """Write an image's distance to each class, as `HistogramClassifier.class_distances` gives it.
+    """Write an image's distance to each class, as `TextureModel.class_distances` gives it.
 
     Parameters
     ----------
@@ -358,6 +371,110 @@ def class_distances(model: Array, image: Array, out: Array, mask: Array | None =
     status = lbp_class_distances(slot, pixels, chosen, result)
     return_slot(slot)
     return status
+
+
+@numba.njit(nogil=True)
+def predict_map(
+    model: Array, image: Array, classes: Array, distances: Array, mask: Array | None = None
+) -> int:
+    """Write an image's map, as `lbpcore.predict_map` gives it at the model's step and coverage.
+
+    Parameters
+    ----------
+    model : ndarray
+        From `load_model`. It must have a window, and ``n_neighbors=1``.
+    image : ndarray
+        As for `class_distances`.
+    classes : ndarray of int32
+        Contiguous, of the shape that `map_shape` gives. It gets the classes' indices, with -1 for
+        unknown and -2 for masked.
+    distances : ndarray of float32
+        Likewise. It gets the distances to the nearest class, with NaN for masked.
+    mask : ndarray of bool, optional
+        As for `class_distances`.
+
+    Returns
+    -------
+    int
+        A status.
+
+    Examples
+    --------
+    >>> flat, striped = np.zeros((16, 16)), np.tile([0, 1], (16, 8))
+    >>> lc.save_model("model.npz", lc.train([flat, striped], [0, 1], descriptor="lbp", window=16))
+    >>> model, image = lc.numba.load_model("model.npz"), np.hstack([flat, striped, flat])
+    >>> classes, distances = np.empty((1, 3), np.int32), np.empty((1, 3), np.float32)
+    >>> lc.numba.predict_map(model, image, classes, distances), classes.tolist()
+    (0, [[0, 1, 0]])
+    """
+    pixels = as_channels(image)
+    chosen = as_mask(mask)
+    class_map = as_class_map(classes)
+    distance_map = as_distance_map(distances)
+    if class_map.shape != distance_map.shape or not fits(chosen, pixels.first):
+        return BAD_SIZE
+    if not (class_map.flags.c_contiguous and distance_map.flags.c_contiguous):
+        return BAD_STRIDE
+    slot = take_slot(model)
+    status = lbp_predict_map(slot, pixels, chosen, class_map, distance_map)
+    return_slot(slot)
+    return status
+
+
+@numba.njit(nogil=True)
+def window(model: Array) -> tuple[int, int]:
+    """Give the height and the width of a model's window.
+
+    Parameters
+    ----------
+    model : ndarray
+        From `load_model`.
+
+    Returns
+    -------
+    (int, int)
+        (0, 0) if it has none, or if the array is no model.
+
+    Examples
+    --------
+    >>> parts = np.random.default_rng(0).integers(0, 256, (5, 64, 64), np.uint8)
+    >>> lc.save_model("model.npz", lc.train_inspector(parts))
+    >>> lc.numba.window(lc.numba.load_model("model.npz"))
+    (32, 32)
+    """
+    slot = take_slot(model)
+    size = slot_window(slot, 0), slot_window(slot, 1)
+    return_slot(slot)
+    return size
+
+
+@numba.njit(nogil=True)
+def map_shape(model: Array, height: int, width: int) -> tuple[int, int]:
+    """Give the shape of an image's map.
+
+    Parameters
+    ----------
+    model : ndarray
+        From `load_model`.
+    height, width : int
+        The image's.
+
+    Returns
+    -------
+    (int, int)
+        (0, 0) if the model has no window, or if the image is smaller than that.
+
+    Examples
+    --------
+    >>> parts = np.random.default_rng(0).integers(0, 256, (5, 64, 64), np.uint8)
+    >>> lc.save_model("model.npz", lc.train_inspector(parts, step=16))
+    >>> lc.numba.map_shape(lc.numba.load_model("model.npz"), 64, 100)
+    (4, 7)
+    """
+    slot = take_slot(model)
+    shape = slot_map_shape(slot, height, width, 0), slot_map_shape(slot, height, width, 1)
+    return_slot(slot)
+    return shape
 
 
 @numba.njit(nogil=True)
@@ -400,7 +517,8 @@ def max_distance(model: Array) -> float:
     Returns
     -------
     float
-        Infinite if the model has no limit, and -1 if the array is no model.
+        Infinite if the model has no limit, and -1 if the array is no model. For an inspector
+        without a threshold it is minus infinity, so that no part passes.
 
     Examples
     --------
@@ -503,4 +621,4 @@ def check(statuses: Any) -> None:
     """
     failures = np.asarray(statuses)[np.asarray(statuses) != 0]
     if failures.size:
-        raise ValueError(pool.message(int(failures[0])))
+        raise ValueError(message(int(failures[0])))

@@ -1,6 +1,6 @@
 """A Cython extension. Build it as any other: it needs no include path and no library."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 cimport lbpcore.capi as lbp
 
@@ -51,6 +51,27 @@ def distances_by_class(bytes model_path, const uint8_t[:, :] image, const uint8_
         with nogil:
             lbp.check(lbp.class_distances(model, workspace, one_channel, mask, distances))
         return {lbp.lbp_class_name(model, i).decode(): distances[i] for i in range(len(distances))}
+    finally:
+        lbp.lbp_workspace_free(workspace)
+        lbp.lbp_model_free(model)
+
+
+def texture_map(bytes model_path, const uint8_t[:, :] image, const uint8_t[:, :] mask=None):
+    cdef lbp.lbp_model model = NULL
+    cdef lbp.lbp_workspace workspace = NULL
+    cdef const uint8_t[:, :, :] one_channel = image[:, :, None]
+    cdef int64_t n_rows, n_cols
+    cdef int32_t[:, ::1] classes
+    cdef float[:, ::1] distances
+    try:
+        lbp.check(lbp.lbp_model_load(model_path, &model))
+        lbp.check(lbp.lbp_workspace_new(model, &workspace))
+        lbp.check(lbp.lbp_map_shape(model, image.shape[0], image.shape[1], &n_rows, &n_cols))
+        classes = np.empty((n_rows, n_cols), np.int32)
+        distances = np.empty((n_rows, n_cols), np.float32)
+        with nogil:
+            lbp.check(lbp.predict_map(model, workspace, one_channel, mask, classes, distances))
+        return np.asarray(classes), np.asarray(distances)
     finally:
         lbp.lbp_workspace_free(workspace)
         lbp.lbp_model_free(model)

@@ -97,6 +97,43 @@ cdef inline int set_vector(Plane* plane, void* data, int64_t length) noexcept no
     return set_output(plane, data, LBP_INT64, 1, length, 0, 8)
 
 
+cdef inline int set_map(Plane* plane, void* data, int64_t n_rows, int64_t n_cols) noexcept nogil:
+    """Describe a contiguous map whose items have 4 bytes."""
+    return set_output(plane, data, LBP_INT32, n_rows, n_cols, 4 * n_cols, 4)
+
+
+cdef int set_frame(
+    Frame* frame, lbp_model model, const void* image, int dtype, int64_t height, int64_t width,
+    int64_t row_stride, int64_t col_stride, int64_t n_channels, int64_t channel_stride,
+    const uint8_t* mask, int64_t mask_row_stride, int64_t mask_col_stride,
+) noexcept nogil:
+    """Check that a model can take an image, and describe that in `frame`."""
+    if not is_a(model, MODEL_TYPE):
+        return LBP_NULL_POINTER
+    if n_channels != lbp_n_channels(model) or not holds_window(<NativeModel>model, height, width):
+        return LBP_BAD_SIZE
+    cdef Job* job = &frame.job
+    job[0] = new_job(Sink.CELLS, Rect(0, height, 0, width))
+    job.rows = Axis(NULL, (<NativeModel>model).grid_rows, height)
+    job.cols = Axis(NULL, (<NativeModel>model).grid_cols, width)
+    frame.channel_stride = channel_stride
+    return (check_counts(model, height, width, job.rows.number, job.cols.number, lbp_bins(model))
+            or set_input(&job.image, image, dtype, height, width, row_stride, col_stride)
+            or set_mask(job, mask, mask_row_stride, mask_col_stride))
+
+
+cdef inline bint holds_window(NativeModel model, int64_t height, int64_t width) noexcept nogil:
+    return not model.has_window or (model.down.window <= height and model.across.window <= width)
+
+
+cdef inline int check_frame(
+    NativeModel model, const Frame* frame, const Plane* result
+) noexcept nogil:
+    """Check a frame's job, and that none of its channels overlaps a result."""
+    return (check_job(model, &frame.job, result)
+            or check_channels(frame.job.image, model.n_channels, frame.channel_stride, result))
+
+
 cdef inline int set_mask(
     Job* job, const uint8_t* mask, int64_t row_stride, int64_t col_stride
 ) noexcept nogil:

@@ -1,8 +1,8 @@
+from collections.abc import Callable
 from typing import final
 
 from numpy.typing import DTypeLike
 
-from lbpcore._matching.scoring import Scorer
 from lbpcore._walk.plan import Plan
 
 from .lifetime import Handle
@@ -19,13 +19,19 @@ class NativeModel(NativePlan):
         plan: Plan,
         out_dtype: DTypeLike,
         *,
-        scorer: Scorer,
         grid: tuple[int, ...],
-        norm: str | None,
+        window: tuple[int, ...] | None,
+        step: tuple[int, ...] | None,
         n_channels: int,
+        n_classes: int,
         class_names: list[str],
         max_distance: float,
+        can_classify: bool,
+        takes_votes: bool,
+        new_judge: Callable[..., Judge],
     ) -> None: ...
+
+class Judge: ...
 
 @final
 class NativeWorkspace(Handle):

@@ -2,17 +2,11 @@
 
 cimport cython
 from cpython.pythread cimport PyThread_allocate_lock, PyThread_free_lock
-from libc.string cimport memset
-
-from lbpcore._walk.counts cimport bins_of
-from lbpcore._walk.walk cimport walk
-from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport Norm, PixelType
-
-from lbpcore._walk.planes import DTYPES
-from lbpcore._regions.histograms import MOST_BINS
 
 import numpy as np
+
+from lbpcore._regions.histograms import MOST_BINS
+from lbpcore._walk import DTYPES
 
 LONGEST_SIDE = 1 << 40  # of an image; with the limit on strides, no offset can overflow
 
@@ -30,48 +24,43 @@ cdef class NativePlan(Handle):
 
 @cython.final
 cdef class NativeModel(NativePlan):
-    """A plan, with the settings that make a row of features and the scorer of such rows."""
+    """A plan, with the facts about a model. `new_judge(model, buffers)` serves each workspace."""
 
     def __init__(
-        self, Plan plan, out_dtype, *, Scorer scorer not None, grid, norm, n_channels, class_names,
-        max_distance,
+        self, Plan plan, out_dtype, *, grid, window, step, n_channels, n_classes, class_names,
+        max_distance, can_classify, takes_votes, new_judge,
     ):
         super().__init__(plan, out_dtype)
-        self.scorer = scorer
         self.grid_rows, self.grid_cols = grid
+        self.has_window = window is not None
+        if self.has_window:
+            self.down = Spacing(window[0], step[0])
+            self.across = Spacing(window[1], step[1])
         self.n_channels = n_channels
-        self.bins = bins_of(plan, norm)
+        self.n_classes = n_classes
         self.max_distance = max_distance
+        self.can_classify = can_classify
+        self.takes_votes = takes_votes
+        self.new_judge = new_judge
         self.encoded_names = tuple([name.encode(errors="backslashreplace") for name in class_names])
         self.memory = Buffers()
-        self.class_names = <const char**>self.memory.allocate(scorer.n_classes * sizeof(char*))
-        for index in range(scorer.n_classes):
+        self.class_names = <const char**>self.memory.allocate(self.n_classes * sizeof(char*))
+        for index in range(self.n_classes):
             self.class_names[index] = <bytes>self.encoded_names[index]
 
-    cdef Outcome classify(
-        self, NativeWorkspace workspace, const Job* job, int64_t channel_stride, double* distances
-    ) noexcept nogil:
-        """Count each channel of an image, and score the row. The job is for the first channel."""
-        cdef int64_t n_cells = self.grid_rows * self.grid_cols
-        cdef int64_t channel
-        cdef Outcome outcome
-        cdef Job one
-        memset(workspace.counts, 0, self.scorer.n_features * sizeof(int64_t))
-        for channel in range(self.n_channels):
-            one = job[0]
-            one.image.data += channel * channel_stride
-            one.counts = workspace.counts + channel * n_cells * self.plan.n_bins
-            outcome = walk(self.plan, workspace.buffers, &one)
-            if outcome != Outcome.DONE:
-                return outcome
-        cdef const void* row = workspace.counts
-        cdef PixelType kind = PixelType.INT64
-        if self.bins.norm != Norm.COUNTS:
-            kernels.normalise(workspace.counts, self.n_channels * n_cells, &self.bins,
-                              workspace.features)
-            row = workspace.features
-            kind = PixelType.FLOAT32
-        self.scorer.class_distances(row, kind, workspace.scratch, distances)
+
+cdef class Judge(Buffers):
+    """One thread's means of applying a model.
+
+    The work is in subclasses, so that a program that only makes plans need not import the scorers.
+    """
+
+    cdef Outcome measure(self, const Frame* frame) noexcept nogil:
+        """Find an image's distances and, for an inspector, the corner of its worst window."""
+        return Outcome.DONE
+
+    cdef Outcome map(self, const Frame* frame, int32_t* classes, float* distances) noexcept nogil:
+        """Write each window's class and distance. Only a model with a window can."""
         return Outcome.DONE
 
 
@@ -85,13 +74,8 @@ cdef class NativeWorkspace(Handle):
         self.in_use = PyThread_allocate_lock()
         if not self.in_use:
             raise MemoryError
-        cdef Scorer scorer
         if isinstance(owner, NativeModel):
-            scorer = (<NativeModel>owner).scorer
-            self.memory = Buffers()
-            self.counts = <int64_t*>self.memory.allocate(scorer.n_features * sizeof(int64_t))
-            self.features = <float*>self.memory.allocate(scorer.n_features * sizeof(float))
-            self.scratch = self.memory.allocate(scorer.scratch_bytes)
+            self.judge = (<NativeModel>owner).new_judge(owner, self.buffers)
 
     def __dealloc__(self):
         if self.in_use:

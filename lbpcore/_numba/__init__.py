@@ -1,1 +1,36 @@
 """What `lbpcore.numba` is built on."""
+
+from lbpcore._numba.bindings import (
+    WORD,
+    as_channels,
+    as_class_map,
+    as_counts,
+    as_distance_map,
+    as_distances,
+    as_mask,
+    as_plane,
+    check_writable,
+    fits,
+    lbp_class_distances,
+    lbp_codes,
+    lbp_histogram_grid,
+    lbp_histogram_labels,
+    lbp_max_distance,
+    lbp_n_classes,
+    lbp_predict_map,
+    return_slot,
+    slot_map_shape,
+    slot_window,
+    take_slot,
+    word,
+)
+from lbpcore._numba.pool import (
+    BAD_SIZE,
+    BAD_STRIDE,
+    MODEL_TAG,
+    Word,
+    message,
+    names_of_classes,
+    prepare,
+    release,
+)

@@ -73,6 +73,7 @@ _MASK = (_POINTER, _INT64, _INT64)
 _LABELS = (_POINTER, _INT, _INT64, _INT64)
 _GRID_COUNTS = (_POINTER, _INT64, _INT64, _INT64)
 _LABEL_COUNTS = (_POINTER, _INT64, _INT64)
+_MAPS = (_POINTER, _POINTER, _INT64, _INT64)
 
 _codes = _link("capi", "lbp_codes", _INT, *_HANDLES, *_PLANE, *_ROWS, *_PLANE)
 _histogram_grid = _link(
@@ -85,11 +86,16 @@ _histogram_labels = _link(
 _class_distances = _link(
     "capi", "lbp_class_distances", _INT, *_HANDLES, *_PLANE, *_CHANNELS, *_MASK, _POINTER, _INT64
 )
+_predict_map = _link(
+    "capi", "lbp_predict_map", _INT, *_HANDLES, *_PLANE, *_CHANNELS, *_MASK, *_MAPS
+)
 _n_classes = _link("capi", "lbp_n_classes", _INT64, _POINTER)
 _max_distance = _link("capi", "lbp_max_distance", types.double, _POINTER)
 _take_slot = _link("_numba.pool", "lbp_take_slot", _POINTER, _POINTER, _INT64)
 _slot_plan = _link("_numba.pool", "lbp_slot_plan", _POINTER, _POINTER)
 _slot_workspace = _link("_numba.pool", "lbp_slot_workspace", _POINTER, _POINTER)
+slot_window = _link("_numba.pool", "lbp_slot_window", _INT64, _POINTER, _INT)
+slot_map_shape = _link("_numba.pool", "lbp_slot_map_shape", _INT64, _POINTER, _INT64, _INT64, _INT)
 return_slot = _link("_numba.pool", "lbp_return_slot", types.void, _POINTER)
 
 
@@ -152,11 +158,21 @@ def as_channels(array: Any) -> Any:
     return lambda array: Channels(as_plane(array[:, :, 0]), array.shape[2], array.strides[2])
 
 
-@_by_type
-def as_distances(array: Any) -> Any:
-    is_vector = _has_axes(array, 1) and array.dtype == types.double and array.mutable
-    _require(is_vector, "the distances must be a 1-D float64 array that is not read-only", array)
-    return lambda array: array
+def _as_result(name: str, n_axes: int, dtype: Any) -> Any:
+    """Make a function that passes on only the arrays that can hold one kind of result."""
+
+    def choose(array: Any) -> Any:
+        can_hold = _has_axes(array, n_axes) and array.dtype == dtype and array.mutable
+        wanted = f"the {name} must be a {n_axes}-D {dtype} array that is not read-only"
+        _require(can_hold, wanted, array)
+        return lambda array: array
+
+    return _by_type(choose)
+
+
+as_distances = _as_result("distances", 1, types.float64)
+as_class_map = _as_result("classes", 2, types.int32)
+as_distance_map = _as_result("distances", 2, types.float32)
 
 
 @_by_type
@@ -266,4 +282,18 @@ def lbp_class_distances(slot: int, channels: Channels, mask: Plane, distances: A
         image.row_stride, image.col_stride, channels.n_channels, channels.channel_stride,
         mask.address, mask.row_stride, mask.col_stride,
         distances.ctypes.data, len(distances),
+    )
+
+
+@numba.njit(nogil=True)
+def lbp_predict_map(
+    slot: int, channels: Channels, mask: Plane, classes: Array, distances: Array
+) -> int:
+    image = channels.first
+    return _predict_map(
+        _slot_plan(slot), _slot_workspace(slot),
+        image.address, image.dtype, image.height, image.width,
+        image.row_stride, image.col_stride, channels.n_channels, channels.channel_stride,
+        mask.address, mask.row_stride, mask.col_stride,
+        classes.ctypes.data, distances.ctypes.data, classes.shape[0], classes.shape[1],
     )

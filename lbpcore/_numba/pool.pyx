@@ -23,8 +23,8 @@ import weakref
 
 import numpy as np
 
-from lbpcore._descriptors import stored
-from lbpcore._native import plans
+from lbpcore import _native
+from lbpcore._descriptors import from_json
 
 # The places of a plan's first words. Its description follows them. Users pickle plans and numba
 # caches them, so this layout must stay.
@@ -89,11 +89,11 @@ cdef NativePlan plan_for(bytes key, bytes description):
 
 cdef NativePlan make_plan(bytes description):
     if description.startswith(MODEL_TAG):
-        return plans.of_model_content(description.removeprefix(MODEL_TAG))
-    described = stored.from_json(description.decode())
+        return _native.of_model_content(description.removeprefix(MODEL_TAG))
+    described = from_json(description.decode())
     if isinstance(described, list):
-        return plans.of_dropin(*described)
-    return plans.of_descriptor(described)
+        return _native.of_dropin(*described)
+    return _native.of_descriptor(described)
 
 
 cdef inline bint is_for(const Slot* slot, const int64_t* words) noexcept nogil:
@@ -171,6 +171,24 @@ cdef api capi.lbp_workspace lbp_slot_workspace(const Slot* slot) noexcept nogil:
     return slot.workspace if slot else NULL
 
 
+# numba has no pointers to local variables, so these give one axis at a time, or 0 on a failure.
+
+cdef api int64_t lbp_slot_window(const Slot* slot, int axis) noexcept nogil:
+    cdef int64_t[2] size, step
+    if capi.lbp_window(lbp_slot_plan(slot), &size[0], &size[1], &step[0], &step[1]):
+        return 0
+    return size[axis]
+
+
+cdef api int64_t lbp_slot_map_shape(
+    const Slot* slot, int64_t height, int64_t width, int axis
+) noexcept nogil:
+    cdef int64_t[2] shape
+    if capi.lbp_map_shape(lbp_slot_plan(slot), height, width, &shape[0], &shape[1]):
+        return 0
+    return shape[axis]
+
+
 def release(bytes words):
     """Free the memory of the slots that are not in use. A copy of the plan makes them again."""
     cdef const int64_t* key = <const int64_t*><const char*>words
@@ -182,7 +200,7 @@ def release(bytes words):
             PyThread_release_lock(slots[i].in_use)
 
 
-def class_names(bytes words):
+def names_of_classes(bytes words):
     cdef Slot* slot = lbp_take_slot(<const int64_t*><const char*>words, len(words) // 8)
     model = <object>lbp_slot_plan(slot) if slot else None
     lbp_return_slot(slot)

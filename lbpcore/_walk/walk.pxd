@@ -13,6 +13,7 @@ cdef struct Windows:
 
 
 cdef Outcome walk(Plan plan, Workspace workspace, const Job* job) noexcept nogil
+cdef Outcome take_image_means(Plan plan, Workspace workspace, const Job* job) noexcept nogil
 cdef Outcome walk_windows(
     Plan plan, Workspace workspace, const Job* job, const Windows* windows
 ) noexcept nogil

@@ -21,6 +21,10 @@
 #define LBP_ROWS plan, workspace, LBP_IMAGE, first_row, stop_row
 #define LBP_MASK_PARAMETERS const uint8_t *mask, int64_t mask_row_stride, int64_t mask_col_stride
 #define LBP_MASK mask, mask_row_stride, mask_col_stride
+#define LBP_FRAME_PARAMETERS \
+    lbp_model model, lbp_workspace workspace, LBP_IMAGE_PARAMETERS, int64_t n_channels, \
+    int64_t channel_stride, LBP_MASK_PARAMETERS
+#define LBP_FRAME model, workspace, LBP_IMAGE, n_channels, channel_stride, LBP_MASK
 
 #define LBP_NOT_IMPORTED_TEXT "lbp_import() has not been called"
 
@@ -74,11 +78,20 @@
     GIVES(int64_t, n_channels, (lbp_model model), (model), -1) \
     GIVES(const char *, class_name, (lbp_model model, int64_t index), (model, index), NULL) \
     GIVES(double, max_distance, (lbp_model model), (model), -1) \
-    GIVES(int, class_distances, \
-          (lbp_model model, lbp_workspace workspace, LBP_IMAGE_PARAMETERS, int64_t n_channels, \
-           int64_t channel_stride, LBP_MASK_PARAMETERS, double *distances, int64_t n_classes), \
-          (model, workspace, LBP_IMAGE, n_channels, channel_stride, LBP_MASK, distances, n_classes), \
-          LBP_NOT_IMPORTED)
+    GIVES(int, class_distances, (LBP_FRAME_PARAMETERS, double *distances, int64_t n_classes), \
+          (LBP_FRAME, distances, n_classes), LBP_NOT_IMPORTED) \
+    GIVES(int, classify, (LBP_FRAME_PARAMETERS, lbp_verdict *verdict), \
+          (LBP_FRAME, verdict), LBP_NOT_IMPORTED) \
+    GIVES(int, window, \
+          (lbp_model model, int64_t *height, int64_t *width, int64_t *row_step, int64_t *col_step), \
+          (model, height, width, row_step, col_step), LBP_NOT_IMPORTED) \
+    GIVES(int, map_shape, \
+          (lbp_model model, int64_t height, int64_t width, int64_t *map_height, int64_t *map_width), \
+          (model, height, width, map_height, map_width), LBP_NOT_IMPORTED) \
+    GIVES(int, predict_map, \
+          (LBP_FRAME_PARAMETERS, int32_t *classes, float *distances, \
+           int64_t map_height, int64_t map_width), \
+          (LBP_FRAME, classes, distances, map_height, map_width), LBP_NOT_IMPORTED)
 
 #define LBP_MEMBER(result, name, parameters, ...) result (*name) parameters;
 #define LBP_VOID_MEMBER(name, parameters, ...) void (*name) parameters;
@@ -89,9 +102,9 @@ struct lbp_functions {
 
 /* The linker keeps one copy, which all the source files share. Each version has its own. */
 #ifdef _WIN32
-__declspec(selectany) struct lbp_functions lbp_functions_3 = {0};
+__declspec(selectany) struct lbp_functions lbp_functions_4 = {0};
 #else
-__attribute__((weak, visibility("hidden"))) struct lbp_functions lbp_functions_3;
+__attribute__((weak, visibility("hidden"))) struct lbp_functions lbp_functions_4;
 #endif
 
 /* Returns 0, or -1 with a Python exception set. */
@@ -99,10 +112,10 @@ static inline int lbp_import(void)
 {
     if (import_lbpcore__capi() < 0) /* an older lbpcore fails here: it lacks some functions */
         return -1;
-#define LBP_COPY(result, name, ...) lbp_functions_3.name = lbp_##name;
-#define LBP_VOID_COPY(name, ...) lbp_functions_3.name = lbp_##name;
+#define LBP_COPY(result, name, ...) lbp_functions_4.name = lbp_##name;
+#define LBP_VOID_COPY(name, ...) lbp_functions_4.name = lbp_##name;
     LBP_FUNCTIONS(LBP_COPY, LBP_VOID_COPY)
-    lbp_functions_3.are_imported = 1;
+    lbp_functions_4.are_imported = 1;
     return 0;
 }
 
@@ -110,11 +123,11 @@ static inline int lbp_import(void)
 static inline int lbp_is_imported(void)
 {
 #ifndef Py_LIMITED_API
-    if (!lbp_functions_3.are_imported && Py_IsInitialized() && PyGILState_Check()
+    if (!lbp_functions_4.are_imported && Py_IsInitialized() && PyGILState_Check()
         && !PyErr_Occurred() && lbp_import() < 0)
         PyErr_Clear();
 #endif
-    return lbp_functions_3.are_imported;
+    return lbp_functions_4.are_imported;
 }
 
 #undef lbp_version
@@ -144,17 +157,21 @@ static inline int lbp_is_imported(void)
 #undef lbp_class_name
 #undef lbp_max_distance
 #undef lbp_class_distances
+#undef lbp_classify
+#undef lbp_window
+#undef lbp_map_shape
+#undef lbp_predict_map
 
 #define LBP_DEFINE(result, name, parameters, arguments, failure) \
     static inline result lbp_##name parameters \
     { \
-        return lbp_is_imported() ? lbp_functions_3.name arguments : failure; \
+        return lbp_is_imported() ? lbp_functions_4.name arguments : failure; \
     }
 #define LBP_VOID_DEFINE(name, parameters, arguments) \
     static inline void lbp_##name parameters \
     { \
         if (lbp_is_imported()) \
-            lbp_functions_3.name arguments; \
+            lbp_functions_4.name arguments; \
     }
 LBP_FUNCTIONS(LBP_DEFINE, LBP_VOID_DEFINE)
 

@@ -29,13 +29,46 @@ def build(folder, name, sources, include, *flags):
     python(folder, "-c", script, "build_ext", "--inplace")
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_binary_built_against_an_older_version_runs(tmp_path, version):
     shutil.copy(ROOT / "docs/examples/c_example.c", tmp_path)
     build(tmp_path, "c_example", ["c_example.c"], ROOT / f"tests/stored/include-{version}")
     script = "import c_example; print(*c_example.codes(bytes(range(60)), 10))"
     expected = lc.LBP(8, 1, "u2").codes(np.arange(60).reshape(6, 10))
     assert list(map(int, python(tmp_path, "-c", script).split())) == expected.ravel().tolist()
+
+
+CLASSIFYING = """
+#include <lbpcore.h>
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "classifying"};
+PyMODINIT_FUNC PyInit_classifying(void)
+{
+    lbp_model model = NULL;
+    lbp_workspace workspace = NULL;
+    uint8_t image[40 * 50];
+    double distances[9];
+    for (int i = 0; i < 40 * 50; i++)
+        image[i] = (uint8_t)(i * i % 251);
+    if (lbp_import() || lbp_model_load(getenv("MODEL"), &model)
+        || lbp_workspace_new(model, &workspace)
+        || lbp_class_distances(model, workspace, image, LBP_UINT8, 40, 50, 50, 1, 1, 0, NULL, 0, 0,
+                               distances, lbp_n_classes(model)))
+        return NULL;
+    printf("%d %d %.9g", LBP_VERSION, lbp_version(), distances[0]);
+    return PyModule_Create(&definition);
+}
+"""
+
+
+def test_a_binary_built_against_version_3_classifies(tmp_path):
+    (tmp_path / "classifying.c").write_text(CLASSIFYING)
+    build(tmp_path, "classifying", ["classifying.c"], ROOT / "tests/stored/include-3")
+    image = (np.arange(40 * 50) ** 2 % 251).astype(np.uint8).reshape(40, 50)
+    for name in ("model-1.npz", "windows-model-3.npz"):
+        path = ROOT / "tests/stored" / name
+        printed = python(tmp_path, "-c", "import classifying", MODEL=str(path))
+        expected = 3, 4, lc.load_model(path).class_distances([image])[0, 0]
+        assert tuple(map(float, printed.split())) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -136,3 +169,18 @@ def test_cython_finds_the_interface_and_its_conveniences(tmp_path):
     assert (
         python(tmp_path, "-c", f"import user, numpy as np; {call}; print(n[:, 2])") == "[6 3 9]\n"
     )
+
+
+def test_the_cython_example_maps(tmp_path, photo):
+    shutil.copy(ROOT / "docs/examples/cython_example.pyx", tmp_path)
+    python(tmp_path, "-m", "Cython.Build.Cythonize", "-i", "cython_example.pyx")
+    model = lc.train_inspector([photo[:64, :64], photo[64:128, :64]], descriptor="lbp")
+    lc.save_model(tmp_path / "m.npz", model)
+    np.save(tmp_path / "image.npy", photo[:150, :250])
+    script = """if True:
+        import cython_example, numpy as np
+        np.save("map.npy", cython_example.texture_map(b"m.npz", np.load("image.npy")))
+    """
+    python(tmp_path, "-c", script)
+    expected = lc.predict_map(model, photo[:150, :250])
+    np.testing.assert_allclose(np.load(tmp_path / "map.npy"), tuple(expected), rtol=1e-4)

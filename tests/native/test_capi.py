@@ -30,14 +30,16 @@ from lbpcore import capi
 from lbpcore._descriptors.naming import named
 
 HEADER = Path(lc.get_include(), "capi.h").read_text()
-CONSTANTS = {name: int(value) for name, value in re.findall(r"^  LBP_(\w+) = (\d+)", HEADER, re.M)}
+CONSTANTS = {
+    name: int(value) for name, value in re.findall(r"^  LBP_(\w+) = (-?\d+)", HEADER, re.M)
+}
 
 
 def test_the_exported_interface_is_unchanged():
     assert {name: capsule_name(c).decode() for name, c in capi.__pyx_capi__.items()} == SIGNATURES
     numbered = {name: value for names in (STATUSES, DTYPES) for value, name in enumerate(names)}
-    assert numbered | {"VERSION": call("lbp_version")} == CONSTANTS
-    assert len({call("lbp_message", status) for status in range(-1, 15)}) == 16
+    assert numbered | {"VERSION": call("lbp_version"), "UNKNOWN": -1, "MASKED": -2} == CONSTANTS
+    assert len({call("lbp_message", status) for status in range(-1, 16)}) == 17
 
 
 @pytest.mark.filterwarnings("ignore:Applying `local_binary_pattern`")

@@ -7,44 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from calling import STATUSES, call, layout, mask_layout, of
+from calling import STATUSES, Model, call, of
 from skimage import data
 from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
 
 STORED = Path(__file__).parents[1] / "stored"
-METRICS = ["log_likelihood", "chi2", "intersection", "mahalanobis"]
+METRICS = ["log_likelihood", "chi2", "intersection", "mahalanobis", "kernel"]
 
 pytestmark = pytest.mark.filterwarnings("ignore:X is all zero")
-
-
-class Model:
-    """A loaded model and one workspace, with arguments that a test can spoil."""
-
-    def __init__(self, path):
-        self.handle = c_void_p()
-        self.workspace = c_void_p()
-        assert call("lbp_model_load", os.fsencode(path), byref(self.handle)) == 0
-        assert call("lbp_workspace_new", self.handle, byref(self.workspace)) == 0
-        self.n_classes = call("lbp_n_classes", self.handle)
-
-    def __del__(self):
-        call("lbp_model_free", self.handle)
-        call("lbp_workspace_free", self.workspace)
-
-    def status(self, image, out, mask=None, **change):
-        image = np.atleast_3d(image)
-        arguments = {"model": self.handle, "workspace": self.workspace, **layout("", image[..., 0])}
-        arguments |= {"n_channels": image.shape[2], "channel_stride": image.strides[2]}
-        arguments |= dict(zip(["mask", "mask_rows", "mask_cols"], mask_layout(mask), strict=True))
-        arguments |= {"out": out.ctypes.data, "n_classes": len(out)}
-        return STATUSES[call("lbp_class_distances", *(arguments | change).values())]
-
-    def distances(self, image, mask=None, **change):
-        out = np.full(self.n_classes, np.nan)
-        assert self.status(image, out, mask, **change) == "OK"
-        return out
 
 
 def squares(image, side=48, count=12):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from skimage import data
 from sklearn.pipeline import make_pipeline
+from surfaces import inspector, parts, scratched
 
 import lbpcore as lc
 import pictures
@@ -114,6 +115,46 @@ def test_classifying(tmp_path):
         lbn.class_names(lbn.plan(lc.LBP()))
     with pytest.raises(ValueError, match=r"m\.npz"):
         lbn.load_model(tmp_path / "m.npz")
+
+
+def test_mapping(tmp_path):
+    @numba.njit(nogil=True, parallel=True)
+    def all_maps(model, images, mask):
+        rows, cols = lbn.map_shape(model, images.shape[1], images.shape[2])
+        classes = np.empty((len(images), rows, cols), np.int32)
+        distances = np.empty((len(images), rows, cols), np.float32)
+        failed = 0
+        for i in numba.prange(len(images)):
+            failed += lbn.predict_map(model, images[i], classes[i], distances[i], mask)
+        return classes, distances, failed
+
+    pipeline = inspector()
+    lc.save_model(tmp_path / "m.npz", pipeline)
+    model = lbn.load_model(tmp_path / "m.npz")
+    images = np.array([scratched(part, 70, 20)[0][:, :100] for part in parts()[:4]])
+    mask = np.tri(128, 100, dtype=bool)
+    classes, distances, failed = all_maps(model, images, mask)
+    assert not failed
+    assert set(classes.flat) == {-2, -1, 0}
+    for i, image in enumerate(images):
+        expected = lc.predict_map(pipeline, image, mask=mask)
+        np.testing.assert_array_equal(classes[i], expected.classes.filled())
+        np.testing.assert_allclose(distances[i], expected.distances.filled(), rtol=1e-4)
+
+    plan = lbn.plan(lc.LBP())
+    assert lbn.window(model) == (32, 32)
+    assert lbn.window(plan) == lbn.window(model[:0]) == (0, 0)
+    assert lbn.map_shape(model, 31, 99) == lbn.map_shape(plan, 99, 99) == (0, 0)
+    for arguments, problem in [
+        ((images[0, :31], classes[0], distances[0], mask[:31]), "smaller than the model's window"),
+        ((images[0], classes[0], distances[0, 1:], mask), "size"),
+        ((images[0], classes[0], distances[0], mask[1:]), "size"),
+        ((images[0], classes[0, ::-1], distances[0], mask), "stride"),
+    ]:
+        with pytest.raises(ValueError, match=problem):
+            lbn.check(lbn.predict_map(model, *arguments))
+    with pytest.raises(numba.TypingError, match="int32"):
+        lbn.predict_map(model, images[0], distances[0], distances[1])
 
 
 CACHED = """
