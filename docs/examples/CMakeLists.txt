@@ -4,7 +4,7 @@ set(CMAKE_CXX_STANDARD 11)
 
 find_package(Python REQUIRED COMPONENTS Development.Embed Interpreter)
 find_package(Threads REQUIRED)
-find_package(lbpcore 0.3 REQUIRED)
+find_package(lbpcore 0.4 REQUIRED)
 link_libraries(lbpcore::lbpcore Python::Python Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(embed_example embed_example.cpp)

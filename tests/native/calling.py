@@ -8,6 +8,7 @@ from ctypes import byref, c_void_p
 import numpy as np
 
 from lbpcore import capi
+from lbpcore._model import write_model
 
 STATUSES = ["OK", "NULL_POINTER", "BAD_PARAMETER", "BAD_SIZE", "BAD_STRIDE", "BAD_DTYPE"]
 STATUSES += ["WRONG_WORKSPACE", "BUSY", "OVERLAP", "UNSUPPORTED", "NOT_FINITE", "NO_MEMORY"]
@@ -185,3 +186,9 @@ def mask_layout(mask):
 
 def of(descriptor):
     return Native("descriptor", id(descriptor))
+
+
+def rewrite(path, model):
+    """Store a model that no public call would make."""
+    with path.open("wb") as file:
+        write_model(file, model)

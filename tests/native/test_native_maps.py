@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from calling import DTYPES, STATUSES, Model, call, of
+from calling import DTYPES, STATUSES, Model, call, of, rewrite
 from skimage import data
 from surfaces import inspector, parts, scratched
 
 import lbpcore as lc
-from lbpcore._model import load, write_model
+from lbpcore._model import load
 
 STORED = Path(__file__).parents[1] / "stored"
 METRICS = ["log_likelihood", "chi2", "intersection", "mahalanobis", "kernel"]
@@ -119,11 +119,6 @@ def test_channels_and_norms(saved, descriptor, norm):
     image = np.hstack([photo[100:300, 100:180] for photo in photos])
     for mask in masks_for(image.shape)[:3]:
         assert_agrees(path, image, mask)
-
-
-def rewrite(path, model):
-    with path.open("wb") as file:
-        write_model(file, model)
 
 
 @pytest.mark.parametrize("min_coverage", [0, 0.25, 1])

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from calling import STATUSES, Model, call, of
+from calling import STATUSES, Model, call, of, rewrite
 from skimage import data
 from sklearn.pipeline import make_pipeline
 
 import lbpcore as lc
+from lbpcore._model import Classifier, Gallery, load
 
 STORED = Path(__file__).parents[1] / "stored"
 METRICS = ["log_likelihood", "chi2", "intersection", "mahalanobis", "kernel"]
@@ -76,14 +77,15 @@ def test_every_metric_grid_and_norm_under_masks(tmp_path, metric, grid, norm):
 @pytest.mark.parametrize("weights", [None, np.arange(40) % 7])
 def test_pooling_weights_and_empty_models(isa, tmp_path, metric, models, weights):
     images, labels = textures()
-    features = lc.TextureFeatures(grid=2).fit(images)
+    features = lc.TextureFeatures(grid=2)
+    classifier = lc.HistogramClassifier(metric, models=models, weights=weights)
+    path = saved(tmp_path / "m.npz", images, labels, features, classifier)
     rows = features.transform(images[::2])
-    rows[:7] = 0  # all of the first class, and one of the second
-    classifier = lc.HistogramClassifier(metric, models=models, weights=weights).fit(
-        rows, labels[::2]
-    )
-    lc.save_model(tmp_path / "m.npz", make_pipeline(features, classifier))
-    found = assert_agrees(tmp_path / "m.npz", images)
+    rows[:7] = 0  # all of the first class, as release 0.3 allowed, and one of the second
+    model = load(path)
+    with_zeros = Classifier.of(model.classifier.parameters, Gallery.of(rows, labels[::2]))
+    rewrite(path, model._replace(classifier=with_zeros))
+    found = assert_agrees(path, images)
     assert np.isinf(found[:, 0]).all()
     assert np.isfinite(found[:, 1:]).all()
 

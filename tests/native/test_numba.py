@@ -138,8 +138,8 @@ def test_mapping(tmp_path):
     assert set(classes.flat) == {-2, -1, 0}
     for i, image in enumerate(images):
         expected = lc.predict_map(pipeline, image, mask=mask)
-        np.testing.assert_array_equal(classes[i], expected.classes.filled())
-        np.testing.assert_allclose(distances[i], expected.distances.filled(), rtol=1e-4)
+        np.testing.assert_array_equal(classes[i], expected.classes.filled(-2))
+        np.testing.assert_allclose(distances[i], expected.distances.filled(np.nan), rtol=1e-4)
 
     plan = lbn.plan(lc.LBP())
     assert lbn.window(model) == (32, 32)
