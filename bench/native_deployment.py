@@ -10,21 +10,34 @@ from pathlib import Path
 import lbpcore as lc
 from common import cut, describe_machine, duration, megapixel, print_table
 
-# These are the steps behind lbp_import(), lbp_model_load() and lbp_workspace_new().
 STEPS = {
-    "NumPy": "import numpy",
+    "importing NumPy": "import numpy",
     "`lbp_import`": "import lbpcore.capi",
-    "a model and a workspace": "load()",
-    "another of each": "load()",
+    "the first model, and a workspace": "model, workspace = load()",
+    "judging a megapixel": "judge(numpy.resize(numpy.arange(251, dtype='u1'), (1024, 1024)))",
+    "another model and workspace": "load()",
 }
 PROGRAM = """
 import sys, time
+from ctypes import CFUNCTYPE, byref, c_char_p, c_int, c_int64, c_void_p, py_object, pythonapi
+
+def call(name, *arguments):
+    pythonapi.PyCapsule_GetName.restype = c_char_p
+    pythonapi.PyCapsule_GetPointer.restype = c_void_p
+    capsule = py_object(lbpcore.capi.__pyx_capi__[name])
+    address = pythonapi.PyCapsule_GetPointer(capsule, pythonapi.PyCapsule_GetName(capsule))
+    assert CFUNCTYPE(c_int)(address)(*arguments) == 0, name
 
 def load():
-    from lbpcore._native import handles, of_model_file
-    kept.append(handles.NativeWorkspace(of_model_file(sys.argv[1])))
+    model, workspace = c_void_p(), c_void_p()
+    call("lbp_model_load", sys.argv[1].encode(), byref(model))
+    call("lbp_workspace_new", model, byref(workspace))
+    return model, workspace
 
-kept = []
+def judge(image):
+    layout = map(c_int64, [*image.shape, *image.strides, 1, 0, 0, 0, 0])  # one channel, no mask
+    call("lbp_classify", model, workspace, image.ctypes, 1, *layout, numpy.zeros(4).ctypes)
+
 for step in sys.argv[2:]:
     start = time.perf_counter()
     exec(step)

@@ -54,11 +54,8 @@ def assert_agrees(path, image, mask=None):
     classes, distances = native.map(image, mask)
     np.testing.assert_array_equal(classes, expected.classes.filled(-2))
     np.testing.assert_allclose(distances, expected.distances.filled(np.nan), rtol=1e-4, atol=2e-5)
-    if mask is None:
-        pooled = model.class_distances([image])[0]
-        np.testing.assert_allclose(native.distances(image), pooled, rtol=1e-4, atol=2e-5)
-    elif len(model.classes_) == 1 and (classes != -2).any():
-        assert native.distances(image, mask)[0] == pytest.approx(np.nanmax(distances))
+    pooled = model.class_distances([lc.Source(image, mask=mask)])[0]
+    np.testing.assert_allclose(native.distances(image, mask), pooled, rtol=1e-4, atol=2e-5)
     return classes
 
 
