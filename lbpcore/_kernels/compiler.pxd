@@ -9,6 +9,7 @@ cdef extern from *:
     #undef CYTHON_INLINE
     #ifdef __GNUC__
     #define CYTHON_INLINE inline __attribute__((always_inline))
+    #define lbp_highest_bit(word) (63 - __builtin_clzll(word))
     #else
     #include <intrin.h>
     #define CYTHON_INLINE __forceinline
@@ -17,6 +18,11 @@ cdef extern from *:
     static __forceinline int lbp_lowest_bit(unsigned long long word) {
         unsigned long index;
         _BitScanForward64(&index, word);  /* unlike _tzcnt_u64, Arm has it too */
+        return (int)index;
+    }
+    static __forceinline int lbp_highest_bit(unsigned long long word) {
+        unsigned long index;
+        _BitScanReverse64(&index, word);
         return (int)index;
     }
     #endif
@@ -31,3 +37,4 @@ cdef extern from *:
     void keep_in_register "lbp_keep_in_register" (...) noexcept nogil
     void prefetch "__builtin_prefetch" (const void* address) noexcept nogil
     int lowest_bit "__builtin_ctzll" (uint64_t word) noexcept nogil
+    int highest_bit "lbp_highest_bit" (uint64_t word) noexcept nogil

@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 from .compiler cimport prefetch
-from .table cimport Patch, PixelType, ceil_div, code, item
+from .table cimport Patch, PixelType, Stretch, ceil_div, code, item
 
 ctypedef fused stored:
     uint8_t
@@ -209,6 +209,27 @@ cdef void luma(const uint8_t* colours, int channels, Py_ssize_t n, uint8_t* out)
         luma_every(colours, 4, n, out)
 
 
+cdef void copy_stretches(
+    const char* items, int size, const Stretch* stretches, Py_ssize_t n, char* out
+) noexcept nogil:
+    """Copy n stretches of items, end to end. What follows them in `out` is read, and put back."""
+    cdef Py_ssize_t i, done, length = 0
+    cdef const char* source
+    for i in range(n):
+        length += stretches[i].length
+    cdef Lanes following = load(out + length * size)
+    for i in range(n):
+        source = items + <Py_ssize_t>stretches[i].start * size
+        length = <Py_ssize_t>stretches[i].length * size
+        done = 0
+        while done < length:
+            store(out + done, load(source + done))
+            done += BYTES
+        out += length
+    store(out, following)
+
+
+table.copy_stretches = copy_stretches
 table.pick = pick
 table.transpose = transpose
 table.swap_bytes = swap_bytes

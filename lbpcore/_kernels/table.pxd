@@ -116,6 +116,18 @@ cdef struct Comparison:
     Rule rule
     double threshold  # for 1e10 x (sample - centre)
 
+cdef struct Keys:
+    # The magnitudes of a group of taps, as magnitudes.pxi abridges them.
+    const Tap* taps
+    int count
+    const double* pixels  # from the tile's first centre on
+    double ceiling  # no magnitude is much higher
+    int16_t* of_tap[GROUP]
+
+cdef struct Stretch:
+    # Consecutive positions of a tile, in any number.
+    int32_t start, length
+
 cdef struct Uniformity:
     # What the uniform mappings need to know of a group of bits, then of all the groups so far.
     uint8_t ones[RUN]
@@ -190,6 +202,7 @@ cdef struct Kernels:
     void (*swap_bytes)(void*, int, Py_ssize_t) noexcept nogil
     void (*store_codes)(const Patch*, PixelType, char*, Py_ssize_t, Py_ssize_t) noexcept nogil
     void (*luma)(const uint8_t*, int, Py_ssize_t, uint8_t*) noexcept nogil
+    void (*copy_stretches)(const char*, int, const Stretch*, Py_ssize_t, char*) noexcept nogil
 
     # flags.pxi
     void (*to_flags)(uint8_t*, Py_ssize_t) noexcept nogil
@@ -227,6 +240,11 @@ cdef struct Kernels:
     unsigned (*second_look)(const Tap*, Pixels, const Run*, const Comparison*, uint8_t*,
                             uint8_t*) noexcept nogil
     void (*sum_magnitudes)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
+
+    # magnitudes.pxi
+    void (*make_keys)(const Keys*, const Run*, Rule, double*) noexcept nogil
+    void (*compare_keys)(const Keys*, const int32_t*, Py_ssize_t, double, Py_ssize_t,
+                         uint8_t*) noexcept nogil
 
     # wide_square.pxi
     void (*compare_unit_circle_doubles)(const double*, Py_ssize_t, Py_ssize_t,
@@ -296,6 +314,8 @@ cdef struct Kernels:
     void (*add_values)(double*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     bint (*add_floats)(const float*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     void (*add_bytes)(const uint8_t*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
+    void (*add_items)(const char*, int, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
+    void (*subtract_totals)(const Total*, const Total*, Py_ssize_t, Total*) noexcept nogil
     void (*add_magnitudes)(const Tap*, int, const uint8_t*, const uint8_t*, const uint8_t*,
                            const Run*, Total*) noexcept nogil
     void (*count_scale_signs)(const double*, const uint8_t*, double, const Run*,

@@ -4,7 +4,8 @@ from libc.math cimport NAN, fabs, frexp, isfinite, ldexp
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from .table cimport LIMBS, OCTET, RUN, Run, ScaleSigns, Tap, Total
+from .compiler cimport highest_bit
+from .table cimport LIMBS, OCTET, RUN, PixelType, Run, ScaleSigns, Tap, Total, ceil_div
 
 
 cdef void add_value(double value, Total* total) noexcept nogil:
@@ -131,6 +132,31 @@ cdef void add_bytes(
     add_value(total64(sums), total)
 
 
+cdef void add_items(
+    const char* items, int size, const uint8_t* keep, Py_ssize_t n, Total* total
+) noexcept nogil:
+    """Count and add up to RUN bytes, float32 that is not negative, or float64: all, or those kept."""
+    cdef double values[RUN]
+    cdef uint8_t flags[RUN + 64]
+    cdef Py_ssize_t i, length = ceil_div(n, max(BYTES, 32)) * max(BYTES, 32)
+    for i in range(length // BYTES):
+        store(flags + i * BYTES, load(keep + i * BYTES) if keep else splat8(1))
+    for i in range(64 // BYTES):
+        store(flags + n + i * BYTES, splat8(0))
+    total.count += count_flags(flags, length) if keep else n
+    if size == 1:
+        add_bytes(<const uint8_t*>items, flags, length, total)
+    elif size == 8 or not add_floats(<const float*>items, flags, length, total):
+        to_doubles(items, PixelType.FLOAT64 if size == 8 else PixelType.FLOAT32, length, values)
+        add_values(values, flags, length, total)
+
+
+cdef void subtract_totals(const Total* a, const Total* b, Py_ssize_t n, Total* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n * <Py_ssize_t>(sizeof(Total) // 8)):
+        (<int64_t*>out)[i] = (<const int64_t*>a)[i] - (<const int64_t*>b)[i]
+
+
 cdef inline int64_t magnitudes_on_pixel(
     const uint8_t* pixels, const uint8_t* centres, const uint8_t* keep, Py_ssize_t n
 ) noexcept nogil:
@@ -218,45 +244,88 @@ cdef void count_scale_signs(
     signs.unlike_next += unlike_next
 
 
-cdef double mean(const Total* total, int terms) noexcept nogil:
-    """Divide a total by `terms` times its count, rounding once. A non-finite value gives NaN."""
-    cdef uint64_t digits[LIMBS]
-    cdef uint64_t divisor = total.count * terms
-    cdef uint64_t quotient = 0
-    cdef uint64_t rest = 0
-    cdef int64_t sign = 1
-    cdef int64_t carry
-    cdef int i, place
-    if total.infinities or not divisor:
-        return NAN if total.infinities else 0
+cdef inline bint are_zero(const int64_t* limbs) noexcept nogil:
+    """Tell whether 8 limbs are all 0."""
+    cdef Lanes bits = splat8(0)
+    cdef int i
+    for i in range(64 // BYTES):
+        bits = or_(bits, load(limbs + i * DOUBLES))
+    return not any8(bits)
+
+
+cdef struct Digits:
+    # The magnitude of a sum in base 2^32. Those outside `low` to `high` are 0, and are not set.
+    uint64_t each[LIMBS + 1]
+    int low, high
+    int64_t sign
+
+
+cdef inline void find_digits(const int64_t* limbs, Digits* digits) noexcept nogil:
+    """Carry the limbs of a total. Most are 0, and are skipped."""
+    cdef int i, low = 0, high = LIMBS
+    cdef int64_t carry, sign
+    while low + 8 <= LIMBS and are_zero(limbs + low):
+        low += 8
+    while high - 8 >= low and are_zero(limbs + high - 8):
+        high -= 8
+    while low < high and not limbs[low]:
+        low += 1
+    while low < high and not limbs[high - 1]:
+        high -= 1
     for sign in range(1, -2, -2):  # Find the sign that makes the sum positive.
         carry = 0
-        for i in range(LIMBS):
-            carry += sign * total.limbs[i]
-            digits[i] = carry & 0xFFFFFFFFULL
+        for i in range(low, high):
+            carry += sign * limbs[i]
+            digits.each[i] = carry & 0xFFFFFFFFULL
             carry >>= 32
-        if carry == 0:
+        if carry >= 0:
             break
-    place = 32 * LIMBS
-    while place and not digits[place // 32 - 1]:
-        place -= 32
-    if not place:
+    digits.each[high] = carry
+    while high >= low and not digits.each[high]:
+        high -= 1
+    digits.low = low
+    digits.high = high
+    digits.sign = sign
+
+
+cdef double mean(const Total* total, int terms) noexcept nogil:
+    """Divide a total by `terms` times its count, rounding once. A non-finite value gives NaN."""
+    cdef uint64_t divisor = total.count * terms
+    if total.infinities or not divisor:
+        return NAN if total.infinities else 0
+    cdef Digits digits
+    find_digits(total.limbs, &digits)
+    if digits.high < digits.low:
         return 0
-    while quotient < 1ULL << 62:  # This is long division, a bit at a time.
-        place -= 1
-        rest = 2 * rest + (digits[place >> 5] >> (place & 31) & 1 if place >= 0 else 0)
-        quotient = 2 * quotient + (rest >= divisor)
-        rest -= divisor * (rest >= divisor)
-    if place > 0:
-        rest |= digits[place >> 5] & (1ULL << (place & 31)) - 1
-        for i in range(place >> 5):
-            rest |= digits[i]
-    return sign * ldexp(<double><int64_t>(quotient | (rest != 0)), place - 1074)
+    # This is long division. Each step takes as many bits of one digit as the words have room for.
+    cdef uint64_t quotient = 0
+    cdef uint64_t rest = 0
+    cdef uint64_t digit = 0
+    cdef int room = 63 - highest_bit(divisor)
+    cdef int i, n_bits, unread = 0, index = digits.high + 1
+    while quotient < 1ULL << 55:
+        if not unread:
+            index -= 1
+            digit = digits.each[index] if index >= digits.low else 0
+            unread = 32
+        n_bits = min(unread, room, 62 - highest_bit(quotient | 1))
+        unread -= n_bits
+        rest = rest << n_bits | digit >> unread
+        digit &= (1ULL << unread) - 1
+        quotient = quotient << n_bits | rest // divisor
+        rest %= divisor
+    rest |= digit
+    for i in range(digits.low, index):
+        rest |= digits.each[i]
+    return digits.sign * ldexp(<double><int64_t>(quotient | (rest != 0)),
+                               32 * index + unread - 1074)
 
 
 table.add_values = add_values
 table.add_floats = add_floats
 table.add_bytes = add_bytes
+table.add_items = add_items
+table.subtract_totals = subtract_totals
 table.add_magnitudes = add_magnitudes
 table.count_scale_signs = count_scale_signs
 table.mean = mean

@@ -20,12 +20,14 @@ class LabelledArea(NamedTuple):
     """An area of the image, and which of the labels that are being counted lie in it.
 
     `places` indexes those. They are the labels from `first` on or else, if given, those `present`.
+    Any that `is_counted[image, label]` flags are skipped.
     """
 
     area: Area
     places: slice | Array = slice(None)
     first: int = 0
     present: Array | None = None
+    is_counted: Array | None = None
 
     def read(self, labels: Any, block: Block) -> Array:
         """Read a block's labels. Less `first`, they are indices among the area's own."""
@@ -49,7 +51,9 @@ def label_totals(
         walker, block = counter.walker(part.area, None)
         area = block.own(part.area)
         indices = part.read(labels, block)
-        walker.add_label_totals(own, images.start, images.stop, indices, area, part.first)
+        walker.add_label_totals(
+            own, images.start, images.stop, indices, area, part.first, part.is_counted
+        )
 
     totals = new_totals(counter.plan, images.stop - images.start, n_labels)
     sharing.add_up(totals, _index_of, add, parts, workers)
@@ -79,7 +83,9 @@ def count_labels(
         own_means = None
         if label_means is not None:
             own_means = np.ascontiguousarray(label_means[_index_of(part)])
-        walker.count_labels(own, images.start, images.stop, indices, area, own_means, part.first)
+        walker.count_labels(
+            own, images.start, images.stop, indices, area, own_means, part.first, part.is_counted
+        )
 
     sharing.add_up(counts, _index_of, count, parts, workers)
 
@@ -92,12 +98,40 @@ def count_all(counter: Counter, labels: Array, counts: Array, images: slice, wor
     """Add to `counts[image, label, bin]`, for every label from 0 on."""
     blocks = counter.blocks
     areas = blocks.areas(blocks.area, workers, blocks.mask, counts.nbytes)
-    at_once = counts.shape[1]
-    if len(areas) > 1 and counter.plan.has_region_means:
-        at_once = _TOTALS_BYTES // (len(counts) * _totals_bytes(counter.plan))
-    for some in threads.slices(counts.shape[1], at_once):
-        parts = [LabelledArea(area, first=some.start) for area in areas]
-        count_labels(counter, labels, counts[:, some], images, parts, workers)
+    if not counter.plan.has_region_means:
+        parts = [LabelledArea(area) for area in areas]
+        count_labels(counter, labels, counts, images, parts, workers)
+        return
+    is_counted = _count_compact(counter, labels, counts, images, workers)
+    remaining = np.flatnonzero(~is_counted.all(axis=0))
+    totals_each = len(counts) if len(areas) > 1 else 1
+    at_once = max(1, _TOTALS_BYTES // (totals_each * _totals_bytes(counter.plan)))
+    while remaining.size:
+        some, remaining = np.split(remaining, [remaining.searchsorted(remaining[0] + at_once)])
+        own = counts[:, some[0] : some[-1] + 1]
+        skipped = is_counted if len(some) < own.shape[1] or is_counted[:, some].any() else None
+        parts = [LabelledArea(area, first=some[0], is_counted=skipped) for area in areas]
+        count_labels(counter, labels, own, images, parts, workers)
+
+
+def _count_compact(
+    counter: Counter, labels: Array, counts: Array, images: slice, workers: int
+) -> Array:
+    """Count the labels that can share their work. Flag those, and any that do not occur."""
+    if not counter.plan.layer_bytes:
+        return np.zeros(counts.shape[:2], np.uint8)
+    blocks = counter.blocks
+    walker, block = counter.walker(blocks.whole, counter.means(has_many_regions=True))
+    labels = LabelledArea(blocks.whole).read(labels, block)
+    first = images.start
+    extents = walker.find_label_extents(first, images.stop, labels, counts.shape[1])
+    is_counted = (extents[..., -1] == 0).view(np.uint8)
+
+    def count(area: Area) -> None:
+        walker.count_compact_labels(counts, first, images.stop, labels, area, extents, is_counted)
+
+    threads.run(count, blocks.areas(blocks.whole, workers, None), workers)
+    return is_counted
 
 
 def count_present(counter: Counter, labels: Any, workers: int) -> Iterator[tuple[Array, Array]]:

@@ -1,7 +1,7 @@
 """Operators that sample neighbours around each pixel."""
 
 from libc.math cimport ceil, isfinite
-from libc.stdint cimport int64_t, uint8_t, uint16_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from lbpcore._kernels.dispatch cimport kernels
@@ -11,6 +11,7 @@ from lbpcore._kernels.table cimport (
     OCTET,
     QUICK_CUTS,
     Comparison,
+    Keys,
     Rule,
     Run,
     Side,
@@ -19,6 +20,7 @@ from lbpcore._kernels.table cimport (
     ceil_div,
     is_small_integer,
     item_size,
+    whole_blocks,
 )
 
 from .forms cimport (
@@ -30,14 +32,15 @@ from .forms cimport (
     fixed_point_of,
     integers_of,
     pixels_of,
+    positions_of,
     shifted_floats_of,
 )
 from .mapping cimport Mapper
-from .operators cimport Operator
+from .operators cimport Layer, Operator
 from .taps cimport Taps
 from .tile cimport Tile
 
-from .forms import AS_FIXED_POINT, AS_SHIFTED_FLOATS
+from .forms import AS_FIXED_POINT, AS_SHIFTED_FLOATS, POSITIONS
 
 SIDES = {"above": Side.ABOVE, "below": Side.BELOW}
 
@@ -333,6 +336,10 @@ cdef class Pattern(Circle):
         return True
 
 
+cdef enum:  # CLBP's layers. The last is followed by one for each further tap.
+    SUMS_LAYER, POSITIONS_LAYER, SIGNS_LAYER, KEYS_LAYER
+
+
 cdef class SignAndMagnitude(Circle):
     """CLBP's joint code of two patterns.
 
@@ -346,7 +353,10 @@ cdef class SignAndMagnitude(Circle):
         super().__init__(offsets, window, mapper.n_bins**2, 0.1, False)
         self.mapper = mapper
         self.reductions = [DistanceFromCentre(offsets, window)]
-        self.forms |= AS_FIXED_POINT
+        self.forms |= AS_FIXED_POINT | POSITIONS
+        if self.taps.count <= GROUP:
+            self.n_layers = KEYS_LAYER + self.taps.count
+            self.layer_bytes = 8 + 4 + mapper.size + 2 * self.taps.count
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef uint8_t* bits = tile.scratch.bits
@@ -358,9 +368,57 @@ cdef class SignAndMagnitude(Circle):
             for k in range(2):
                 self.mapper.map_group(bits + k * GROUP_BYTES, group * GROUP, run.length,
                                       tile.scratch, tile.scratch.halves[k], k)
-        kernels.join(tile.scratch.halves[1], self.mapper.size, 0, run.length, out, self.size)
-        kernels.join(tile.scratch.halves[0], self.mapper.size, self.mapper.n_bins, run.length, out,
-                     self.size)
+        self.join(tile.scratch.halves[1], tile.scratch.halves[0], run.length, out)
+
+    cdef void join(
+        self, const void* signs, const void* magnitudes, Py_ssize_t n, void* out
+    ) noexcept nogil:
+        kernels.join(signs, self.mapper.size, 0, n, out, self.size)
+        kernels.join(magnitudes, self.mapper.size, self.mapper.n_bins, n, out, self.size)
+
+    cdef Keys keys_in(self, Tile tile, const Layer* layers, Py_ssize_t start) noexcept nogil:
+        """Describe the keys in some layers, from `start` on."""
+        cdef Keys keys
+        cdef int p
+        keys.taps = self.taps.each
+        keys.count = self.taps.count
+        keys.pixels = doubles_of(tile) + tile.first_centre
+        keys.ceiling = 1e10 * extent_of(tile).span
+        for p in range(keys.count):
+            keys.of_tap[p] = <int16_t*>layers[KEYS_LAYER + p].items + start
+        return keys
+
+    cdef bint prepare(self, Tile tile, char* room, Py_ssize_t stride, Layer* layers) noexcept nogil:
+        if not extent_of(tile).span < 1e290:  # The sum over the taps could overflow.
+            return False
+        cdef double* sums = <double*>room
+        cdef char* signs = room + 8 * stride
+        cdef int p, size = self.mapper.size
+        layers[<int>SUMS_LAYER] = Layer(<char*>sums, 8)
+        layers[<int>POSITIONS_LAYER] = Layer(<char*>positions_of(tile), 4)
+        layers[<int>SIGNS_LAYER] = Layer(signs, size)
+        for p in range(self.taps.count):
+            layers[KEYS_LAYER + p] = Layer(signs + (size + 2 * p) * stride, 2)
+        cdef Keys keys = self.keys_in(tile, layers, 0)
+        cdef Run run = tile.run_from(0)
+        while run.length:
+            kernels.make_keys(&keys, &run, self.quickest_rule(tile), sums + run.start)
+            self.compare(tile, &run, 0, Side.ABOVE, 0, tile.scratch.bits)
+            self.mapper.map_group(tile.scratch.bits, 0, run.length, tile.scratch,
+                                  signs + run.start * size)
+            run = tile.run_from(run.start + run.length)
+        return True
+
+    cdef void finish(
+        self, Tile tile, const Layer* layers, Py_ssize_t start, Py_ssize_t n, void* out
+    ) noexcept nogil:
+        cdef Keys keys = self.keys_in(tile, layers, start)
+        cdef void* magnitudes = tile.scratch.halves[0]
+        kernels.compare_keys(&keys, <const int32_t*>layers[<int>POSITIONS_LAYER].items + start,
+                             tile.pitch, tile.means[0], n, tile.scratch.bits)
+        self.mapper.map_group(tile.scratch.bits, 0, whole_blocks(n), tile.scratch, magnitudes)
+        self.join(layers[<int>SIGNS_LAYER].items + start * self.mapper.size, magnitudes,
+                  whole_blocks(n), out)
 
     cdef bint compare_both(
         self, Tile tile, const Run* run, int first, uint8_t* bits

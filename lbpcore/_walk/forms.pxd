@@ -1,3 +1,5 @@
+from libc.stdint cimport int32_t
+
 from lbpcore._kernels.table cimport Extent, FixedPixels, Pixels, Run
 
 from .tile cimport Tile
@@ -22,6 +24,7 @@ cdef const double* doubles_of(Tile tile) noexcept nogil
 cdef const float* floats_of(Tile tile) noexcept nogil
 cdef const float* shifted_floats_of(Tile tile) noexcept nogil
 cdef const Integers* integers_of(Tile tile) noexcept nogil
+cdef const int32_t* positions_of(Tile tile) noexcept nogil
 cdef Extent extent_of(Tile tile) noexcept nogil
 cdef const FixedPoint* fixed_point_of(Tile tile, double error, Ties ties) noexcept nogil
 cdef Pixels pixels_of(Tile tile, const Run* run, bint up_to_a_constant) noexcept nogil

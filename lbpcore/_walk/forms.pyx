@@ -13,6 +13,7 @@ from .tile cimport (
     FIXED_POINT_FORM,
     FLOATS_FORM,
     INTEGERS_FORM,
+    POSITIONS_FORM,
     SHIFTED_FLOATS_FORM,
     Form,
 )
@@ -64,6 +65,26 @@ cdef class ShiftedFloatsForm(FloatsForm):
 
 cdef const float* shifted_floats_of(Tile tile) noexcept nogil:
     return (<FloatsForm>tile.form(SHIFTED_FLOATS_FORM)).values
+
+
+@cython.final
+cdef class PositionsForm(Form):
+    """The numbers from 0 on. Gathered as a layer, they say where each pixel came from."""
+
+    cdef int32_t* values
+
+    def __init__(self, Py_ssize_t capacity):
+        self.values = <int32_t*>self.allocate(4 * capacity)
+
+    cdef void make(self, Tile tile) noexcept nogil:
+        cdef int32_t* values = self.values
+        cdef int32_t i
+        for i in range(<int32_t>tile.size):
+            values[i] = i
+
+
+cdef const int32_t* positions_of(Tile tile) noexcept nogil:
+    return (<PositionsForm>tile.form(POSITIONS_FORM)).values
 
 
 @cython.final
@@ -199,6 +220,7 @@ cdef Pixels pixels_of(Tile tile, const Run* run, bint up_to_a_constant) noexcept
 
 # For an operator's `forms`.
 PIXELS = {DOUBLES_FORM: DoublesForm, INTEGERS_FORM: IntegersForm}
+POSITIONS = {POSITIONS_FORM: PositionsForm}
 AS_FLOATS = {FLOATS_FORM: FloatsForm}
 AS_SHIFTED_FLOATS = {SHIFTED_FLOATS_FORM: ShiftedFloatsForm}
 AS_FIXED_POINT = {FIXED_POINT_FORM: FixedPointForm}

@@ -7,7 +7,7 @@ from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport RUN, Gaussian, PixelType, Run, Total, ceil_div, whole_blocks
 
 from .forms cimport floats_of
-from .operators cimport Operator
+from .operators cimport Layer, Operator
 from .prefilter cimport PrefilterStage, PixelBuffer
 from .tile cimport DERIVATIVES, Form, Scratch, Tile
 
@@ -150,6 +150,8 @@ cdef class Structure(Differential):
         for which in (GRADIENT, ANISOTROPY):
             self.reductions += [MagnitudeAtScale(window, scale + k, which) for k in range(2)]
         self.n_deferred_bytes = 4 * sizeof(float) + 2
+        self.n_layers = 6
+        self.layer_bytes = self.n_deferred_bytes
 
     cdef StructureInputs inputs_from(self, Tile tile, Py_ssize_t start) noexcept nogil:
         cdef StructureInputs inputs
@@ -183,6 +185,27 @@ cdef class Structure(Differential):
     ) noexcept nogil:
         cdef StructureInputs inputs = saved_inputs(saved, n)
         kernels.structure_codes(inputs.magnitudes, inputs.shapes, means, n, out)
+
+    cdef bint prepare(self, Tile tile, char* room, Py_ssize_t stride, Layer* layers) noexcept nogil:
+        cdef StructureInputs inputs = self.inputs_from(tile, 0)
+        cdef int k
+        for k in range(4):
+            layers[k] = Layer(<char*>inputs.magnitudes[k], sizeof(float))
+        for k in range(2):
+            layers[4 + k] = Layer(<char*>inputs.shapes[k], 1)
+        return True
+
+    cdef void finish(
+        self, Tile tile, const Layer* layers, Py_ssize_t start, Py_ssize_t n, void* out
+    ) noexcept nogil:
+        cdef StructureInputs inputs
+        cdef int k
+        for k in range(4):
+            inputs.magnitudes[k] = <const float*>layers[k].items + start
+        for k in range(2):
+            inputs.shapes[k] = <const uint8_t*>layers[4 + k].items + start
+        kernels.structure_codes(inputs.magnitudes, inputs.shapes, tile.means, whole_blocks(n),
+                                <uint8_t*>out)
 
 
 cdef inline StructureInputs saved_inputs(const char* saved, Py_ssize_t n) noexcept nogil:

@@ -1,6 +1,6 @@
 """The description of one walk over one image."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from lbpcore._kernels.table cimport Total
@@ -30,6 +30,12 @@ cdef struct Axis:
     const Py_ssize_t* edges
     Py_ssize_t number, length
 
+cdef struct Windows:
+    # Windows of one size. One starts at each pair of a top row and a left column, which ascend.
+    const Py_ssize_t* tops
+    const Py_ssize_t* lefts
+    Py_ssize_t n_rows, n_cols, height, width
+
 cdef struct Job:
     # Positions are in the image's coordinates. Fields that a job does not use are zero.
     Plane image, mask, nodata
@@ -50,6 +56,7 @@ cdef struct Job:
 
     Plane labels
     Py_ssize_t first_label, n_labels  # Arrays that are indexed by label start at the first.
+    const uint8_t* counted_labels  # These flags start at label 0. The walk skips those labels.
 
     Axis rows, cols
     int64_t* counts  # (cell row, cell column, bin), or (label, bin)

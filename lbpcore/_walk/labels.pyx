@@ -9,7 +9,7 @@ A small object would waste most of each run on a wide tile. So where the labels 
 walk first narrows the tile to each one's bounding box.
 """
 
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from lbpcore._kernels.dispatch cimport kernels
@@ -45,15 +45,28 @@ cdef bint index_labels(Workspace workspace, const Job* job) noexcept nogil:
         has_any |= kernels.index_labels(rows + y * row_stride, job.labels.kind, width,
                                         job.first_label, job.n_labels,
                                         workspace.label_indices + y * pitch)
+    if has_any and job.counted_labels:
+        return drop_counted(workspace, job.counted_labels + job.first_label)
     return has_any
+
+
+cdef bint drop_counted(Workspace workspace, const uint8_t* is_counted) noexcept nogil:
+    """Take the labels that are counted already out of the tile. Return whether any is left."""
+    cdef int32_t* indices = workspace.label_indices
+    cdef int32_t bits_in_all = -1
+    cdef Py_ssize_t i
+    for i in range(n_positions(workspace.tile)):
+        indices[i] |= -<int32_t>is_counted[max(indices[i], 0)]
+        bits_in_all &= indices[i]
+    return bits_in_all >= 0
 
 
 cdef void drop_unlabelled(Workspace workspace) noexcept nogil:
     """Clear `workspace.keep` wherever the tile has none of the job's labels."""
     cdef const int32_t* indices = workspace.label_indices
     cdef uint8_t* keep = workspace.keep
-    cdef Py_ssize_t i
-    for i in range(n_positions(workspace.tile)):
+    cdef Py_ssize_t i, n = n_positions(workspace.tile)
+    for i in range(n):
         keep[i] &= indices[i] >= 0
 
 
@@ -75,9 +88,7 @@ cdef Py_ssize_t find_label_boxes(Workspace workspace) noexcept nogil:
         stop = 0
         while stop < width:
             start = stop
-            stop += 1
-            while stop < width and row[stop] == row[start]:
-                stop += 1
+            stop = end_of_stretch(row, start, width)
             if row[start] < 0:
                 continue
             slot = row[start] % (2 * MOST_LABEL_BOXES)

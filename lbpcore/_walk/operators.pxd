@@ -6,6 +6,12 @@ from .planes cimport Border
 from .tile cimport Tile
 
 
+cdef struct Layer:
+    # An item of `size` bytes for each of some pixels.
+    char* items
+    int size
+
+
 cdef class Operator:
     cdef Py_ssize_t halo[2]
     cdef Border border[2]
@@ -17,6 +23,7 @@ cdef class Operator:
     cdef list reductions
     cdef public str means_cover
     cdef Py_ssize_t n_deferred_bytes
+    cdef int n_layers, layer_bytes
     cdef object key
     cdef public tuple prefilters
 
@@ -35,6 +42,10 @@ cdef class Operator:
     ) noexcept nogil
     cdef void compute_deferred(
         self, const char* saved, Py_ssize_t n, const double* means, uint8_t* out
+    ) noexcept nogil
+    cdef bint prepare(self, Tile tile, char* room, Py_ssize_t stride, Layer* layers) noexcept nogil
+    cdef void finish(
+        self, Tile tile, const Layer* layers, Py_ssize_t start, Py_ssize_t n, void* out
     ) noexcept nogil
 
 

@@ -4,7 +4,7 @@ from libc.math cimport ceil
 from libc.stdint cimport uint32_t
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport PixelType, ScaleSigns
+from lbpcore._kernels.table cimport PixelType, ScaleSigns, whole_blocks
 
 from .forms cimport doubles_of, pixels_of
 
@@ -35,6 +35,8 @@ cdef class Operator:
         What those means cover: the whole image, all of it under the mask, or the counted region.
     n_deferred_bytes : int
         How much `defer` saves for a pixel. It is 0 unless the means are costly enough to guess.
+    n_layers, layer_bytes : int
+        How many layers `prepare` makes, and the most bytes that they have for a pixel.
     key : hashable
         Reductions with the same key and window are taken once.
     prefilters : tuple of PrefilterStage
@@ -94,6 +96,19 @@ cdef class Operator:
     ) noexcept nogil:
         """Write the codes of the n pixels that `defer` saved."""
 
+    cdef bint prepare(self, Tile tile, char* room, Py_ssize_t stride, Layer* layers) noexcept nogil:
+        """Do all the work on a tile that needs no means. Return False if its pixels rule that out.
+
+        The first layers hold the values of the reductions: bytes, float32 that is not negative, or
+        float64. Any layer that is not a form goes in `room`, and takes `stride` items there.
+        """
+        return False
+
+    cdef void finish(
+        self, Tile tile, const Layer* layers, Py_ssize_t start, Py_ssize_t n, void* out
+    ) noexcept nogil:
+        """Write the codes of up to RUN pixels, from `start` on in the gathered layers."""
+
 
 cdef class Centre(Operator):
     """The pixel itself, wherever an operator with this window has a code."""
@@ -138,15 +153,31 @@ cdef class AboveMean(Derived):
     def __init__(self, Centre values):
         super().__init__(values, 2, 0.1)
         self.reductions = [values]
+        self.n_layers = 1
+        self.layer_bytes = 8
+
+    cdef Layer pixels(self, Tile tile, const Run* run) noexcept nogil:
+        cdef Pixels pixels = (<Centre>self.values).pixels(tile, run)
+        return Layer(<char*>pixels.bytes, 1) if pixels.bytes else Layer(<char*>pixels.doubles, 8)
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
-        cdef Pixels pixels = (<Centre>self.values).pixels(tile, run)
-        cdef int least
-        if pixels.bytes:
-            least = <int>ceil(tile.means[0])
-            kernels.bytes_reach(pixels.bytes, least, run.length, <uint8_t*>out)
+        cdef Layer pixels = self.pixels(tile, run)
+        self.finish(tile, &pixels, 0, run.length, out)
+
+    cdef bint prepare(self, Tile tile, char* room, Py_ssize_t stride, Layer* layers) noexcept nogil:
+        cdef Run run = tile.run_from(0)
+        layers[0] = self.pixels(tile, &run)
+        return True
+
+    cdef void finish(
+        self, Tile tile, const Layer* layers, Py_ssize_t start, Py_ssize_t n, void* out
+    ) noexcept nogil:
+        if layers.size == 1:
+            kernels.bytes_reach(<const uint8_t*>layers.items + start, <int>ceil(tile.means[0]),
+                                whole_blocks(n), <uint8_t*>out)
         else:
-            kernels.quantise(pixels.doubles, tile.means, 2, run.length, out, 1)
+            kernels.quantise(<const double*>layers.items + start, tile.means, 2, whole_blocks(n),
+                             out, 1)
 
 
 cdef class Quantised(Derived):

@@ -18,6 +18,9 @@ cdef enum:
     COSTLY = 32  # It needs most of the work that the codes need.
     ANY_COST = CHEAP | COSTLY
 
+cdef enum:
+    MOST_LAYERS = 256
+
 cdef struct Term:
     # One operator, with what it reads.
     void* operator  # It is borrowed from `Plan.operators`.
@@ -26,6 +29,7 @@ cdef struct Term:
     int n_means
     Py_ssize_t means[MOST_MEANS]  # These index the plan's reductions.
     int means_kind  # The reductions of one operator are all of one kind.
+    Py_ssize_t first_layer
 
 cdef struct Output:
     # One histogram or code image: the joint code of some consecutive terms.
@@ -38,6 +42,7 @@ cdef struct Reduction:
     Term term
     Py_ssize_t margin[2]
     int kind
+    Py_ssize_t layer  # This one holds its values, if it covers a region.
 
 cdef struct Capacity:
     # How many positions the buffers of a tile hold: for its centres, and for all its pixels.
@@ -65,7 +70,8 @@ cdef class Plan(Buffers):
     cdef readonly double cost
     cdef dict forms
     cdef int depth  # No operator has more prefilters than this.
-    cdef bint loads_once  # Whether one loading of a tile serves every term.
+    cdef Py_ssize_t n_term_layers
+    cdef readonly Py_ssize_t layer_bytes
     cdef bint is_strict
     cdef readonly dict refusals
     cdef unsigned accepted  # It has a bit for each PixelType that is not refused.

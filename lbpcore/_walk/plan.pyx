@@ -57,6 +57,8 @@ cdef class Plan(Buffers):
         A rough guess at the nanoseconds that a pixel takes.
     can_guess_means : bool
         Whether a large image can be counted in one pass, as `guessing.pyx` describes.
+    layer_bytes : int
+        The most that a pixel takes in `layers.pyx`. It is 0 if regions cannot share their work.
     """
 
     def __init__(self, outputs, *, checks=(), refusals=None, bint is_strict=True):
@@ -72,7 +74,8 @@ cdef class Plan(Buffers):
         places = add_reductions(self, checks, inputs)
         add_outputs(self, outputs, places, inputs)
         self.reaches = tuple(self.reach)
-        self.loads_once = len(inputs) == 1 and have_one_border(self)
+        if self.has_region_means and len(inputs) == 1 and have_one_border(self):
+            number_layers(self)
         self.can_guess_means = self.reduction_kinds & COSTLY and are_costly_terms_alone(self)
         choose_tile_sizes(self)
 
@@ -208,8 +211,32 @@ cdef tuple reduction_key(Operator reduction, int kind):
 
 cdef bint have_one_border(Plan plan):
     """Tell whether the operators that read beyond the image all read the same there."""
-    windows = [operator.window for operator in plan.operators + plan.reduction_operators]
-    return len({border for _, border in windows} - {("valid", "valid")}) <= 1
+    borders = {operator.window[1] for operator in plan.operators}
+    # Behind a prefilter, even "valid" looks beyond the image, for no-data.
+    return len(borders if plan.depth else borders - {("valid", "valid")}) <= 1
+
+
+cdef number_layers(Plan plan):
+    """Give the terms and the reductions their layers, if every term can do with layers alone."""
+    cdef Operator operator
+    cdef Term* term = plan.terms
+    cdef Py_ssize_t k, n_flags = plan.n_outputs + plan.n_reductions
+    cdef Py_ssize_t n_bytes = n_flags
+    for operator in plan.operators:
+        term.first_layer = plan.n_term_layers
+        if not term.means_kind & REGION_MEAN:  # Its one layer holds its codes.
+            plan.n_term_layers += 1
+            n_bytes += operator.size
+        elif operator.n_layers:
+            for k in range(term.n_means):
+                plan.reductions[term.means[k]].layer = term.first_layer + k
+            plan.n_term_layers += operator.n_layers
+            n_bytes += operator.layer_bytes
+        else:
+            return
+        term += 1
+    if plan.n_term_layers + n_flags <= MOST_LAYERS:
+        plan.layer_bytes = n_bytes
 
 
 cdef bint are_costly_terms_alone(Plan plan):

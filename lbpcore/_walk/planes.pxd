@@ -38,6 +38,13 @@ cdef inline Rect overlap(Rect a, Rect b) noexcept nogil:
     )
 
 
+cdef inline Rect spanning(Rect a, Rect b) noexcept nogil:
+    """Find the smallest area that holds both."""
+    return Rect(
+        min(a.top, b.top), max(a.bottom, b.bottom), min(a.left, b.left), max(a.right, b.right)
+    )
+
+
 cdef inline bint is_empty(Rect area) noexcept nogil:
     return area.top >= area.bottom or area.left >= area.right
 

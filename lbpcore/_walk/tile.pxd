@@ -9,6 +9,7 @@ from lbpcore._kernels.table cimport (
     RECORD_ROOM,
     RUN,
     PixelType,
+    Run,
     Uniformity,
 )
 
@@ -17,7 +18,7 @@ from .planes cimport Rect
 
 cdef enum FormName:
     DOUBLES_FORM, INTEGERS_FORM, FLOATS_FORM, SHIFTED_FLOATS_FORM, FIXED_POINT_FORM
-    SLOPES_FORM, PAIRED_SLOPES_FORM
+    SLOPES_FORM, PAIRED_SLOPES_FORM, POSITIONS_FORM
     MEDIANS_FORM  # one for each of four sizes
     DERIVATIVES = MEDIANS_FORM + 4  # one for each of three scales
     N_FORMS = DERIVATIVES + 3
@@ -69,4 +70,5 @@ cdef class Tile(Buffers):
 
     cdef int provide(self, int name, maker) except -1
     cdef void place(self, Rect area, const Py_ssize_t* halo) noexcept nogil
+    cdef Run run_from(self, Py_ssize_t start) noexcept nogil
     cdef void* form(self, int name) noexcept nogil

@@ -2,6 +2,8 @@
 
 cimport cython
 
+from lbpcore._kernels.table cimport whole_blocks
+
 from .planes cimport grown
 
 import numpy as np
@@ -54,6 +56,13 @@ cdef class Tile(Buffers):
         self.pitch = self.padded.right - self.padded.left
         self.size = (self.padded.bottom - self.padded.top) * self.pitch
         self.first_centre = halo[0] * self.pitch + halo[1]
+
+    cdef Run run_from(self, Py_ssize_t start) noexcept nogil:
+        """Make the longest run from a position towards the last centre. Past that, it is empty."""
+        cdef Py_ssize_t last_row = (self.area.bottom - self.area.top - 1) * self.pitch
+        cdef Py_ssize_t n = max(last_row + self.area.right - self.area.left - start, 0)
+        return Run(min(whole_blocks(n), RUN), self.pitch, self.first_centre + start, start,
+                   self.area.top, self.area.left)
 
     cdef void* form(self, int name) noexcept nogil:
         """Return a form of the present pixels. It is made on first use, and operators share it."""

@@ -97,6 +97,7 @@ cdef Outcome visit_label_boxes(
     cdef Outcome outcome
     cdef Py_ssize_t i, index
     own.n_labels = 1
+    own.counted_labels = NULL
     for i in range(n_boxes):
         index = workspace.label_boxes[i].index
         own.first_label = job.first_label + index
@@ -122,7 +123,7 @@ cdef Rect centres_in(Plan plan, const Job* job) noexcept nogil:
     return overlap(job.area, within(smallest, job.image.height, job.image.width))
 
 
-cdef inline Py_ssize_t pitch_for(Plan plan, Py_ssize_t width) noexcept nogil:
+cdef Py_ssize_t pitch_for(Plan plan, Py_ssize_t width) noexcept nogil:
     """Find the longest row of a buffer for a tile of this width. The 8 is the narrowest tile."""
     return width + 2 * plan.padding[1] + 8
 

@@ -5,27 +5,17 @@ over them: `reduce_tile` adds their values to the totals from which means are ma
 hands their codes to the job's sink, which stores or counts them.
 """
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport (
-    BLOCK,
-    RUN,
-    Patch,
-    Run,
-    Total,
-    ceil_div,
-    item_size,
-    whole_blocks,
-)
+from lbpcore._kernels.table cimport BLOCK, RUN, Patch, Run, ceil_div, item_size, whole_blocks
 
 from . cimport deferring, labels, sinks
 from .job cimport Sink
-from .operators cimport Operator, size_for
-from .plan cimport COSTLY, IMAGE_MEAN, REGION_MEAN, Output, Reduction, Term, is_among, within
+from .operators cimport size_for
+from .plan cimport COSTLY, IMAGE_MEAN, REGION_MEAN, Output, Reduction, is_among, within
 from .planes cimport Border, gather, is_empty, overlap
-from .tile cimport Tile
 
 cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
 
@@ -102,12 +92,6 @@ cdef Outcome code_tile(Plan plan, Workspace workspace, const Job* job, Rect area
     return Outcome.DONE
 
 
-cdef inline Outcome load(
-    Plan plan, Workspace workspace, const Job* job, const Term* term
-) noexcept nogil:
-    return workspace.loader.load(workspace.tile, job, &term.source, plan.reach, plan.is_strict)
-
-
 cdef inline Py_ssize_t row_start(Tile tile, Py_ssize_t row) noexcept nogil:
     """Find the position of an image row's first centre, counted from the tile's first."""
     return (row - tile.area.top) * tile.pitch
@@ -131,15 +115,6 @@ cdef uint8_t* flag_centres(
         for y in range(centres.bottom - centres.top):
             memset(corner + y * pitch, 1, centres.right - centres.left)
     return workspace.keep
-
-
-cdef inline void set_means(
-    Tile tile, const Term* term, const double* means, double factor
-) noexcept nogil:
-    """Give a term's operator its own of the plan's means, times a factor."""
-    cdef int k
-    for k in range(term.n_means):
-        tile.means[k] = factor * means[term.means[k]]
 
 
 cdef void join_codes(

@@ -1,11 +1,11 @@
 """A whole job on one image: take the means that its codes need, and then compute the codes."""
 
-from libc.math cimport isfinite
 from libc.string cimport memcpy, memset
 
-from . cimport guessing
+from lbpcore._kernels.table cimport Total
+
+from . cimport guessing, layers, sliding
 from .job cimport Axis, Sink, totals_job
-from .operators cimport Operator
 from .plan cimport (
     ANY_COST,
     CHEAP,
@@ -13,13 +13,14 @@ from .plan cimport (
     EVERY_KIND,
     IMAGE_MEAN,
     REGION_MEAN,
-    SCALE_CHECK,
     SHARED_KINDS,
-    is_among,
 )
 from .planes cimport Rect, is_empty, overlap, whole_of
 from .tiling cimport centres_in, fits_one_tile, trim_to_mask, walk_tiles
 from .visit cimport code_tile, place_tile, reduce_tile
+
+# Windows share their area's layers if they cover it this many times.
+cdef double LEAST_OVERLAP = 2
 
 
 cdef Outcome walk(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
@@ -31,20 +32,6 @@ cdef Outcome walk(Plan plan, Workspace workspace, const Job* job) noexcept nogil
     if job.means or job.label_means:
         return walk_tiles(plan, workspace, job)
     return walk_region(plan, workspace, job, whole_of(&job.image), EVERY_KIND)
-
-
-cdef Outcome conclude(Plan plan, const Total* totals, int kinds, double* means) noexcept nogil:
-    """Turn the totals of some kinds of reduction into means. A scale check can fail here."""
-    cdef Py_ssize_t i
-    for i in range(plan.n_reductions):
-        if not is_among(plan.reductions[i].kind, kinds):
-            continue
-        means[i] = (<Operator>plan.reductions[i].term.operator).conclude(&totals[i])
-        if not isfinite(means[i]):
-            return Outcome.OVERFLOW
-        if plan.reductions[i].kind & SCALE_CHECK and means[i]:
-            return Outcome.OTHER_SCALE
-    return Outcome.DONE
 
 
 cdef Job start_totals(
@@ -168,6 +155,7 @@ cdef Outcome walk_labels(Plan plan, Workspace workspace, const Job* given) noexc
     job.means = workspace.means
     job.label_means = workspace.label_means
     totals.labels = job.labels
+    totals.counted_labels = job.counted_labels
     while done < given.n_labels and not outcome:
         job.first_label = totals.first_label = given.first_label + done
         job.n_labels = totals.n_labels = min(workspace.labels_at_once, given.n_labels - done)
@@ -186,62 +174,58 @@ cdef Outcome walk_windows(
     Plan plan, Workspace workspace, const Job* job, const Windows* windows
 ) noexcept nogil:
     """Add each window's codes, under its own means, to `job.counts[row, column, bin]`."""
-    cdef Outcome outcome = take_image_means(plan, workspace, job)
-    cdef Py_ssize_t first, stop, col
-    for col in range(windows.n_cols):
-        first = 0
-        while first < windows.n_rows and not outcome:
-            stop = end_of_strip(plan, workspace, windows, first)
-            outcome = walk_strip(plan, workspace, job, windows, first, stop, col)
-            first = stop
-    return outcome
+    return (take_image_means(plan, workspace, job)
+            or walk_group(plan, workspace, job, windows,
+                          Rect(0, windows.n_rows, 0, windows.n_cols)))
 
 
-cdef inline Rect strip_of(
-    const Windows* windows, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t col
+cdef Outcome walk_group(
+    Plan plan, Workspace workspace, const Job* job, const Windows* windows, Rect group
 ) noexcept nogil:
-    """Find the area that some consecutive windows of one column cover."""
-    return Rect(windows.tops[first], windows.tops[stop - 1] + windows.height,
-                windows.lefts[col], windows.lefts[col] + windows.width)
+    """Count a rectangle of windows. It is halved until they can share the layers of their area."""
+    if is_empty(group):
+        return Outcome.DONE
+    cdef Rect area = sliding.area_of(windows, group)
+    cdef Py_ssize_t n_rows = group.bottom - group.top
+    cdef Py_ssize_t n_cols = group.right - group.left
+    cdef double covered = <double>n_rows * n_cols * windows.height * windows.width
+    cdef Py_ssize_t height = area.bottom - area.top
+    cdef Py_ssize_t width = area.right - area.left
+    if not plan.layer_bytes or covered < LEAST_OVERLAP * height * width:
+        return walk_separately(plan, workspace, job, windows, group)
+    cdef double share = 0
+    if sliding.can_slide(plan, workspace, windows, group):
+        share = layers.share_under_mask(workspace, job, area)
+        if not share:
+            return Outcome.DONE
+    if share >= 0.5:
+        if layers.prepare(plan, workspace, job, area):
+            return sliding.slide(plan, workspace, job, windows, group)
+        return walk_separately(plan, workspace, job, windows, group)
+    cdef Rect first = group
+    cdef Rect second = group
+    if n_cols == 1 or (n_rows > 1 and height > width):
+        first.bottom = second.top = group.top + n_rows // 2
+    else:
+        first.right = second.left = group.left + n_cols // 2
+    return (walk_group(plan, workspace, job, windows, first)
+            or walk_group(plan, workspace, job, windows, second))
 
 
-cdef Py_ssize_t end_of_strip(
-    Plan plan, Workspace workspace, const Windows* windows, Py_ssize_t first
+cdef Outcome walk_separately(
+    Plan plan, Workspace workspace, const Job* job, const Windows* windows, Rect group
 ) noexcept nogil:
-    """Find how far down a column the windows from `first` on overlap, and can share one tile."""
-    cdef Py_ssize_t stop = first + 1
-    while (plan.loads_once and stop < windows.n_rows
-           and windows.tops[stop] < windows.tops[stop - 1] + windows.height
-           # Each window searches the whole tile for no-data, so a strip is kept short.
-           and windows.tops[stop] - windows.tops[first] < 8 * windows.height
-           and fits_one_tile(plan, workspace, strip_of(windows, first, stop + 1, 0))):
-        stop += 1
-    return stop
-
-
-cdef Outcome walk_strip(
-    Plan plan, Workspace workspace, const Job* given, const Windows* windows, Py_ssize_t first,
-    Py_ssize_t stop, Py_ssize_t col,
-) noexcept nogil:
-    """Count the windows of one column from `first` to `stop`. Several must fit one tile."""
-    cdef Job job = given[0]
-    cdef Outcome outcome = Outcome.DONE
-    cdef bint shares_tile = stop > first + 1
-    cdef Py_ssize_t row
-    job.means = workspace.means
-    job.rows = Axis(NULL, 1, job.image.height)  # The job's area cuts this one cell to a window.
-    job.cols = Axis(NULL, 1, job.image.width)
-    if shares_tile and not place_on_region(
-        plan, workspace, &job, strip_of(windows, first, stop, col), REGION_MEAN
-    ):
-        return outcome
-    for row in range(first, stop):
-        job.area = strip_of(windows, row, row + 1, col)
-        job.counts = given.counts + (row * windows.n_cols + col) * plan.n_bins
-        if shares_tile:
-            outcome = walk_within_tile(plan, workspace, &job, job.area, REGION_MEAN)
-        else:
-            outcome = walk_region(plan, workspace, &job, job.area, REGION_MEAN)
-        if outcome:
-            break
-    return outcome
+    """Count each of a rectangle of windows as a region of its own."""
+    cdef Job own = job[0]
+    cdef Outcome outcome
+    cdef Py_ssize_t row, col
+    own.rows = Axis(NULL, 1, job.image.height)  # The job's area cuts this one cell to a window.
+    own.cols = Axis(NULL, 1, job.image.width)
+    for row in range(group.top, group.bottom):
+        for col in range(group.left, group.right):
+            own.area = sliding.area_of(windows, Rect(row, row + 1, col, col + 1))
+            own.counts = job.counts + (row * windows.n_cols + col) * plan.n_bins
+            outcome = walk_region(plan, workspace, &own, own.area, REGION_MEAN)
+            if outcome:
+                return outcome
+    return Outcome.DONE

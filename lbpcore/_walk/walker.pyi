@@ -44,10 +44,29 @@ class Walker:
         area: Area,
         label_means: Array | None = None,
         first_label: int = 0,
+        is_counted: Array | None = None,
     ) -> None: ...
     def add_totals(self, totals: Array, first: int, stop: int, area: Area, kinds: int) -> None: ...
     def add_label_totals(
-        self, totals: Array, first: int, stop: int, labels: Array, area: Area, first_label: int = 0
+        self,
+        totals: Array,
+        first: int,
+        stop: int,
+        labels: Array,
+        area: Area,
+        first_label: int = 0,
+        is_counted: Array | None = None,
+    ) -> None: ...
+    def find_label_extents(self, first: int, stop: int, labels: Array, n_labels: int) -> Array: ...
+    def count_compact_labels(
+        self,
+        counts: Array,
+        first: int,
+        stop: int,
+        labels: Array,
+        area: Area,
+        extents: Array,
+        is_counted: Array,
     ) -> None: ...
     def guess_tolerance(self, n_cells: int) -> float: ...
     def add_samples(self, totals: Array, index: int, area: Area) -> None: ...

@@ -2,16 +2,18 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from lbpcore._kernels.table cimport PixelType, Total
 
 from . cimport guessing
-from .job cimport Axis, Job, Outcome, Sink, edge, new_job
+from .compact_labels cimport Census, LabelExtent, count_compact, find_extents
+from .job cimport Axis, Job, Outcome, Sink, Windows, edge, new_job
+from .means cimport conclude
 from .plan cimport ANY_COST, COSTLY, EVERY_KIND, REGION_MEAN, SCALE_CHECK, Plan
 from .planes cimport Plane, Rect, Stack, describe, whole_of
-from .walk cimport Windows, conclude, walk, walk_windows
+from .walk cimport take_image_means, walk, walk_windows
 from .workspace cimport Workspace, borrow_workspace, return_workspace
 
 import numpy as np
@@ -30,7 +32,7 @@ cdef enum:
 
 cdef struct Strides:
     # How many items each of a job's arrays moves on from one image to the next.
-    Py_ssize_t counts, totals, label_means
+    Py_ssize_t counts, totals, label_means, counted_labels
 
 
 @cython.final
@@ -73,7 +75,7 @@ cdef class Walker:
         """Write one of STORED for each centre to `out`, which starts at the centre `origin`."""
         cdef Job job = new_job(STORED[what], rect(area))
         job.out_top, job.out_left = origin
-        self.run(&job, first, stop, Stack(out, True), Strides(0, 0, 0), NULL)
+        self.run(&job, first, stop, Stack(out, True), Strides(0, 0, 0, 0), NULL)
 
     def count_cells(self, counts, Py_ssize_t first, Py_ssize_t stop, rows=1, cols=1):
         """Add to `counts[image, cell row, cell column, bin]`.
@@ -88,7 +90,7 @@ cdef class Walker:
         try:
             job.counts = <int64_t*>view.buf
             each = each if view.len > 8 * each else 0
-            self.run(&job, first, stop, NOTHING, Strides(each, 0, 0), NULL)
+            self.run(&job, first, stop, NOTHING, Strides(each, 0, 0, 0), NULL)
         finally:
             PyBuffer_Release(&view)
 
@@ -103,19 +105,21 @@ cdef class Walker:
         )
         cdef Py_ssize_t each = windows.n_rows * windows.n_cols * self.plan.n_bins
         job.counts = &counts[0, 0, 0, 0]
-        self.run(&job, first, stop, NOTHING, Strides(each, 0, 0), &windows)
+        self.run(&job, first, stop, NOTHING, Strides(each, 0, 0, 0), &windows)
 
     def count_labels(
         self, int64_t[:, :, ::1] counts, Py_ssize_t first, Py_ssize_t stop, labels, area,
         const double[:, :, ::1] label_means=None, Py_ssize_t first_label=0,
+        const uint8_t[:, ::1] is_counted=None,
     ):
         """Add to `counts[image, label - first_label, bin]`. It pools as `count_cells` does.
 
         Without `label_means[image, label - first_label, reduction]`, the call takes any that the
-        plan needs. Only a plan with means over regions can start from another label than 0.
+        plan needs. Only a plan with means over regions can start from another label than 0, or skip
+        those that `is_counted[image, label]` flags.
         """
         cdef Job job = new_job(Sink.LABELS, rect(area))
-        cdef Strides strides = Strides(0, 0, 0)
+        cdef Strides strides = skip_counted(&job, is_counted)
         job.counts = &counts[0, 0, 0]
         job.first_label = first_label
         job.n_labels = counts.shape[1]
@@ -133,11 +137,11 @@ cdef class Walker:
         cdef Job job = new_job(Sink.NOWHERE, rect(area))
         job.totals = <Total*>&totals[0, 0, 0]
         job.reduction_kinds = kinds
-        self.run(&job, first, stop, NOTHING, Strides(0, self.plan.n_reductions, 0), NULL)
+        self.run(&job, first, stop, NOTHING, Strides(0, self.plan.n_reductions, 0, 0), NULL)
 
     def add_label_totals(
         self, int64_t[:, :, :, ::1] totals, Py_ssize_t first, Py_ssize_t stop, labels, area,
-        Py_ssize_t first_label=0,
+        Py_ssize_t first_label=0, const uint8_t[:, ::1] is_counted=None,
     ):
         """Add the reductions over regions to `totals[image, label - first_label, reduction]`."""
         cdef Job job = new_job(Sink.NOWHERE, rect(area))
@@ -145,8 +149,56 @@ cdef class Walker:
         job.reduction_kinds = REGION_MEAN | ANY_COST
         job.first_label = first_label
         job.n_labels = totals.shape[1]
-        cdef Strides strides = Strides(0, job.n_labels * self.plan.n_reductions, 0)
+        cdef Strides strides = skip_counted(&job, is_counted)
+        strides.totals = job.n_labels * self.plan.n_reductions
         self.run(&job, first, stop, Stack(labels), strides, NULL)
+
+    def find_label_extents(self, Py_ssize_t first, Py_ssize_t stop, labels, Py_ssize_t n_labels):
+        """Give the area and then the number of pixels of each label, as `[image, label]`."""
+        length = sizeof(LabelExtent) // sizeof(Py_ssize_t)
+        found = np.zeros((stop - first, n_labels, length), np.intp)
+        cdef Py_ssize_t[:, :, ::1] extents = found
+        cdef Workspace workspace = borrow_workspace(self.plan, self.height, self.width)
+        cdef Job job = new_job(Sink.NOWHERE, whole_of(&self.images.first))
+        cdef Stack planes = Stack(labels)
+        cdef Outcome outcome = Outcome.DONE
+        cdef Py_ssize_t i
+        job.n_labels = n_labels
+        with nogil:
+            for i in range(stop - first):
+                job.labels = planes.plane(first + i)
+                outcome = outcome or find_extents(self.plan, workspace, &job,
+                                                  <LabelExtent*>&extents[i, 0, 0])
+        check_outcome(outcome, self.plan, workspace, job.image.kind)
+        return_workspace(workspace)
+        return found
+
+    def count_compact_labels(
+        self, int64_t[:, :, ::1] counts, Py_ssize_t first, Py_ssize_t stop, labels, area,
+        Py_ssize_t[:, :, ::1] extents, uint8_t[:, ::1] is_counted,
+    ):
+        """Add the compact labels whose top row is in an area to `counts[image, label, bin]`.
+
+        It flags those in `is_counted[image, label]`. Threads with separate rows may share both.
+        """
+        cdef Py_ssize_t[::1] members = np.empty(counts.shape[1], np.intp)
+        cdef Workspace workspace = borrow_workspace(self.plan, self.height, self.width)
+        cdef Job job = new_job(Sink.LABELS, rect(area))
+        cdef Stack planes = Stack(labels)
+        cdef Outcome outcome = Outcome.DONE
+        cdef Census census
+        cdef Py_ssize_t i
+        job.n_labels = counts.shape[1]
+        with nogil:
+            for i in range(stop - first):
+                self.select_image(&job, first + i)
+                job.labels = planes.plane(first + i)
+                job.counts = &counts[i, 0, 0]
+                census = Census(<LabelExtent*>&extents[i, 0, 0], &is_counted[i, 0], &members[0])
+                outcome = (outcome or take_image_means(self.plan, workspace, &job)
+                           or count_compact(self.plan, workspace, &job, &census))
+        check_outcome(outcome, self.plan, workspace, job.image.kind)
+        return_workspace(workspace)
 
     def guess_tolerance(self, Py_ssize_t n_cells):
         """Tell how far off a guess at an image's means may be. 0 means that guessing cannot pay."""
@@ -224,6 +276,8 @@ cdef class Walker:
                     job.totals += strides.totals
                 if strides.label_means:
                     job.label_means += strides.label_means
+                if strides.counted_labels:
+                    job.counted_labels += strides.counted_labels
         check_outcome(outcome, self.plan, workspace, job.image.kind)
         return_workspace(workspace)
 
@@ -255,6 +309,14 @@ cdef class ProvisionalCounts:
             guessing.finish_counts(self.plan, self.workspace, &means[0], self.n_cells,
                                    &counts[0, 0, 0])
         return_workspace(self.workspace)
+
+
+cdef Strides skip_counted(Job* job, const uint8_t[:, ::1] is_counted):
+    """Have a job skip any labels that are flagged, and return strides that have only that set."""
+    if is_counted is None:
+        return Strides(0, 0, 0, 0)
+    job.counted_labels = &is_counted[0, 0]
+    return Strides(0, 0, 0, is_counted.shape[1])
 
 
 cdef Rect rect(area):

@@ -1,10 +1,11 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from lbpcore._kernels.table cimport Total
+from lbpcore._kernels.table cimport Stretch, Total
 
 from .loader cimport Loader
-from .plan cimport Capacity, Plan
+from .operators cimport Layer
+from .plan cimport MOST_LAYERS, Capacity, Plan
 from .planes cimport Rect
 from .tile cimport Buffers, Tile
 
@@ -13,11 +14,21 @@ cdef enum:
     DEFERRED_BYTES = 24 << 20
     MOST_PROVISIONAL_COUNTS = 1 << 18
     MOST_LABEL_BOXES = 1024
+    LAYER_BYTES = 16 << 20
 
 cdef struct LabelBox:
     # The bounding box of one label's pixels within a tile.
     int32_t index
     Rect area
+
+cdef struct Layers:
+    # The layers of the tile, and their copies for one region.
+    Layer prepared[MOST_LAYERS]
+    Layer gathered[MOST_LAYERS]
+    Py_ssize_t distinct[MOST_LAYERS]  # These index the layers that have to be copied.
+    Py_ssize_t n_distinct
+    char* free  # The next layer to be prepared goes here, and takes `stride` items.
+    Py_ssize_t stride
 
 
 @cython.final
@@ -46,6 +57,13 @@ cdef class Workspace(Buffers):
     cdef readonly Py_ssize_t labels_at_once
     cdef Total* label_totals  # (label, reduction)
     cdef double* label_means  # (label, reduction)
+
+    # These serve regions that share layers.
+    cdef Layers* layers
+    cdef char* prepared_room
+    cdef char* gathered_room
+    cdef Stretch* stretches
+    cdef Total* window_totals
 
     # These serve a walk with guessed means.
     cdef double tolerance  # It is 0 unless the means are guessed.

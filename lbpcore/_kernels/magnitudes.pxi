@@ -1,0 +1,132 @@
+"""CLBP's magnitudes as 16-bit keys, which are made once and compared with many means.
+
+A key is the leading bits of 1e10 x |sample - centre| in float64: 11 of the mantissa, and enough of
+the exponent for 32 powers of two. Keys are in the order of their magnitudes, so only one that
+equals the threshold's key is a near tie, and no bound is needed.
+"""
+
+from libc.stdint cimport int16_t, int32_t, uint8_t
+
+from .table cimport BLOCK, OCTET, Keys, Rule, Run, Side, Tap, on_cache_line, whole_blocks
+
+cdef enum:
+    DROPPED_BITS = 41  # of a mantissa's 52
+    BELOW_EVERY_KEY = -0x8000
+
+
+cdef inline int32_t leading_bits_of(const double* magnitude) noexcept nogil:
+    return (<const int32_t*>magnitude)[1] >> (DROPPED_BITS - 32)
+
+
+cdef inline int32_t key_origin(double ceiling) noexcept nogil:
+    """Find the leading bits whose key is 0, if those of the `ceiling` get the highest key."""
+    return leading_bits_of(&ceiling) - 0x7FFF
+
+
+cdef inline int16_t key_of(const double* magnitude, int32_t origin) noexcept nogil:
+    return max(min(leading_bits_of(magnitude) - origin, 0x7FFF), BELOW_EVERY_KEY + 1)
+
+
+cdef inline void make_keys_by(
+    const Keys* keys, const Run* run, Rule rule, double* sums
+) noexcept nogil:
+    cdef double room[BLOCK + 8]
+    cdef double* magnitudes = <double*>on_cache_line(room)
+    cdef const double* pixels
+    cdef int32_t origin = key_origin(keys.ceiling)
+    cdef Py_ssize_t pitch = run.pitch
+    cdef Py_ssize_t block, i, x
+    cdef int16_t* out
+    cdef Centres centre
+    cdef Doubles value
+    cdef Tap tap
+    cdef int p
+    for block in range(run.length // BLOCK):
+        pixels = keys.pixels + run.start + block * BLOCK
+        for p in range(keys.count):
+            tap = keys.taps[p]
+            for i in range(BLOCK // DOUBLES):
+                x = i * DOUBLES
+                centre = centre_at(pixels, run, x, rule)
+                sample(&tap, pixels + x, pitch, &centre, 1, rule, &value)
+                value = abs_d(value)
+                store_d(magnitudes + x, value)
+                store_d(sums + x, add_d(load_d(sums + x), value) if p else value)
+            out = keys.of_tap[p] + run.start + block * BLOCK
+            for i in range(BLOCK):
+                out[i] = key_of(magnitudes + i, origin)
+        sums += BLOCK
+
+
+cdef void make_keys(const Keys* keys, const Run* run, Rule rule, double* sums) noexcept nogil:
+    """Write each tap's keys along a run, and what `sum_magnitudes` would."""
+    if rule == Rule.INTEGER:
+        make_keys_by(keys, run, Rule.INTEGER, sums)
+    else:
+        make_keys_by(keys, run, Rule.EXACT, sums)
+
+
+cdef inline bint compare_eight_keys(
+    int16_t** of_tap, int count, int16_t limit, Py_ssize_t n, uint8_t* bits, uint8_t* near_ties
+) noexcept nogil:
+    """Set the octet of up to 8 taps. Flag the pixels with a near tie, and tell whether any has."""
+    cdef const int16_t* keys[8]
+    cdef Mask8 passes[8]
+    cdef Lanes limits = splat16(limit)
+    cdef Lanes all_ties = splat8(0)
+    cdef Lanes margin, nearest, ties
+    cdef Py_ssize_t i, x
+    cdef int p
+    for p in range(8):
+        keys[p] = of_tap[min(p, count - 1)]
+    for i in range(n // BYTES):
+        x = i * BYTES
+        nearest = splat8(1)
+        for p in range(8):
+            margin = pack16(sub16_clamped(load(keys[p] + x), limits),
+                            sub16_clamped(load(keys[p] + x + SHORTS), limits))
+            passes[p] = greater8(margin, splat8(0))
+            nearest = min8(nearest, margin)
+        ties = xor(nearest, splat8(1))
+        all_ties = or_(all_ties, ties)
+        store(bits + x, in_order(and_(octets8(passes), splat8((1 << count) - 1))))
+        store(near_ties + x, in_order(ties))
+    return any8(all_ties)
+
+
+cdef void compare_keys(
+    const Keys* keys, const int32_t* positions, Py_ssize_t pitch, double threshold, Py_ssize_t n,
+    uint8_t* bits,
+) noexcept nogil:
+    """Set the octets of the magnitudes that reach a threshold, for n pixels at these positions."""
+    cdef int16_t limit = BELOW_EVERY_KEY
+    cdef uint8_t flags[OCTET]
+    cdef NearTieQueue near_ties
+    cdef const double* pixel
+    cdef Centres centre
+    cdef Doubles value
+    cdef unsigned reaches
+    cdef Py_ssize_t x
+    cdef int first, stop, p
+    if threshold:
+        limit = key_of(&threshold, key_origin(keys.ceiling))
+    for first in range(0, keys.count, 8):
+        stop = min(first + 8, keys.count)
+        if compare_eight_keys(<int16_t**>&keys.of_tap[first], stop - first, limit, whole_blocks(n),
+                              bits, flags):
+            store(flags + n, splat8(0))
+            list_near_ties(&near_ties, flags, n + BYTES - 1)
+            while near_ties.head < near_ties.tail:
+                x = take_near_tie(&near_ties, 1).x
+                pixel = keys.pixels + positions[x]
+                centre = centre_at(pixel, NULL, 0, Rule.EXACT)
+                for p in range(first, stop):
+                    if keys.of_tap[p][x] == limit:
+                        sample(&keys.taps[p], pixel, pitch, &centre, 1, Rule.EXACT, &value)
+                        reaches = passing(value, &centre, Rule.EXACT, Side.EITHER, threshold) & 1
+                        bits[x] |= reaches << (p - first)
+        bits += OCTET
+
+
+table.make_keys = make_keys
+table.compare_keys = compare_keys

@@ -1,0 +1,25 @@
+from libc.stdint cimport uint8_t
+
+from .job cimport Job, Outcome
+from .plan cimport Plan
+from .planes cimport Rect
+from .workspace cimport Workspace
+
+
+cdef struct LabelExtent:
+    Rect box
+    Py_ssize_t n_pixels
+
+cdef struct Census:
+    # Each of these has an item for each label of one image.
+    LabelExtent* extents
+    uint8_t* is_counted
+    Py_ssize_t* members  # This is room for a list of labels.
+
+
+cdef Outcome find_extents(
+    Plan plan, Workspace workspace, const Job* job, LabelExtent* extents
+) noexcept nogil
+cdef Outcome count_compact(
+    Plan plan, Workspace workspace, const Job* job, const Census* census
+) noexcept nogil

@@ -1,0 +1,163 @@
+"""Counting compact labels, each under its own means, from the layers of an area that holds it all.
+
+That takes one pass, however many labels there are and in whatever order. The labels that it leaves
+are those that are large or scattered, and `labels.pyx` counts them in two.
+"""
+
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from lbpcore._kernels.table cimport Stretch, Total, ceil_div
+
+from . cimport layers
+from .labels cimport end_of_stretch, index_labels
+from .plan cimport COSTLY
+from .planes cimport overlap, spanning
+from .tiling cimport pitch_for
+from .visit cimport place_tile
+
+# A label's box is searched for its pixels, so it may be only so many times as large as they are.
+cdef Py_ssize_t MOST_SPREAD = 16
+# On a larger label, two passes with the quickest kernels beat the layers, unless a mean is costly.
+cdef Py_ssize_t MOST_CHEAP_PIXELS = 1000
+
+
+cdef Outcome find_extents(
+    Plan plan, Workspace workspace, const Job* job, LabelExtent* extents
+) noexcept nogil:
+    """Add the labels in a job's area to their extents, which start as zeros."""
+    cdef Py_ssize_t i, j, top, left
+    cdef Py_ssize_t height = plan.tile_height
+    cdef Py_ssize_t width = plan.tile_width
+    for i in range(ceil_div(job.area.bottom - job.area.top, height)):
+        for j in range(ceil_div(job.area.right - job.area.left, width)):
+            top = job.area.top + i * height
+            left = job.area.left + j * width
+            place_tile(plan, workspace,
+                       overlap(job.area, Rect(top, top + height, left, left + width)))
+            if workspace.is_interrupted_after(height * width):
+                return Outcome.INTERRUPTED
+            if index_labels(workspace, job):
+                extend_over_tile(workspace, extents)
+    return Outcome.DONE
+
+
+cdef void extend_over_tile(Workspace workspace, LabelExtent* extents) noexcept nogil:
+    cdef Rect tile = workspace.tile.area
+    cdef Py_ssize_t y, start, stop, width = tile.right - tile.left
+    cdef const int32_t* row
+    cdef LabelExtent* extent
+    cdef Rect box
+    for y in range(tile.top, tile.bottom):
+        row = workspace.label_indices + (y - tile.top) * workspace.tile.pitch
+        stop = 0
+        while stop < width:
+            start = stop
+            stop = end_of_stretch(row, start, width)
+            if row[start] >= 0:
+                extent = &extents[row[start]]
+                box = Rect(y, y + 1, tile.left + start, tile.left + stop)
+                extent.box = spanning(extent.box, box) if extent.n_pixels else box
+                extent.n_pixels += stop - start
+
+
+cdef Outcome count_compact(
+    Plan plan, Workspace workspace, const Job* job, const Census* census
+) noexcept nogil:
+    """Count the compact labels whose top row is in a job's area, and flag them in the census."""
+    cdef const LabelExtent* extent
+    cdef Py_ssize_t label, n = 0
+    for label in range(job.n_labels):
+        extent = &census.extents[label]
+        if job.area.top <= extent.box.top < job.area.bottom and is_compact(plan, workspace, extent):
+            census.members[n] = label
+            n += 1
+    return count_group(plan, workspace, job, census, census.members, n) if n else Outcome.DONE
+
+
+cdef inline Py_ssize_t n_positions(Plan plan, Rect area) noexcept nogil:
+    return (area.bottom - area.top) * pitch_for(plan, area.right - area.left)
+
+
+cdef bint is_compact(Plan plan, Workspace workspace, const LabelExtent* extent) noexcept nogil:
+    cdef Rect box = extent.box
+    if not extent.n_pixels:
+        return False
+    if extent.n_pixels > MOST_CHEAP_PIXELS and not plan.reduction_kinds & COSTLY:
+        return False
+    return ((box.bottom - box.top) * (box.right - box.left) <= MOST_SPREAD * extent.n_pixels
+            and layers.fits(plan, workspace, box))
+
+
+cdef Outcome count_group(
+    Plan plan, Workspace workspace, const Job* job, const Census* census, Py_ssize_t* members,
+    Py_ssize_t n,
+) noexcept nogil:
+    """Count n labels. They are halved until their area fits, and they cover enough of it."""
+    cdef Rect area = census.extents[members[0]].box
+    cdef Py_ssize_t i, covered = 0
+    for i in range(n):
+        area = spanning(area, census.extents[members[i]].box)
+        covered += n_positions(plan, census.extents[members[i]].box)
+    cdef double share = 0
+    if n_positions(plan, area) <= covered and layers.fits(plan, workspace, area):
+        share = layers.share_under_mask(workspace, job, area)
+        if not share:
+            for i in range(n):
+                census.is_counted[members[i]] = True
+            return Outcome.DONE
+    if share < 0.5 and n > 1:
+        i = halve(census.extents, area, members, n)
+        return (count_group(plan, workspace, job, census, members, i)
+                or count_group(plan, workspace, job, census, members + i, n - i))
+
+    cdef Outcome outcome = Outcome.DONE
+    if layers.prepare(plan, workspace, job, area):
+        index_labels(workspace, job)
+        for i in range(n):
+            outcome = outcome or count_label(plan, workspace, job, census, members[i])
+    return outcome
+
+
+cdef Py_ssize_t halve(
+    const LabelExtent* extents, Rect area, Py_ssize_t* members, Py_ssize_t n
+) noexcept nogil:
+    """Put the members in the first half of their area before the others. Return their number."""
+    cdef bint is_tall = area.bottom - area.top > area.right - area.left
+    cdef Py_ssize_t i, n_first = 0
+    cdef Rect box
+    for i in range(n):
+        box = extents[members[i]].box
+        if (box.top + box.bottom < area.top + area.bottom if is_tall
+                else box.left + box.right < area.left + area.right):
+            members[i], members[n_first] = members[n_first], members[i]
+            n_first += 1
+    return n_first or n // 2  # The member at the far edge is never in the first half.
+
+
+cdef Outcome count_label(
+    Plan plan, Workspace workspace, const Job* job, const Census* census, Py_ssize_t label
+) noexcept nogil:
+    """Count a label that lies within the prepared tile."""
+    cdef Rect box = census.extents[label].box
+    cdef Rect tile = workspace.tile.area
+    cdef Py_ssize_t pitch = workspace.tile.pitch
+    cdef Py_ssize_t y, start, stop, end, n_pixels = 0, n_stretches = 0
+    cdef const int32_t* indices = workspace.label_indices
+    for y in range(box.top, box.bottom):
+        stop = (y - tile.top) * pitch + box.left - tile.left
+        end = stop + box.right - box.left
+        while stop < end:
+            start = stop
+            stop = end_of_stretch(indices, start, end)
+            if indices[start] == label:
+                workspace.stretches[n_stretches] = Stretch(start, stop - start)
+                n_stretches += 1
+                n_pixels += stop - start
+    layers.make_room(plan, workspace, n_pixels)
+    layers.gather(workspace, workspace.stretches, n_stretches, 0)
+    memset(workspace.totals, 0, plan.n_reductions * sizeof(Total))
+    layers.add_up(plan, workspace, 0, n_pixels, workspace.totals)
+    census.is_counted[label] = True
+    return layers.count(plan, workspace, n_pixels, workspace.totals,
+                        job.counts + label * plan.n_bins)

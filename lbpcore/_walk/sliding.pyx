@@ -1,0 +1,96 @@
+"""Counting overlapping windows, each under its own means, from the layers of their area.
+
+A window slides down each column. The order of its pixels does not matter, so the gathered rows form
+a ring in which each row that enters replaces one that has left. Totals are exact, so a window's are
+those of all the rows down to its bottom, less those that were noted at its top.
+"""
+
+from libc.string cimport memcpy, memset
+
+from lbpcore._kernels.dispatch cimport kernels
+from lbpcore._kernels.table cimport Stretch, Total
+
+from . cimport layers
+
+
+cdef Rect area_of(const Windows* windows, Rect group) noexcept nogil:
+    """Find the area that a group of windows spans."""
+    return Rect(windows.tops[group.top], windows.tops[group.bottom - 1] + windows.height,
+                windows.lefts[group.left], windows.lefts[group.right - 1] + windows.width)
+
+
+cdef bint can_slide(
+    Plan plan, Workspace workspace, const Windows* windows, Rect group
+) noexcept nogil:
+    """Tell whether the workspace has room for a group of windows."""
+    return (windows.height <= workspace.labels_at_once
+            and layers.fits(plan, workspace, area_of(windows, group)))
+
+
+cdef Outcome slide(
+    Plan plan, Workspace workspace, const Job* job, const Windows* windows, Rect group
+) noexcept nogil:
+    """Count a group of windows whose area's layers are prepared."""
+    cdef Outcome outcome = Outcome.DONE
+    cdef Py_ssize_t col
+    layers.make_room(plan, workspace, windows.height * windows.width)
+    for col in range(group.left, group.right):
+        outcome = outcome or slide_down(plan, workspace, job, windows, group, col)
+    return outcome
+
+
+cdef Outcome slide_down(
+    Plan plan, Workspace workspace, const Job* job, const Windows* windows, Rect group,
+    Py_ssize_t col,
+) noexcept nogil:
+    """Count one column of a group."""
+    cdef Py_ssize_t height = windows.height
+    cdef Py_ssize_t size = plan.n_reductions * sizeof(Total)
+    cdef Py_ssize_t row, bottom, stop
+    cdef Py_ssize_t entered = windows.tops[group.top]  # The rows above this one are in the totals.
+    cdef Py_ssize_t unopened = group.top  # From this window on, no totals have been noted.
+    cdef Outcome outcome
+    memset(workspace.totals, 0, size)
+    for row in range(group.top, group.bottom):
+        bottom = windows.tops[row] + height
+        entered = max(entered, windows.tops[row])
+        while entered < bottom:
+            while unopened < group.bottom and windows.tops[unopened] == entered:
+                memcpy(noted_at(plan, workspace, entered, height), workspace.totals, size)
+                unopened += 1
+            stop = min(bottom, entered - entered % height + height)
+            if unopened < group.bottom:
+                stop = min(stop, windows.tops[unopened])
+            enter_rows(plan, workspace, windows, entered, stop, col)
+            entered = stop
+        kernels.subtract_totals(workspace.totals,
+                                noted_at(plan, workspace, windows.tops[row], height),
+                                plan.n_reductions, workspace.window_totals)
+        outcome = layers.count(plan, workspace, height * windows.width, workspace.window_totals,
+                               job.counts + (row * windows.n_cols + col) * plan.n_bins)
+        if outcome:
+            return outcome
+    return Outcome.DONE
+
+
+cdef inline Total* noted_at(
+    Plan plan, Workspace workspace, Py_ssize_t top, Py_ssize_t height
+) noexcept nogil:
+    """Find the totals that are noted at a window's top. No walk has both windows and labels."""
+    return workspace.label_totals + top % height * plan.n_reductions
+
+
+cdef void enter_rows(
+    Plan plan, Workspace workspace, const Windows* windows, Py_ssize_t top, Py_ssize_t bottom,
+    Py_ssize_t col,
+) noexcept nogil:
+    """Gather some rows of a column, which do not pass the ring's end, and add them up."""
+    cdef Rect area = workspace.tile.area
+    cdef Py_ssize_t start = top % windows.height * windows.width
+    cdef Py_ssize_t y
+    for y in range(top, bottom):
+        workspace.stretches[y - top] = Stretch(
+            (y - area.top) * workspace.tile.pitch + windows.lefts[col] - area.left, windows.width
+        )
+    layers.gather(workspace, workspace.stretches, bottom - top, start)
+    layers.add_up(plan, workspace, start, start + (bottom - top) * windows.width, workspace.totals)
