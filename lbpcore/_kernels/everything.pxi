@@ -11,8 +11,6 @@ cdef enum:  # the lanes in a vector
     FLOATS = BYTES >> 2
     DOUBLES = BYTES >> 3
 
-include "lanes/trial.pxi"
-
 include "copying.pxi"
 include "flags.pxi"
 include "pixels.pxi"

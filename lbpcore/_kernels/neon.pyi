@@ -1,3 +1,1 @@
 capsule: object
-
-def try_operation(name: str, a: bytes, b: bytes, c: bytes) -> bytes: ...

@@ -1,6 +1,10 @@
 """Each lane operation of each instruction set, against the plain one."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -9,11 +13,28 @@ import pytest
 
 from lbpcore._kernels import dispatch
 
-LANES = Path(__file__).parents[2] / "lbpcore/_kernels/lanes"
+HERE = Path(__file__).parent
+LANES = HERE.parents[1] / "lbpcore/_kernels/lanes"
 if not LANES.exists():
     pytest.skip("needs the sources", allow_module_level=True)
-TRIAL = (LANES / "trial.pxi").read_text()
+TRIAL = (HERE / "trial.pxi").read_text()
 NAMES = re.findall(r'name == "(\w+)"', TRIAL)
+
+
+@pytest.fixture(scope="module")
+def trials(tmp_path_factory):
+    """Import each set's trial. A cross build names the folder in which it has compiled them."""
+    folder = os.environ.get("LBPCORE_TRIALS")
+    if not folder:
+        pytest.importorskip("Cython")
+        if not shutil.which("cc"):
+            pytest.skip("needs a C compiler")
+        folder = tmp_path_factory.mktemp("trials")
+        command = [sys.executable, HERE / "build_trials.py", folder, *dispatch.supported]
+        subprocess.run(command, check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        return {isa: import_module(f"trial_{isa}") for isa in dispatch.supported}
 
 
 def operands(name, rng):
@@ -34,13 +55,10 @@ def operands(name, rng):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("isa", [isa for isa in dispatch.supported if isa != "plain"])
-def test_equals_the_plain_one(isa, rng, name):
+def test_equals_the_plain_one(trials, isa, rng, name):
     """The descriptors' references check the plain one itself."""
     given = [operand.tobytes() for operand in operands(name, rng)]
-    found, expected = (
-        import_module(f"lbpcore._kernels.{build}").try_operation(name, *given)
-        for build in (isa, "plain")
-    )
+    found, expected = (trials[build].try_operation(name, *given) for build in (isa, "plain"))
     assert any(expected)
     assert found == expected
 

@@ -144,7 +144,7 @@ def try_operation(str name, bytes a, bytes b, bytes c):
             (<int64_t*><char*>result)[0] += any8(load(first)) != 0
         elif name == "bits64":
             bits = bits64(at_least_d(load_d(<const double*>first), load_d(<const double*>second)))
-            for lane in range(DOUBLES):
+            for lane in range(BYTES // 8):
                 (<int64_t*>out)[lane] = bits >> lane & 1
         elif name == "store_octets":
             for lane in range(8):
