@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 from .compiler cimport prefetch
-from .table cimport Patch, PixelType, Stretch, ceil_div, code, item
+from .table cimport PIECE_LENGTH, Patch, Piece, PixelType, ceil_div, code, item
 
 ctypedef fused stored:
     uint8_t
@@ -209,29 +209,44 @@ cdef void luma(const uint8_t* colours, int channels, Py_ssize_t n, uint8_t* out)
         luma_every(colours, 4, n, out)
 
 
-cdef void copy_stretches(
-    const char* items, int size, const Stretch* stretches, Py_ssize_t n, char* out
+cdef inline void copy_pieces_of(
+    const char* items, Py_ssize_t size, const Piece* pieces, Py_ssize_t n, char* out, char* end
 ) noexcept nogil:
-    """Copy n stretches of items, end to end. What follows them in `out` is read, and put back."""
-    cdef Py_ssize_t i, done, length = 0
-    cdef const char* source
+    cdef char following[8 * PIECE_LENGTH]
+    cdef Py_ssize_t i
+    cdef Piece piece
+    copy_piece(end, size, following)
     for i in range(n):
-        length += stretches[i].length
-    cdef Lanes following = load(out + length * size)
-    for i in range(n):
-        source = items + <Py_ssize_t>stretches[i].start * size
-        length = <Py_ssize_t>stretches[i].length * size
-        done = 0
-        while done < length:
-            store(out + done, load(source + done))
-            done += BYTES
-        out += length
-    store(out, following)
+        piece = pieces[i]
+        copy_piece(items + piece.source * size, size, out + piece.target * size)
+    copy_piece(following, size, end)
 
 
-table.copy_stretches = copy_stretches
+cdef inline void copy_piece(const char* items, Py_ssize_t size, char* out) noexcept nogil:
+    cdef Py_ssize_t i
+    if PIECE_LENGTH * size < BYTES:
+        memcpy(out, items, PIECE_LENGTH * size)
+    for i in range(PIECE_LENGTH * size // BYTES):
+        store(out + i * BYTES, load(items + i * BYTES))
+
+
+cdef void copy_pieces(
+    const char* items, int size, const Piece* pieces, Py_ssize_t n, char* out, Py_ssize_t stop
+) noexcept nogil:
+    """Copy n pieces in turn, of items with 1, 2, 4 or 8 bytes. `out` is kept from `stop` on."""
+    if size == 1:
+        copy_pieces_of(items, 1, pieces, n, out, out + stop)
+    elif size == 2:
+        copy_pieces_of(items, 2, pieces, n, out, out + 2 * stop)
+    elif size == 4:
+        copy_pieces_of(items, 4, pieces, n, out, out + 4 * stop)
+    else:
+        copy_pieces_of(items, 8, pieces, n, out, out + 8 * stop)
+
+
 table.pick = pick
 table.transpose = transpose
 table.swap_bytes = swap_bytes
 table.store_codes = store_codes
 table.luma = luma
+table.copy_pieces = copy_pieces

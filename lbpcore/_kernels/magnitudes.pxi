@@ -7,55 +7,61 @@ equals the threshold's key is a near tie, and no bound is needed.
 
 from libc.stdint cimport int16_t, int32_t, uint8_t
 
-from .table cimport BLOCK, OCTET, Keys, Rule, Run, Side, Tap, on_cache_line, whole_blocks
+from .table cimport OCTET, Keys, Rule, Run, Side, Tap, whole_blocks
 
 cdef enum:
     DROPPED_BITS = 41  # of a mantissa's 52
     BELOW_EVERY_KEY = -0x8000
 
 
-cdef inline int32_t leading_bits_of(const double* magnitude) noexcept nogil:
-    return (<const int32_t*>magnitude)[1] >> (DROPPED_BITS - 32)
+cdef inline int32_t leading_bits_of(double magnitude) noexcept nogil:
+    return <int32_t>(word_at(<const uint8_t*>&magnitude) >> DROPPED_BITS)
 
 
 cdef inline int32_t key_origin(double ceiling) noexcept nogil:
     """Find the leading bits whose key is 0, if those of the `ceiling` get the highest key."""
-    return leading_bits_of(&ceiling) - 0x7FFF
+    return leading_bits_of(ceiling) - 0x7FFF
 
 
-cdef inline int16_t key_of(const double* magnitude, int32_t origin) noexcept nogil:
+cdef inline int16_t key_of(double magnitude, int32_t origin) noexcept nogil:
     return max(min(leading_bits_of(magnitude) - origin, 0x7FFF), BELOW_EVERY_KEY + 1)
+
+
+cdef inline Lanes keys_of(const Doubles* magnitudes, Lanes origin) noexcept nogil:
+    """Do as `key_of` does, for four vectors."""
+    cdef Lanes halves[2]
+    cdef int k
+    for k in range(2):
+        halves[k] = in_order(pack_high_d(magnitudes[2 * k], magnitudes[2 * k + 1]))
+        halves[k] = sub32(shift_right32(halves[k], DROPPED_BITS - 32), origin)
+    return max16(in_order(pack32(halves[0], halves[1])), splat16(BELOW_EVERY_KEY + 1))
 
 
 cdef inline void make_keys_by(
     const Keys* keys, const Run* run, Rule rule, double* sums
 ) noexcept nogil:
-    cdef double room[BLOCK + 8]
-    cdef double* magnitudes = <double*>on_cache_line(room)
-    cdef const double* pixels
-    cdef int32_t origin = key_origin(keys.ceiling)
-    cdef Py_ssize_t pitch = run.pitch
-    cdef Py_ssize_t block, i, x
-    cdef int16_t* out
-    cdef Centres centre
-    cdef Doubles value
-    cdef Tap tap
-    cdef int p
-    for block in range(run.length // BLOCK):
-        pixels = keys.pixels + run.start + block * BLOCK
-        for p in range(keys.count):
-            tap = keys.taps[p]
-            for i in range(BLOCK // DOUBLES):
-                x = i * DOUBLES
-                centre = centre_at(pixels, run, x, rule)
-                sample(&tap, pixels + x, pitch, &centre, 1, rule, &value)
-                value = abs_d(value)
-                store_d(magnitudes + x, value)
-                store_d(sums + x, add_d(load_d(sums + x), value) if p else value)
-            out = keys.of_tap[p] + run.start + block * BLOCK
-            for i in range(BLOCK):
-                out[i] = key_of(magnitudes + i, origin)
-        sums += BLOCK
+    cdef const double* pixels = keys.pixels + run.start
+    cdef const Tap* taps = keys.taps
+    cdef Lanes origin = splat32(key_origin(keys.ceiling))
+    cdef Run here = run[0]
+    cdef Centres centres[4]
+    cdef Doubles values[4]
+    cdef Doubles so_far[4]
+    cdef Py_ssize_t i, x
+    cdef int k, p, count = keys.count
+    for i in range(here.length // SHORTS):
+        x = i * SHORTS
+        for k in range(4):
+            centres[k] = centre_at(pixels, &here, x + k * DOUBLES, rule)
+            so_far[k] = splat_d(0)
+        for p in range(count):
+            sample(&taps[p], pixels + x, here.pitch, centres, 4, rule, values)
+            for k in range(4):
+                values[k] = abs_d(values[k])
+                so_far[k] = add_d(so_far[k], values[k])
+            store(keys.of_tap[p] + here.start + x, keys_of(values, origin))
+        for k in range(4):
+            store_d(sums + x + k * DOUBLES, so_far[k])
 
 
 cdef void make_keys(const Keys* keys, const Run* run, Rule rule, double* sums) noexcept nogil:
@@ -109,7 +115,7 @@ cdef void compare_keys(
     cdef Py_ssize_t x
     cdef int first, stop, p
     if threshold:
-        limit = key_of(&threshold, key_origin(keys.ceiling))
+        limit = key_of(threshold, key_origin(keys.ceiling))
     for first in range(0, keys.count, 8):
         stop = min(first + 8, keys.count)
         if compare_eight_keys(<int16_t**>&keys.of_tap[first], stop - first, limit, whole_blocks(n),

@@ -25,6 +25,7 @@ cdef enum:
     PANEL_SAMPLES = 6  # whose sums with the rows of a panel share the registers
     LONE_PANELS = 3  # whose sums with a single sample do
     LIMBS = 70
+    PIECE_LENGTH = 16  # Copies of one length cost no mispredicted branches.
     RECORD_ROOM = 1 << 15  # the bytes that a median filter works in
 
 ctypedef fused item:
@@ -124,9 +125,9 @@ cdef struct Keys:
     double ceiling  # no magnitude is much higher
     int16_t* of_tap[GROUP]
 
-cdef struct Stretch:
-    # Consecutive positions of a tile, in any number.
-    int32_t start, length
+cdef struct Piece:
+    # Where PIECE_LENGTH items are copied from, and to. The next piece overwrites any that are too many.
+    int32_t source, target
 
 cdef struct Uniformity:
     # What the uniform mappings need to know of a group of bits, then of all the groups so far.
@@ -202,7 +203,7 @@ cdef struct Kernels:
     void (*swap_bytes)(void*, int, Py_ssize_t) noexcept nogil
     void (*store_codes)(const Patch*, PixelType, char*, Py_ssize_t, Py_ssize_t) noexcept nogil
     void (*luma)(const uint8_t*, int, Py_ssize_t, uint8_t*) noexcept nogil
-    void (*copy_stretches)(const char*, int, const Stretch*, Py_ssize_t, char*) noexcept nogil
+    void (*copy_pieces)(const char*, int, const Piece*, Py_ssize_t, char*, Py_ssize_t) noexcept nogil
 
     # flags.pxi
     void (*to_flags)(uint8_t*, Py_ssize_t) noexcept nogil

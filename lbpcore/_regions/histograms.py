@@ -17,8 +17,8 @@ from lbpcore._util.types import Array
 from lbpcore._walk import NORMS, Plan, Slider, Walker, normalise
 
 MOST_BINS = 1 << 24
+_WINDOWS_BYTES = 1 << 23
 ADVICE = "use fewer regions or bins, or fewer images at a time"
-_WINDOW_ROWS_AT_ONCE = 64  # Windows above one another share their work, if they come in one call.
 
 
 def check_bins(n_bins: int) -> None:
@@ -178,13 +178,19 @@ def _fill_separate_windows(
         part = out[images, band, strip]
         counts = machine.allocate(part.shape, np.int64, ADVICE)
         counter.count_windows(counts, images, tops[band], lefts[strip], size, workers)
-        part[...] = normalised(counter.plan, counts, norm)
+        if part.flags.c_contiguous:
+            normalised(counter.plan, counts, norm, part)
+            return
+        for row in np.ndindex(part.shape[:2]):
+            normalised(counter.plan, counts[row], norm, part[row])
 
-    windows_at_once = max(1, counter.blocks.counts_bytes // (8 * counter.plan.n_bins))
-    rows_at_once = min(len(tops), _WINDOW_ROWS_AT_ONCE, windows_at_once)
+    # Windows share their work if they come in one call, and a square of them shares the most.
+    at_once = max(1, max(counter.blocks.counts_bytes, _WINDOWS_BYTES) // (8 * counter.plan.n_bins))
+    rows_at_once = max(math.isqrt(at_once), at_once // len(lefts))
     groups = _groups_of_images(counter, 8 * out[0].size, workers)
-    bands = threads.slices(len(tops), rows_at_once)
-    strips = threads.slices(len(lefts), windows_at_once // rows_at_once)
+    bands = threads.split_slices(len(tops), -(-len(tops) // rows_at_once))
+    cols_at_once = at_once // -(-len(tops) // len(bands))
+    strips = threads.split_slices(len(lefts), -(-len(lefts) // cols_at_once))
     threads.share_out(fill, list(product(groups, bands, strips)), workers)
 
 

@@ -7,7 +7,7 @@ are those that are large or scattered, and `labels.pyx` counts them in two.
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from lbpcore._kernels.table cimport Stretch, Total, ceil_div
+from lbpcore._kernels.table cimport Total, ceil_div
 
 from . cimport layers
 from .labels cimport end_of_stretch, index_labels
@@ -113,6 +113,7 @@ cdef Outcome count_group(
 
     cdef Outcome outcome = Outcome.DONE
     if layers.prepare(plan, workspace, job, area):
+        layers.make_room(plan, workspace, (area.bottom - area.top) * (area.right - area.left))
         index_labels(workspace, job)
         for i in range(n):
             outcome = outcome or count_label(plan, workspace, job, census, members[i])
@@ -142,7 +143,7 @@ cdef Outcome count_label(
     cdef Rect box = census.extents[label].box
     cdef Rect tile = workspace.tile.area
     cdef Py_ssize_t pitch = workspace.tile.pitch
-    cdef Py_ssize_t y, start, stop, end, n_pixels = 0, n_stretches = 0
+    cdef Py_ssize_t y, start, stop, end, n_pixels = 0
     cdef const int32_t* indices = workspace.label_indices
     for y in range(box.top, box.bottom):
         stop = (y - tile.top) * pitch + box.left - tile.left
@@ -151,11 +152,9 @@ cdef Outcome count_label(
             start = stop
             stop = end_of_stretch(indices, start, end)
             if indices[start] == label:
-                workspace.stretches[n_stretches] = Stretch(start, stop - start)
-                n_stretches += 1
+                layers.choose(workspace, start, stop - start, n_pixels)
                 n_pixels += stop - start
-    layers.make_room(plan, workspace, n_pixels)
-    layers.gather(workspace, workspace.stretches, n_stretches, 0)
+    layers.gather(workspace, n_pixels)
     memset(workspace.totals, 0, plan.n_reductions * sizeof(Total))
     layers.add_up(plan, workspace, 0, n_pixels, workspace.totals)
     census.is_counted[label] = True

@@ -12,7 +12,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport BLOCK, RUN, Patch, ceil_div, whole_blocks
+from lbpcore._kernels.table cimport BLOCK, RUN, Patch, whole_blocks
 
 from .means cimport conclude
 from .operators cimport Layer, Operator, size_for
@@ -20,7 +20,7 @@ from .plan cimport ANY_COST, REGION_MEAN, Output, Reduction, Term, within
 from .planes cimport contains, is_empty, overlap
 from .tiling cimport fits_one_tile, pitch_for, trim_to_mask
 from .visit cimport apply, flag_centres, load, place_tile, set_means
-from .workspace cimport LAYER_BYTES, Layers
+from .workspace cimport LAYER_BYTES
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
@@ -143,17 +143,16 @@ cdef void make_room(Plan plan, Workspace workspace, Py_ssize_t n) noexcept nogil
             layers.n_distinct += 1
 
 
-cdef void gather(
-    Workspace workspace, const Stretch* stretches, Py_ssize_t n_stretches, Py_ssize_t start
-) noexcept nogil:
-    """Copy some stretches of every layer, end to end, to the gathered pixels from `start` on."""
-    cdef const Layers* layers = workspace.layers
+cdef void gather(Workspace workspace, Py_ssize_t stop) noexcept nogil:
+    """Copy the chosen pixels of every layer. Among the gathered ones, they end at `stop`."""
+    cdef Layers* layers = workspace.layers
     cdef Py_ssize_t i
     cdef Layer source
     for i in range(layers.n_distinct):
         source = layers.prepared[layers.distinct[i]]
-        kernels.copy_stretches(source.items, source.size, stretches, n_stretches,
-                               layers.gathered[layers.distinct[i]].items + start * source.size)
+        kernels.copy_pieces(source.items, source.size, layers.pieces, layers.n_pieces,
+                            layers.gathered[layers.distinct[i]].items, stop)
+    layers.n_pieces = 0
 
 
 cdef void add_up(

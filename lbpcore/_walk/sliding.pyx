@@ -8,7 +8,7 @@ those of all the rows down to its bottom, less those that were noted at its top.
 from libc.string cimport memcpy, memset
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport Stretch, Total
+from lbpcore._kernels.table cimport Total
 
 from . cimport layers
 
@@ -86,11 +86,11 @@ cdef void enter_rows(
 ) noexcept nogil:
     """Gather some rows of a column, which do not pass the ring's end, and add them up."""
     cdef Rect area = workspace.tile.area
+    cdef Py_ssize_t left = windows.lefts[col] - area.left
     cdef Py_ssize_t start = top % windows.height * windows.width
-    cdef Py_ssize_t y
-    for y in range(top, bottom):
-        workspace.stretches[y - top] = Stretch(
-            (y - area.top) * workspace.tile.pitch + windows.lefts[col] - area.left, windows.width
-        )
-    layers.gather(workspace, workspace.stretches, bottom - top, start)
-    layers.add_up(plan, workspace, start, start + (bottom - top) * windows.width, workspace.totals)
+    cdef Py_ssize_t y, stop = start
+    for y in range(top - area.top, bottom - area.top):
+        layers.choose(workspace, y * workspace.tile.pitch + left, windows.width, stop)
+        stop += windows.width
+    layers.gather(workspace, stop)
+    layers.add_up(plan, workspace, start, stop, workspace.totals)

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from lbpcore._kernels.table cimport Stretch, Total
+from lbpcore._kernels.table cimport Piece, Total
 
 from .loader cimport Loader
 from .operators cimport Layer
@@ -29,6 +29,8 @@ cdef struct Layers:
     Py_ssize_t n_distinct
     char* free  # The next layer to be prepared goes here, and takes `stride` items.
     Py_ssize_t stride
+    Piece* pieces  # These are to be gathered next.
+    Py_ssize_t n_pieces
 
 
 @cython.final
@@ -62,7 +64,6 @@ cdef class Workspace(Buffers):
     cdef Layers* layers
     cdef char* prepared_room
     cdef char* gathered_room
-    cdef Stretch* stretches
     cdef Total* window_totals
 
     # These serve a walk with guessed means.

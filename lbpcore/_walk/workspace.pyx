@@ -55,10 +55,10 @@ cdef class Workspace(Buffers):
             else:
                 self.label_totals = <Total*>self.reserve(n_totals * sizeof(Total))
             self.label_means = <double*>self.reserve(n_totals * sizeof(double))
-            self.layers = <Layers*>self.reserve(sizeof(Layers))
+            self.layers = <Layers*>self.allocate(sizeof(Layers))
             self.prepared_room = <char*>self.reserve(LAYER_BYTES)
             self.gathered_room = <char*>self.reserve(LAYER_BYTES)
-            self.stretches = <Stretch*>self.reserve(self.capacity.centres * sizeof(Stretch))
+            self.layers.pieces = <Piece*>self.reserve(self.capacity.centres * sizeof(Piece))
             self.window_totals = <Total*>self.reserve(plan.n_reductions * sizeof(Total))
 
     cdef void* reserve(self, Py_ssize_t size) except NULL:

@@ -160,6 +160,11 @@ def try_operation(str name, bytes a, bytes b, bytes c):
                 high = load(first + done + BYTES)
                 low = pack32(low, high) if name.endswith("32") else pack16(low, high)
                 store(out, in_order(low))
+        elif name == "pack_high_d":  # likewise
+            done = out - <char*>result
+            if done < len(a) // 2:
+                store(out, in_order(pack_high_d(load_d(<const double*>(first + done)),
+                                                load_d(<const double*>(first + done + BYTES)))))
         elif name == "truncate_f":
             store(out, truncate_f(load_f(<const float*>first)))
         elif name.endswith("_f"):

@@ -99,6 +99,8 @@ cdef extern from "<immintrin.h>" nogil:
     Doubles _mm256_cvtepi32_pd(Xmm)
     Xmm _mm_cvtepu8_epi32(Xmm)
     Xmm _mm_cvtsi32_si128(int)
+    Floats _mm256_castpd_ps(Doubles)
+    Floats _mm256_shuffle_ps(Floats, Floats, int)
 
 cdef enum:
     BYTES = 32
@@ -226,3 +228,8 @@ cdef inline Lanes in_order(Lanes packed) noexcept nogil:
 
 cdef inline Floats abs_f(Floats a) noexcept nogil:
     return _mm256_castsi256_ps(and_(_mm256_castps_si256(a), splat32(0x7FFFFFFF)))
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    cdef Floats odd = _mm256_shuffle_ps(_mm256_castpd_ps(a), _mm256_castpd_ps(b), 0b11_01_11_01)
+    return _mm256_castps_si256(odd)

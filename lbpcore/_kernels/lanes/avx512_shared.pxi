@@ -102,6 +102,9 @@ cdef extern from "<immintrin.h>" nogil:
     Xmm _mm512_cvtepi64_epi8(Lanes)
     void _mm_storel_epi64(Xmm*, Xmm)
     Xmm _mm_loadl_epi64(const Xmm*)
+    Floats _mm512_castpd_ps(Doubles)
+    Floats _mm512_shuffle_ps(Floats, Floats, int)
+    Lanes _mm512_castps_si512(Floats)
 
 cdef enum:
     BYTES = 64
@@ -188,3 +191,8 @@ cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:
 
 cdef inline Lanes in_order(Lanes packed) noexcept nogil:
     return _mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), packed)
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    cdef Floats odd = _mm512_shuffle_ps(_mm512_castpd_ps(a), _mm512_castpd_ps(b), 0b11_01_11_01)
+    return _mm512_castps_si512(odd)

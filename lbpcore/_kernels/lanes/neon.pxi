@@ -98,6 +98,8 @@ cdef extern from "<arm_neon.h>" nogil:
     Doubles vfmaq_f64(Doubles, Doubles, Doubles)
     Doubles vbslq_f64(Mask64, Doubles, Doubles)
     Doubles vsetq_lane_f64(double, Doubles, int)
+    Lanes vreinterpretq_u32_f64(Doubles)
+    Lanes vuzp2q_u32(Lanes, Lanes)
 
 cdef enum:
     BYTES = 16
@@ -209,3 +211,7 @@ cdef inline Lanes pack32(Lanes a, Lanes b) noexcept nogil:
 
 cdef inline Lanes in_order(Lanes packed) noexcept nogil:
     return packed
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    return vuzp2q_u32(vreinterpretq_u32_f64(a), vreinterpretq_u32_f64(b))

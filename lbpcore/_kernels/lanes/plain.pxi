@@ -636,3 +636,13 @@ cdef inline Floats abs_f(Floats a) noexcept nogil:
     for i in range(4):
         out.f[i] = <float>fabs(a.f[i])
     return out
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    """Take the upper 32 bits of the lanes of both, in an order that `in_order` puts right."""
+    cdef Lanes out
+    cdef int i
+    for i in range(2):
+        memcpy(&out.u32[i], <char*>&a.d[i] + 4, 4)
+        memcpy(&out.u32[2 + i], <char*>&b.d[i] + 4, 4)
+    return out

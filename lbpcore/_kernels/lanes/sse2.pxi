@@ -89,6 +89,8 @@ cdef extern from "<emmintrin.h>" nogil:
     Doubles _mm_andnot_pd(Doubles, Doubles)
     Doubles _mm_cvtepi32_pd(Lanes)
     Lanes _mm_setr_epi32(int, int, int, int)
+    Floats _mm_castpd_ps(Doubles)
+    Floats _mm_shuffle_ps(Floats, Floats, int)
 
 cdef enum:
     BYTES = 16
@@ -212,3 +214,8 @@ cdef inline Lanes in_order(Lanes packed) noexcept nogil:
 
 cdef inline Floats abs_f(Floats a) noexcept nogil:
     return _mm_castsi128_ps(and_(_mm_castps_si128(a), splat32(0x7FFFFFFF)))
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    cdef Floats odd = _mm_shuffle_ps(_mm_castpd_ps(a), _mm_castpd_ps(b), 0b11_01_11_01)
+    return _mm_castps_si128(odd)
