@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabsf, nextafterf, sqrtf
 from libc.stdint cimport int16_t, int32_t, uint8_t
 
 from .compiler cimport keep_in_register
-from .table cimport BLOCK, RUN, Gaussian, ceil_div, on_cache_line
+from .table cimport BLOCK, LONGEST_TAIL, RUN, SCALES, Derivatives, Gaussian, ceil_div, on_cache_line
 
 cdef enum:
     STRIP = 256  # the columns that are filtered at a time, which the first-level cache holds
@@ -28,11 +28,16 @@ cdef struct Neighbours:
     Floats slope  # after - before
     Floats bend  # after + before - 2 centre
 
-cdef struct Strip:
-    # At one scale: the responses down the columns, and the partial derivatives made of them.
+cdef struct Columns:
+    # The responses down the columns at one scale, from LONGEST_TAIL before a strip's first centre.
     float smooth[LINE]
     float first[LINE]
     float second[LINE]
+
+cdef struct Strip:
+    Responses weights[LONGEST_TAIL + 1][SCALES]
+    Columns columns[SCALES]
+    # The partial derivatives at one scale.
     float x[STRIP]
     float y[STRIP]
     float xx[STRIP]
@@ -56,39 +61,41 @@ cdef inline Neighbours neighbours_at(
     return Neighbours(sub_f(after, before), muladd_f(centres, splat_f(-2), add_f(after, before)))
 
 
-cdef inline Responses weigh_neighbours(
-    const Gaussian* gaussian, Py_ssize_t k, Neighbours neighbours
-) noexcept nogil:
-    """Return the terms of the neighbours at distance k. The compiler drops any that go unused."""
-    return Responses(mul_f(splat_f(gaussian.smooth[k]), neighbours.bend),
-                     mul_f(splat_f(gaussian.first[k]), neighbours.slope),
-                     mul_f(splat_f(gaussian.second[k]), neighbours.bend))
+cdef inline Responses weights_at(const Gaussian* gaussian, Py_ssize_t distance) noexcept nogil:
+    return Responses(splat_f(gaussian.smooth[distance]), splat_f(gaussian.first[distance]),
+                     splat_f(gaussian.second[distance]))
+
+
+cdef inline Responses weigh_neighbours(Responses weights, Neighbours neighbours) noexcept nogil:
+    """Return the terms of two neighbours. The compiler drops any that go unused."""
+    return Responses(mul_f(weights.smooth, neighbours.bend), mul_f(weights.first, neighbours.slope),
+                     mul_f(weights.second, neighbours.bend))
 
 
 cdef inline Responses add_neighbours(
-    Responses sums, const Gaussian* gaussian, Py_ssize_t k, Neighbours neighbours
+    Responses sums, Responses weights, Neighbours neighbours
 ) noexcept nogil:
-    cdef Responses terms = weigh_neighbours(gaussian, k, neighbours)
+    cdef Responses terms = weigh_neighbours(weights, neighbours)
     return Responses(add_f(sums.smooth, terms.smooth), add_f(sums.first, terms.first),
                      add_f(sums.second, terms.second))
 
 
 cdef inline void correlate(
-    const Gaussian* gaussian, const float* place, Py_ssize_t stride, Responses* sums
+    const Gaussian* gaussian, const float* place, Py_ssize_t stride, int n_vectors, Responses* sums
 ) noexcept nogil:
-    """Correlate two adjacent vectors along the axis with this stride. They share each weight."""
-    cdef Floats centres[2]
+    """Correlate adjacent vectors along the axis with this stride. They share each weight."""
+    cdef Floats centres[4]
     cdef Py_ssize_t k = gaussian.tail
     cdef Py_ssize_t j
-    for j in range(2):
+    for j in range(n_vectors):
         centres[j] = load_centres(place + j * FLOATS)
-        sums[j] = weigh_neighbours(gaussian, k,
+        sums[j] = weigh_neighbours(weights_at(gaussian, k),
                                    neighbours_at(place + j * FLOATS, k * stride, centres[j]))
     for k in range(gaussian.tail - 1, 0, -1):
-        for j in range(2):
-            sums[j] = add_neighbours(sums[j], gaussian, k,
+        for j in range(n_vectors):
+            sums[j] = add_neighbours(sums[j], weights_at(gaussian, k),
                                      neighbours_at(place + j * FLOATS, k * stride, centres[j]))
-    for j in range(2):
+    for j in range(n_vectors):
         sums[j].smooth = add_f(sums[j].smooth, centres[j])
 
 
@@ -97,12 +104,13 @@ cdef inline void correlate_line(
     float* smooth, float* first, float* second,
 ) noexcept nogil:
     """Correlate n items along an axis, and store the `kinds` of response that are asked for."""
-    cdef Responses sums[2]
+    cdef Responses sums[4]
+    cdef int n_vectors = 4 if kinds == SMOOTH and FLOATS <= 8 else 2
     cdef Py_ssize_t i, j, x
-    for i in range(ceil_div(n, 2 * FLOATS)):
-        correlate(gaussian, line + 2 * i * FLOATS, stride, sums)
-        for j in range(2):
-            x = (2 * i + j) * FLOATS
+    for i in range(ceil_div(n, n_vectors * FLOATS)):
+        correlate(gaussian, line + n_vectors * i * FLOATS, stride, n_vectors, sums)
+        for j in range(n_vectors):
+            x = (n_vectors * i + j) * FLOATS
             if kinds & SMOOTH:
                 store_f(smooth + x, sums[j].smooth)
             if kinds & FIRST:
@@ -174,16 +182,52 @@ cdef inline Lanes shape_codes(Floats g, Floats d, Floats laplacian) noexcept nog
     return truncate_f(add_f(S, T))
 
 
-cdef void differentiate_strip(
-    const Gaussian* gaussian, const float* centres, Py_ssize_t pitch, Py_ssize_t n, Strip* strip
+cdef inline void take_up_scale(
+    const Gaussian* gaussians, int scale, const Strip* strip, const float* place, Py_ssize_t pitch,
+    Floats centres, Responses* sums,
 ) noexcept nogil:
-    """Take the partial derivatives of n centres: down the columns, then along the row."""
-    cdef int tail = gaussian.tail
-    correlate_line(gaussian, centres - tail, pitch, n + 2 * tail, SMOOTH | FIRST | SECOND,
-                   strip.smooth, strip.first, strip.second)
-    correlate_line(gaussian, &strip.smooth[tail], 1, n, FIRST | SECOND, NULL, strip.x, strip.xx)
-    correlate_line(gaussian, &strip.first[tail], 1, n, SMOOTH | FIRST, strip.y, strip.xy, NULL)
-    correlate_line(gaussian, &strip.second[tail], 1, n, SMOOTH, strip.yy, NULL, NULL)
+    """Start a scale's sums at its tail. They and the coarser ones go in as far as the next tail."""
+    cdef Py_ssize_t k = gaussians[scale].tail
+    cdef Py_ssize_t next_tail = gaussians[scale - 1].tail if scale else 0
+    cdef Neighbours neighbours = neighbours_at(place, k * pitch, centres)
+    cdef int j
+    sums[scale] = weigh_neighbours(strip.weights[k][scale], neighbours)
+    for j in range(scale + 1, SCALES):
+        sums[j] = add_neighbours(sums[j], strip.weights[k][j], neighbours)
+    for k in range(gaussians[scale].tail - 1, next_tail, -1):
+        neighbours = neighbours_at(place, k * pitch, centres)
+        for j in range(scale, SCALES):
+            sums[j] = add_neighbours(sums[j], strip.weights[k][j], neighbours)
+
+
+cdef inline void correlate_columns(
+    const Gaussian* gaussians, const float* first, Py_ssize_t pitch, Py_ssize_t n, Strip* strip
+) noexcept nogil:
+    """Correlate n columns at every scale at once. The scales share their nearer neighbours."""
+    cdef Responses sums[SCALES]
+    cdef Floats centres
+    cdef Py_ssize_t i, x
+    cdef int j
+    for i in range(ceil_div(n, FLOATS)):
+        x = i * FLOATS
+        centres = load_centres(first + x)
+        take_up_scale(gaussians, 2, strip, first + x, pitch, centres, sums)
+        take_up_scale(gaussians, 1, strip, first + x, pitch, centres, sums)
+        take_up_scale(gaussians, 0, strip, first + x, pitch, centres, sums)
+        for j in range(SCALES):
+            store_f(strip.columns[j].smooth + x, add_f(sums[j].smooth, centres))
+            store_f(strip.columns[j].first + x, sums[j].first)
+            store_f(strip.columns[j].second + x, sums[j].second)
+
+
+cdef void correlate_rows(
+    const Gaussian* gaussian, const Columns* columns, Py_ssize_t n, Strip* strip
+) noexcept nogil:
+    """Take the partial derivatives of n centres at one scale, from the responses of the columns."""
+    cdef int first = LONGEST_TAIL
+    correlate_line(gaussian, &columns.smooth[first], 1, n, FIRST | SECOND, NULL, strip.x, strip.xx)
+    correlate_line(gaussian, &columns.first[first], 1, n, SMOOTH | FIRST, strip.y, strip.xy, NULL)
+    correlate_line(gaussian, &columns.second[first], 1, n, SMOOTH, strip.yy, NULL, NULL)
 
 
 cdef void store_derivatives(
@@ -209,28 +253,40 @@ cdef void store_derivatives(
             d = sqrt_f(d)
         store_f(gradient + x, g)
         store_f(anisotropy + x, d)
-        store(wide_shapes + x, shape_codes(g, d, add_f(load_f(&strip.xx[x]), load_f(&strip.yy[x]))))
+    for i in range(ceil_div(n, FLOATS)):  # In the loop above, this would wait for the roots.
+        x = i * FLOATS
+        store(wide_shapes + x, shape_codes(load_f(gradient + x), load_f(anisotropy + x),
+                                           add_f(load_f(&strip.xx[x]), load_f(&strip.yy[x]))))
     for i in range(n):
         shapes[i] = wide_shapes[i]
 
 
 cdef void differentiate(
-    const Gaussian* gaussian, const float* centres, Py_ssize_t pitch, Py_ssize_t width, float* g,
-    float* d, uint8_t* shapes,
+    const Gaussian* gaussians, const float* centres, Py_ssize_t pitch, Py_ssize_t height,
+    Py_ssize_t width, const Derivatives* out,
 ) noexcept nogil:
-    """Take LETRIST's derivatives of consecutive centres, at one scale.
+    """Take LETRIST's derivatives of a rectangle of centres, at each scale.
 
-    docs/conventions.md defines the results: g, d, and 4 T + S as the shape. Up to 15 items beyond
-    them may be overwritten.
+    docs/conventions.md defines the results, which lie as the pixels do. Up to 15 items beyond each
+    row of them may be overwritten.
     """
     cdef Strip room[2]
     cdef Strip* strip = <Strip*>on_cache_line(room)
-    cdef Py_ssize_t i, x, n
-    for i in range(ceil_div(width, STRIP)):
-        x = i * STRIP
-        n = min(STRIP, width - x)
-        differentiate_strip(gaussian, centres + x, pitch, n, strip)
-        store_derivatives(strip, n, g + x, d + x, shapes + x)
+    cdef Py_ssize_t i, k, y, start, n
+    cdef int j
+    for j in range(SCALES):
+        for k in range(1, gaussians[j].tail + 1):
+            strip.weights[k][j] = weights_at(&gaussians[j], k)
+    for y in range(height):
+        for i in range(ceil_div(width, STRIP)):
+            start = y * pitch + i * STRIP
+            n = min(STRIP, width - i * STRIP)
+            correlate_columns(gaussians, centres + start - LONGEST_TAIL, pitch,
+                              n + 2 * LONGEST_TAIL, strip)
+            for j in range(SCALES):
+                correlate_rows(&gaussians[j], &strip.columns[j], n, strip)
+                store_derivatives(strip, n, out[j].magnitudes[0] + start,
+                                  out[j].magnitudes[1] + start, out[j].shapes + start)
 
 
 cdef inline float rounded_down(double threshold) noexcept nogil:

@@ -20,6 +20,7 @@ cdef enum:
     LARGEST_FILTER = 255
     QUICK_CUTS = 32  # the most cuts that the variance's first pass takes
     LONGEST_TAIL = 12  # of a smoothing kernel, beyond its centre
+    SCALES = 3  # of LETRIST
     BLOCK_SAMPLES = 4  # whose dot products with BLOCK_MODELS rows share the registers
     BLOCK_MODELS = 3
     PANEL_SAMPLES = 6  # whose sums with the rows of a panel share the registers
@@ -188,6 +189,11 @@ cdef struct Gaussian:
     float first[LONGEST_TAIL + 1]
     float second[LONGEST_TAIL + 1]
 
+cdef struct Derivatives:
+    # What LETRIST needs at one scale.
+    float* magnitudes[2]  # g and d
+    uint8_t* shapes  # 4 T + S
+
 cdef struct Bins:
     # A row of counts: histograms side by side, each of which is normalised alone.
     Py_ssize_t count, n_histograms
@@ -296,8 +302,8 @@ cdef struct Kernels:
     bint (*fourth_roots)(float*, Py_ssize_t) noexcept nogil
     void (*subtract_gaussians)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t,
                                float*) noexcept nogil
-    void (*differentiate)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t, float*, float*,
-                          uint8_t*) noexcept nogil
+    void (*differentiate)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                          const Derivatives*) noexcept nogil
     void (*structure_codes)(const float**, const uint8_t**, const double*, Py_ssize_t,
                             uint8_t*) noexcept nogil
     void (*ratio_codes)(const uint8_t**, Py_ssize_t, uint8_t*) noexcept nogil

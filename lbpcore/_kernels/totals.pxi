@@ -85,15 +85,20 @@ cdef bint add_floats(
     """
     cdef const uint32_t* words = <const uint32_t*>values
     cdef uint32_t kept[RUN]
-    cdef const float* kept_values = <const float*>kept
     cdef double sums[32]
     cdef uint32_t largest = 0
     cdef uint32_t below_smallest = 0xFFFFFFFFU  # Taking 1 from a zero wraps it out of the way.
     cdef Py_ssize_t i, k
-    for i in range(n):
-        kept[i] = words[i] & -<uint32_t>keep[i]
-        largest = max(largest, kept[i])
-        below_smallest = min(below_smallest, <uint32_t>(kept[i] - 1U))
+    if count_flags(keep, n) == n:
+        for i in range(n):
+            largest = max(largest, words[i])
+            below_smallest = min(below_smallest, <uint32_t>(words[i] - 1U))
+    else:
+        for i in range(n):
+            kept[i] = words[i] & -<uint32_t>keep[i]
+            largest = max(largest, kept[i])
+            below_smallest = min(below_smallest, <uint32_t>(kept[i] - 1U))
+        values = <const float*>kept
     cdef int spread = <int>(largest >> 23) - <int>(below_smallest >> 23)
     if spread > 24:
         return False
@@ -101,7 +106,7 @@ cdef bint add_floats(
         sums[k] = 0
     for i in range(n // 32):
         for k in range(32):
-            sums[k] += kept_values[32 * i + k]
+            sums[k] += values[32 * i + k]
     if spread > 19:
         for k in range(32):
             add_value(sums[k], total)

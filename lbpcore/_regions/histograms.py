@@ -17,7 +17,7 @@ from lbpcore._util.types import Array
 from lbpcore._walk import NORMS, Plan, Slider, Walker, normalise
 
 MOST_BINS = 1 << 24
-_WINDOWS_BYTES = 1 << 23
+_WINDOWS_BYTES = 1 << 22
 ADVICE = "use fewer regions or bins, or fewer images at a time"
 
 

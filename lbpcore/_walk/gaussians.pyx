@@ -4,15 +4,24 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
 from lbpcore._kernels.dispatch cimport kernels
-from lbpcore._kernels.table cimport RUN, Gaussian, PixelType, Run, Total, ceil_div, whole_blocks
+from lbpcore._kernels.table cimport (
+    RUN,
+    SCALES,
+    Derivatives,
+    Gaussian,
+    PixelType,
+    Run,
+    Total,
+    ceil_div,
+    whole_blocks,
+)
 
 from .forms cimport floats_of
 from .operators cimport Layer, Operator
 from .prefilter cimport PrefilterStage, PixelBuffer
-from .tile cimport DERIVATIVES, Form, Scratch, Tile
+from .tile cimport DERIVATIVES_FORM, Form, Scratch, Tile
 
 import math
-from functools import partial
 
 from .forms import AS_FLOATS
 
@@ -71,36 +80,27 @@ cdef enum Magnitude:
 
 @cython.final
 cdef class DerivativesForm(Form):
-    """What LETRIST needs at one scale, from the first centre on: two magnitudes and a shape."""
+    """What LETRIST needs at each scale, from the first centre on: two magnitudes and a shape."""
 
-    cdef Gaussian gaussian
-    cdef float* magnitudes[2]
-    cdef uint8_t* shapes
+    cdef Gaussian gaussians[SCALES]
+    cdef Derivatives each[SCALES]
 
-    def __init__(self, int sigma, Py_ssize_t capacity):
-        self.gaussian = gaussian(sigma)
-        self.magnitudes[<int>GRADIENT] = <float*>self.allocate(4 * capacity)
-        self.magnitudes[<int>ANISOTROPY] = <float*>self.allocate(4 * capacity)
-        self.shapes = <uint8_t*>self.allocate(capacity)
+    def __init__(self, Py_ssize_t capacity):
+        cdef int scale
+        for scale in range(SCALES):
+            self.gaussians[scale] = gaussian(SIGMAS[scale])
+            self.each[scale].magnitudes[<int>GRADIENT] = <float*>self.allocate(4 * capacity)
+            self.each[scale].magnitudes[<int>ANISOTROPY] = <float*>self.allocate(4 * capacity)
+            self.each[scale].shapes = <uint8_t*>self.allocate(capacity)
 
     cdef void make(self, Tile tile) noexcept nogil:
-        cdef const float* centres = floats_of(tile) + tile.first_centre
-        cdef Py_ssize_t y, start
-        for y in range(tile.area.bottom - tile.area.top):
-            start = y * tile.pitch
-            kernels.differentiate(
-                &self.gaussian, centres + start, tile.pitch, tile.area.right - tile.area.left,
-                self.magnitudes[<int>GRADIENT] + start, self.magnitudes[<int>ANISOTROPY] + start,
-                self.shapes + start,
-            )
+        kernels.differentiate(self.gaussians, floats_of(tile) + tile.first_centre, tile.pitch,
+                              tile.area.bottom - tile.area.top, tile.area.right - tile.area.left,
+                              self.each)
 
 
-cdef inline const float* magnitudes_of(Tile tile, int scale, int which) noexcept nogil:
-    return (<DerivativesForm>tile.form(DERIVATIVES + scale)).magnitudes[which]
-
-
-cdef inline const uint8_t* shapes_of(Tile tile, int scale) noexcept nogil:
-    return (<DerivativesForm>tile.form(DERIVATIVES + scale)).shapes
+cdef inline const Derivatives* derivatives_of(Tile tile) noexcept nogil:
+    return (<DerivativesForm>tile.form(DERIVATIVES_FORM)).each
 
 
 cdef class Differential(Operator):
@@ -111,9 +111,7 @@ cdef class Differential(Operator):
     def __init__(self, window, Py_ssize_t n_bins, int scale):
         super().__init__(window, n_bins, 1.5 if n_bins else 0.7)
         self.scale = scale
-        self.forms |= AS_FLOATS
-        for k, sigma in enumerate(SIGMAS):
-            self.forms[DERIVATIVES + k] = partial(DerivativesForm, sigma)
+        self.forms |= AS_FLOATS | {DERIVATIVES_FORM: DerivativesForm}
 
 
 cdef class MagnitudeAtScale(Differential):
@@ -127,12 +125,14 @@ cdef class MagnitudeAtScale(Differential):
         self.key = (MagnitudeAtScale, scale, which)
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
-        cdef const float* values = magnitudes_of(tile, self.scale, self.which) + run.start
+        cdef const float* values = derivatives_of(tile)[self.scale].magnitudes[<int>self.which]
+        values += run.start
         kernels.to_doubles(values, PixelType.FLOAT32, run.length, <double*>out)
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:
-        cdef const float* values = magnitudes_of(tile, self.scale, self.which) + run.start
+        cdef const float* values = derivatives_of(tile)[self.scale].magnitudes[<int>self.which]
+        values += run.start
         if not kernels.add_floats(values, keep, run.length, total):
             Operator.add_up(self, tile, run, keep, total)
 
@@ -155,11 +155,12 @@ cdef class Structure(Differential):
 
     cdef StructureInputs inputs_from(self, Tile tile, Py_ssize_t start) noexcept nogil:
         cdef StructureInputs inputs
+        cdef const Derivatives* pair = derivatives_of(tile) + self.scale
         cdef int k
         for k in range(2):
-            inputs.magnitudes[k] = magnitudes_of(tile, self.scale + k, GRADIENT) + start
-            inputs.magnitudes[2 + k] = magnitudes_of(tile, self.scale + k, ANISOTROPY) + start
-            inputs.shapes[k] = shapes_of(tile, self.scale + k) + start
+            inputs.magnitudes[k] = pair[k].magnitudes[<int>GRADIENT] + start
+            inputs.magnitudes[2 + k] = pair[k].magnitudes[<int>ANISOTROPY] + start
+            inputs.shapes[k] = pair[k].shapes + start
         return inputs
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
@@ -229,5 +230,5 @@ cdef class Ratios(Differential):
         cdef const uint8_t* shapes[3]
         cdef int k
         for k in range(3):
-            shapes[k] = shapes_of(tile, k) + run.start
+            shapes[k] = derivatives_of(tile)[k].shapes + run.start
         kernels.ratio_codes(shapes, run.length, <uint8_t*>out)

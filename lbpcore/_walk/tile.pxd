@@ -20,8 +20,8 @@ cdef enum FormName:
     DOUBLES_FORM, INTEGERS_FORM, FLOATS_FORM, SHIFTED_FLOATS_FORM, FIXED_POINT_FORM
     SLOPES_FORM, PAIRED_SLOPES_FORM, POSITIONS_FORM
     MEDIANS_FORM  # one for each of four sizes
-    DERIVATIVES = MEDIANS_FORM + 4  # one for each of three scales
-    N_FORMS = DERIVATIVES + 3
+    DERIVATIVES_FORM = MEDIANS_FORM + 4
+    N_FORMS
 
 cdef enum:
     MOST_MEANS = 4  # that one operator reads

@@ -29,6 +29,7 @@ cdef void place_tile(Plan plan, Workspace workspace, Rect centres) noexcept nogi
 cdef Outcome reduce_tile(Plan plan, Workspace workspace, const Job* job, Rect area) noexcept nogil:
     """Add the reductions that a job asks for to its totals, over some whole rows of the tile."""
     cdef const Reduction* reduction
+    cdef const Reduction* flagged = NULL  # `workspace.keep` is set for this one.
     cdef Outcome outcome
     cdef Py_ssize_t i
     cdef Rect centres
@@ -40,21 +41,40 @@ cdef Outcome reduce_tile(Plan plan, Workspace workspace, const Job* job, Rect ar
         outcome = load(plan, workspace, job, &reduction.term)
         if outcome:
             return outcome
-        # Totals read whole runs, so every position that is not a centre has to be cleared.
-        memset(workspace.keep + row_start(workspace.tile, area.top), 0,
-               n_positions(workspace.tile, area) + BLOCK)
-        flag_centres(workspace, job, centres, not reduction.kind & IMAGE_MEAN)
-        if workspace.loader.has_missing:
-            workspace.loader.drop_near_missing(workspace.tile, reduction.term.reach, workspace.keep)
+        if not flagged or not cover_the_same(flagged, reduction):
+            flag_reduced(workspace, job, reduction, area, centres)
+            flagged = reduction
         if job.n_labels > 1:
             labels.add_by_label(<Operator>reduction.term.operator, workspace, job.totals + i,
                                 plan.n_reductions)
             continue
-        if job.n_labels:
-            labels.drop_unlabelled(workspace)
         apply(<Operator>reduction.term.operator, workspace.tile, area, NULL, workspace.keep,
               &job.totals[i])
     return Outcome.DONE
+
+
+cdef inline bint cover_the_same(const Reduction* a, const Reduction* b) noexcept nogil:
+    """Tell whether two reductions always add up the same centres."""
+    cdef int axis
+    for axis in range(2):
+        if (a.margin[axis] != b.margin[axis] or a.term.reach[axis] != b.term.reach[axis]
+                or a.term.source.border[axis] != b.term.source.border[axis]):
+            return False
+    return a.kind == b.kind and a.term.source.number == b.term.source.number
+
+
+cdef void flag_reduced(
+    Workspace workspace, const Job* job, const Reduction* reduction, Rect area, Rect centres
+) noexcept nogil:
+    """Set `workspace.keep`, over some whole rows, to those `centres` that a reduction adds up."""
+    # Totals read whole runs, so every position that is not a centre has to be cleared.
+    memset(workspace.keep + row_start(workspace.tile, area.top), 0,
+           n_positions(workspace.tile, area) + BLOCK)
+    flag_centres(workspace, job, centres, not reduction.kind & IMAGE_MEAN)
+    if workspace.loader.has_missing:
+        workspace.loader.drop_near_missing(workspace.tile, reduction.term.reach, workspace.keep)
+    if job.n_labels == 1:
+        labels.drop_unlabelled(workspace)
 
 
 cdef Outcome code_tile(Plan plan, Workspace workspace, const Job* job, Rect area) noexcept nogil:
