@@ -4,8 +4,9 @@ No rounded product is fused with a sum, so every CPU rounds alike. Pixels enter 
 the centre, so a flat patch stays exactly flat. Every sum goes from the outermost weight inwards.
 """
 
-from libc.math cimport INFINITY, fabsf, nextafterf, sqrtf
+from libc.math cimport INFINITY, fabsf, sqrtf
 from libc.stdint cimport int16_t, int32_t, uint8_t
+from libc.string cimport memcpy
 
 from .compiler cimport keep_in_register
 from .table cimport BLOCK, LONGEST_TAIL, RUN, SCALES, Derivatives, Gaussian, ceil_div, on_cache_line
@@ -277,8 +278,8 @@ cdef void differentiate(
     for j in range(SCALES):
         for k in range(1, gaussians[j].tail + 1):
             strip.weights[k][j] = weights_at(&gaussians[j], k)
-    for y in range(height):
-        for i in range(ceil_div(width, STRIP)):
+    for i in range(ceil_div(width, STRIP)):
+        for y in range(height):
             start = y * pitch + i * STRIP
             n = min(STRIP, width - i * STRIP)
             correlate_columns(gaussians, centres + start - LONGEST_TAIL, pitch,
@@ -292,7 +293,11 @@ cdef void differentiate(
 cdef inline float rounded_down(double threshold) noexcept nogil:
     """Return the float32 that other float32 values exceed exactly if they exceed the threshold."""
     cdef float nearest = <float>threshold
-    return nextafterf(nearest, 0) if nearest > threshold else nearest
+    cdef int32_t word
+    memcpy(&word, &nearest, 4)
+    word -= nearest > threshold  # No threshold is negative, so this gives the next one down.
+    memcpy(&nearest, &word, 4)
+    return nearest
 
 
 cdef void structure_codes(

@@ -7,6 +7,9 @@ from libc.string cimport memcpy
 from .compiler cimport highest_bit
 from .table cimport LIMBS, OCTET, RUN, PixelType, Run, ScaleSigns, Tap, Total, ceil_div
 
+cdef enum:
+    PARTS = 32
+
 
 cdef void add_value(double value, Total* total) noexcept nogil:
     """Add one value to a total. Its 53 bits fall into three of the 32-bit limbs."""
@@ -74,46 +77,58 @@ cdef void add_values(
         magnitude = sum_of_lanes(magnitudes)
 
 
+cdef inline uint32_t add_in_parts(
+    const float* values, const uint8_t* keep, Py_ssize_t n, double* sums
+) noexcept nogil:
+    """Add values to PARTS sums in turn. Return the bits of the lowest but 0, less 1."""
+    cdef const uint32_t* words = <const uint32_t*>values
+    cdef uint32_t kept[RUN]
+    cdef uint32_t lowest = 0xFFFFFFFFU  # Taking 1 from a zero wraps it out of the way.
+    cdef Py_ssize_t i, k
+    for i in range(n):
+        if keep:
+            kept[i] = words[i] & -<uint32_t>keep[i]
+        lowest = min(lowest, <uint32_t>((kept[i] if keep else words[i]) - 1U))
+    if keep:
+        values = <const float*>kept
+    for k in range(PARTS):
+        sums[k] = 0
+    for i in range(n // PARTS):
+        for k in range(PARTS):
+            sums[k] += values[PARTS * i + k]
+    return lowest
+
+
 cdef bint add_floats(
     const float* values, const uint8_t* keep, Py_ssize_t n, Total* total
 ) noexcept nogil:
-    """Add the kept values of a run, none of which is negative. Return False if it cannot.
+    """Add a run's values, or the kept ones, none of which is negative. Return False if it cannot.
 
-    A float32 has 24 bits, and a sum of up to 1,024 needs 10 more. So plain float64 additions are
-    exact in any order, as long as the exponents of the values differ by at most 19. Each of the 32
-    partial sums needs only 5 more bits, so those are exact up to a difference of 24.
+    Each is a multiple of the lowest one's last bit. So plain float64 additions are exact, in any
+    order, while they stay below 2^53 of those. Partial sums may do so where the whole does not.
     """
-    cdef const uint32_t* words = <const uint32_t*>values
-    cdef uint32_t kept[RUN]
-    cdef double sums[32]
-    cdef uint32_t largest = 0
-    cdef uint32_t below_smallest = 0xFFFFFFFFU  # Taking 1 from a zero wraps it out of the way.
-    cdef Py_ssize_t i, k
-    if count_flags(keep, n) == n:
-        for i in range(n):
-            largest = max(largest, words[i])
-            below_smallest = min(below_smallest, <uint32_t>(words[i] - 1U))
+    cdef double sums[PARTS]
+    cdef uint32_t lowest
+    cdef Py_ssize_t k
+    if keep:
+        lowest = add_in_parts(values, keep, n, sums)
     else:
-        for i in range(n):
-            kept[i] = words[i] & -<uint32_t>keep[i]
-            largest = max(largest, kept[i])
-            below_smallest = min(below_smallest, <uint32_t>(kept[i] - 1U))
-        values = <const float*>kept
-    cdef int spread = <int>(largest >> 23) - <int>(below_smallest >> 23)
-    if spread > 24:
-        return False
-    for k in range(32):
-        sums[k] = 0
-    for i in range(n // 32):
-        for k in range(32):
-            sums[k] += values[32 * i + k]
-    if spread > 19:
-        for k in range(32):
-            add_value(sums[k], total)
+        lowest = add_in_parts(values, NULL, n, sums)
+    cdef uint64_t word = <uint64_t>((lowest >> 23) - 150 + 53 + 1023) << 52
+    cdef double limit
+    memcpy(&limit, &word, 8)
+    cdef Doubles folded = load_d(sums)
+    for k in range(1, PARTS // DOUBLES):
+        folded = add_d(folded, load_d(sums + k * DOUBLES))
+    cdef double whole = sum_of_lanes(folded)
+    if whole < limit:
+        add_value(whole, total)
         return True
-    for k in range(1, 32 // DOUBLES):
-        store_d(sums, add_d(load_d(sums), load_d(sums + k * DOUBLES)))
-    add_value(sum_of_lanes(load_d(sums)), total)
+    for k in range(PARTS):
+        if not sums[k] < limit:
+            return False
+    for k in range(PARTS):
+        add_value(sums[k], total)
     return True
 
 
@@ -148,10 +163,12 @@ cdef void add_items(
         store(flags + i * BYTES, load(keep + i * BYTES) if keep else splat8(1))
     for i in range(64 // BYTES):
         store(flags + n + i * BYTES, splat8(0))
-    total.count += count_flags(flags, length) if keep else n
+    cdef Py_ssize_t n_kept = count_flags(flags, length) if keep else n
+    total.count += n_kept
     if size == 1:
         add_bytes(<const uint8_t*>items, flags, length, total)
-    elif size == 8 or not add_floats(<const float*>items, flags, length, total):
+    elif size == 8 or not add_floats(<const float*>items, flags if n_kept < length else NULL,
+                                     length, total):
         to_doubles(items, PixelType.FLOAT64 if size == 8 else PixelType.FLOAT32, length, values)
         add_values(values, flags, length, total)
 

@@ -1,5 +1,6 @@
 """Counting by label, each with its own means: all labels from 0 on, or only those that occur."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from lbpcore._util import inputs, threads
 from lbpcore._util.types import Area, Array
 from lbpcore._walk import Plan, means_of, new_totals
 
+_LARGE_LABEL = 1 << 16  # If labels have more pixels on average, a search for compact ones is wasted.
 _TOTALS_BYTES = 1 << 24
 PRESENT_BYTES = 1 << 26  # This is for the counts and totals of the labels that occur.
 
@@ -117,10 +119,10 @@ def count_all(counter: Counter, labels: Array, counts: Array, images: slice, wor
 def _count_compact(
     counter: Counter, labels: Array, counts: Array, images: slice, workers: int
 ) -> Array:
-    """Count the labels that can share their work. Flag those, and any that do not occur."""
-    if not counter.plan.layer_bytes:
-        return np.zeros(counts.shape[:2], np.uint8)
+    """Count the labels that one tile holds. Flag those, and any that do not occur."""
     blocks = counter.blocks
+    if math.prod(blocks.shape[-2:]) > _LARGE_LABEL * counts.shape[1]:
+        return np.zeros(counts.shape[:2], np.uint8)
     walker, block = counter.walker(blocks.whole, counter.means(has_many_regions=True))
     labels = LabelledArea(blocks.whole).read(labels, block)
     first = images.start

@@ -357,6 +357,7 @@ cdef class SignAndMagnitude(Circle):
         if self.taps.count <= GROUP:
             self.n_layers = KEYS_LAYER + self.taps.count
             self.layer_bytes = 8 + 4 + mapper.size + 2 * self.taps.count
+            self.has_slow_layers = True
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef uint8_t* bits = tile.scratch.bits

@@ -1,7 +1,8 @@
-"""Counting compact labels, each under its own means, from the layers of an area that holds it all.
+"""Counting compact labels, each under its own means, in a tile that holds the whole of it.
 
-That takes one pass, however many labels there are and in whatever order. The labels that it leaves
-are those that are large or scattered, and `labels.pyx` counts them in two.
+That takes one pass, however many labels there are and in whatever order. Neighbours share the
+layers of their area where that pays. The labels that are left are those that are large or
+scattered, and `labels.pyx` counts them in two passes.
 """
 
 from libc.stdint cimport int32_t
@@ -10,16 +11,18 @@ from libc.string cimport memset
 from lbpcore._kernels.table cimport Total, ceil_div
 
 from . cimport layers
+from .job cimport totals_job
 from .labels cimport end_of_stretch, index_labels
-from .plan cimport COSTLY
+from .means cimport conclude
+from .plan cimport ANY_COST, REGION_MEAN
 from .planes cimport overlap, spanning
-from .tiling cimport pitch_for
-from .visit cimport place_tile
+from .tiling cimport n_positions_for
+from .visit cimport code_tile, place_tile, reduce_tile
 
 # A label's box is searched for its pixels, so it may be only so many times as large as they are.
 cdef Py_ssize_t MOST_SPREAD = 16
-# On a larger label, two passes with the quickest kernels beat the layers, unless a mean is costly.
-cdef Py_ssize_t MOST_CHEAP_PIXELS = 1000
+# Larger labels are quicker one by one than from slow layers.
+cdef Py_ssize_t SMALL_LABEL = 150
 
 
 cdef Outcome find_extents(
@@ -75,15 +78,9 @@ cdef Outcome count_compact(
     return count_group(plan, workspace, job, census, census.members, n) if n else Outcome.DONE
 
 
-cdef inline Py_ssize_t n_positions(Plan plan, Rect area) noexcept nogil:
-    return (area.bottom - area.top) * pitch_for(plan, area.right - area.left)
-
-
 cdef bint is_compact(Plan plan, Workspace workspace, const LabelExtent* extent) noexcept nogil:
     cdef Rect box = extent.box
     if not extent.n_pixels:
-        return False
-    if extent.n_pixels > MOST_CHEAP_PIXELS and not plan.reduction_kinds & COSTLY:
         return False
     return ((box.bottom - box.top) * (box.right - box.left) <= MOST_SPREAD * extent.n_pixels
             and layers.fits(plan, workspace, box))
@@ -95,12 +92,13 @@ cdef Outcome count_group(
 ) noexcept nogil:
     """Count n labels. They are halved until their area fits, and they cover enough of it."""
     cdef Rect area = census.extents[members[0]].box
-    cdef Py_ssize_t i, covered = 0
+    cdef Py_ssize_t i, covered = 0, n_pixels = 0
     for i in range(n):
         area = spanning(area, census.extents[members[i]].box)
-        covered += n_positions(plan, census.extents[members[i]].box)
+        covered += n_positions_for(plan, census.extents[members[i]].box)
+        n_pixels += census.extents[members[i]].n_pixels
     cdef double share = 0
-    if n_positions(plan, area) <= covered and layers.fits(plan, workspace, area):
+    if n_positions_for(plan, area) <= covered and layers.fits(plan, workspace, area):
         share = layers.share_under_mask(workspace, job, area)
         if not share:
             for i in range(n):
@@ -112,11 +110,16 @@ cdef Outcome count_group(
                 or count_group(plan, workspace, job, census, members + i, n - i))
 
     cdef Outcome outcome = Outcome.DONE
-    if layers.prepare(plan, workspace, job, area):
+    if (layers.would_pay(plan, area, covered)
+            and (n_pixels < n * SMALL_LABEL or not plan.has_slow_layers)
+            and layers.prepare(plan, workspace, job, area)):
         layers.make_room(plan, workspace, (area.bottom - area.top) * (area.right - area.left))
         index_labels(workspace, job)
         for i in range(n):
-            outcome = outcome or count_label(plan, workspace, job, census, members[i])
+            outcome = outcome or count_from_layers(plan, workspace, job, census, members[i])
+    else:
+        for i in range(n):
+            outcome = outcome or count_alone(plan, workspace, job, census, members[i])
     return outcome
 
 
@@ -136,7 +139,7 @@ cdef Py_ssize_t halve(
     return n_first or n // 2  # The member at the far edge is never in the first half.
 
 
-cdef Outcome count_label(
+cdef Outcome count_from_layers(
     Plan plan, Workspace workspace, const Job* job, const Census* census, Py_ssize_t label
 ) noexcept nogil:
     """Count a label that lies within the prepared tile."""
@@ -160,3 +163,26 @@ cdef Outcome count_label(
     census.is_counted[label] = True
     return layers.count(plan, workspace, n_pixels, workspace.totals,
                         job.counts + label * plan.n_bins)
+
+
+cdef Outcome count_alone(
+    Plan plan, Workspace workspace, const Job* job, const Census* census, Py_ssize_t label
+) noexcept nogil:
+    """Place the tile on one label's box, and take its means and then its codes."""
+    cdef Rect box = census.extents[label].box
+    cdef Job own = job[0]
+    cdef Job totals = totals_job(job, box, REGION_MEAN | ANY_COST, workspace.totals)
+    own.first_label = label
+    own.n_labels = totals.n_labels = 1
+    own.means = own.label_means = workspace.means
+    own.counts += label * plan.n_bins
+    if workspace.is_interrupted_after(plan.cost * n_positions_for(plan, box)):
+        return Outcome.INTERRUPTED
+    place_tile(plan, workspace, box)
+    index_labels(workspace, &own)
+    memset(workspace.totals, 0, plan.n_reductions * sizeof(Total))
+    if reduce_tile(plan, workspace, &totals, box):  # The bad pixel may be far from the label.
+        return Outcome.DONE
+    census.is_counted[label] = True
+    return (conclude(plan, workspace.totals, totals.reduction_kinds, workspace.means)
+            or code_tile(plan, workspace, &own, box))

@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memchr
 
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport (
@@ -99,7 +100,7 @@ cdef class DerivativesForm(Form):
                               self.each)
 
 
-cdef inline const Derivatives* derivatives_of(Tile tile) noexcept nogil:
+cdef inline Derivatives* derivatives_of(Tile tile) noexcept nogil:
     return (<DerivativesForm>tile.form(DERIVATIVES_FORM)).each
 
 
@@ -126,14 +127,16 @@ cdef class MagnitudeAtScale(Differential):
 
     cdef void compute(self, Tile tile, const Run* run, void* out) noexcept nogil:
         cdef const float* values = derivatives_of(tile)[self.scale].magnitudes[<int>self.which]
-        values += run.start
-        kernels.to_doubles(values, PixelType.FLOAT32, run.length, <double*>out)
+        kernels.to_doubles(values + run.start, PixelType.FLOAT32, run.length, <double*>out)
 
     cdef void add_up(self, Tile tile, const Run* run, const uint8_t* keep,
                      Total* total) noexcept nogil:
         cdef const float* values = derivatives_of(tile)[self.scale].magnitudes[<int>self.which]
         values += run.start
-        if not kernels.add_floats(values, keep, run.length, total):
+        cdef const uint8_t* any_flags = NULL
+        if memchr(keep, 0, run.length):
+            any_flags = keep
+        if not kernels.add_floats(values, any_flags, run.length, total):
             Operator.add_up(self, tile, run, keep, total)
 
 
@@ -155,7 +158,7 @@ cdef class Structure(Differential):
 
     cdef StructureInputs inputs_from(self, Tile tile, Py_ssize_t start) noexcept nogil:
         cdef StructureInputs inputs
-        cdef const Derivatives* pair = derivatives_of(tile) + self.scale
+        cdef Derivatives* pair = derivatives_of(tile) + self.scale
         cdef int k
         for k in range(2):
             inputs.magnitudes[k] = pair[k].magnitudes[<int>GRADIENT] + start

@@ -8,6 +8,7 @@ from .planes cimport Rect
 from .workspace cimport Layers, Workspace
 
 
+cdef bint would_pay(Plan plan, Rect area, double covered) noexcept nogil
 cdef bint fits(Plan plan, Workspace workspace, Rect area) noexcept nogil
 cdef double share_under_mask(Workspace workspace, const Job* job, Rect area) noexcept nogil
 cdef bint prepare(Plan plan, Workspace workspace, const Job* job, Rect area) noexcept nogil

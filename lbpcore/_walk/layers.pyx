@@ -18,9 +18,11 @@ from .means cimport conclude
 from .operators cimport Layer, Operator, size_for
 from .plan cimport ANY_COST, REGION_MEAN, Output, Reduction, Term, within
 from .planes cimport contains, is_empty, overlap
-from .tiling cimport fits_one_tile, pitch_for, trim_to_mask
+from .tiling cimport fits_one_tile, n_positions_for, trim_to_mask
 from .visit cimport apply, flag_centres, load, place_tile, set_means
 from .workspace cimport LAYER_BYTES
+
+cdef double LEAST_OVERLAP = 1.5
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
@@ -28,9 +30,14 @@ cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
     return whole_blocks(n) + BLOCK + 64
 
 
+cdef bint would_pay(Plan plan, Rect area, double covered) noexcept nogil:
+    """Tell whether an area's layers beat a tile for each region, if those have so many positions."""
+    return plan.layer_bytes and covered >= LEAST_OVERLAP * n_positions_for(plan, area)
+
+
 cdef bint fits(Plan plan, Workspace workspace, Rect area) noexcept nogil:
     """Tell whether the workspace has room for the layers of an area."""
-    cdef Py_ssize_t n = (area.bottom - area.top) * pitch_for(plan, area.right - area.left)
+    cdef Py_ssize_t n = n_positions_for(plan, area)
     return fits_one_tile(plan, workspace, area) and padded(n) * plan.layer_bytes <= LAYER_BYTES
 
 

@@ -24,6 +24,7 @@ cdef class Operator:
     cdef public str means_cover
     cdef Py_ssize_t n_deferred_bytes
     cdef int n_layers, layer_bytes
+    cdef bint has_slow_layers
     cdef object key
     cdef public tuple prefilters
 

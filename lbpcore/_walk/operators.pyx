@@ -37,6 +37,8 @@ cdef class Operator:
         How much `defer` saves for a pixel. It is 0 unless the means are costly enough to guess.
     n_layers, layer_bytes : int
         How many layers `prepare` makes, and the most bytes that they have for a pixel.
+    has_slow_layers : bool
+        Whether making those takes much longer than making its codes.
     key : hashable
         Reductions with the same key and window are taken once.
     prefilters : tuple of PrefilterStage

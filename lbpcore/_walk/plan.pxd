@@ -71,7 +71,8 @@ cdef class Plan(Buffers):
     cdef dict forms
     cdef int depth  # No operator has more prefilters than this.
     cdef Py_ssize_t n_term_layers
-    cdef readonly Py_ssize_t layer_bytes
+    cdef Py_ssize_t layer_bytes  # A pixel takes up to so many. 0 means that there are no layers.
+    cdef bint has_slow_layers  # Much of the cost is in operators that have those.
     cdef bint is_strict
     cdef readonly dict refusals
     cdef unsigned accepted  # It has a bit for each PixelType that is not refused.

@@ -21,7 +21,6 @@ class Plan:
     wraps: tuple[bool, bool]
     bin_edges: tuple[int, ...]
     cost: float
-    layer_bytes: int
     has_image_means: bool
     has_shared_reductions: bool
     has_region_means: bool

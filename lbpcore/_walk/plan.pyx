@@ -57,8 +57,6 @@ cdef class Plan(Buffers):
         A rough guess at the nanoseconds that a pixel takes.
     can_guess_means : bool
         Whether a large image can be counted in one pass, as `guessing.pyx` describes.
-    layer_bytes : int
-        The most that a pixel takes in `layers.pyx`. It is 0 if regions cannot share their work.
     """
 
     def __init__(self, outputs, *, checks=(), refusals=None, bint is_strict=True):
@@ -222,6 +220,7 @@ cdef number_layers(Plan plan):
     cdef Term* term = plan.terms
     cdef Py_ssize_t k, n_flags = plan.n_outputs + plan.n_reductions
     cdef Py_ssize_t n_bytes = n_flags
+    cdef double slow_cost = 0
     for operator in plan.operators:
         term.first_layer = plan.n_term_layers
         if not term.means_kind & REGION_MEAN:  # Its one layer holds its codes.
@@ -232,11 +231,13 @@ cdef number_layers(Plan plan):
                 plan.reductions[term.means[k]].layer = term.first_layer + k
             plan.n_term_layers += operator.n_layers
             n_bytes += operator.layer_bytes
+            slow_cost += operator.cost * operator.has_slow_layers
         else:
             return
         term += 1
     if plan.n_term_layers + n_flags <= MOST_LAYERS:
         plan.layer_bytes = n_bytes
+        plan.has_slow_layers = slow_cost > plan.cost / 4
 
 
 cdef bint are_costly_terms_alone(Plan plan):
@@ -278,7 +279,7 @@ cdef choose_tile_sizes(Plan plan):
     plan.tile_height = max(16, min(2 * rows, 64), rows // 8)
     plan.tile_area = TILE_AREA
     if plan.reduction_kinds & COSTLY:  # It keeps much for each pixel, and little of the halo.
-        plan.tile_width = max(plan.tile_width, 512)
+        plan.tile_width = max(plan.tile_width, 1024)
         plan.tile_area = TILE_AREA // 2
 
     plan.capacity = plan.capacity_for(plan.tile_height, plan.tile_width)

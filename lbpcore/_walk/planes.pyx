@@ -107,6 +107,10 @@ cdef inline void fill_columns(
     if border == VALID or border == CONSTANT:
         memset(out, 0, (stop - start) * size)
         return
+    if border == NEAREST and size == 1:
+        pixel = row + source_index(start, plane.width, border) * plane.col_stride
+        memset(out, pixel[0], stop - start)
+        return
     for x in range(start, stop):
         pixel = row + source_index(x, plane.width, border) * plane.col_stride
         if size == 1:

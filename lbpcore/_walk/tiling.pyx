@@ -123,18 +123,22 @@ cdef Rect centres_in(Plan plan, const Job* job) noexcept nogil:
     return overlap(job.area, within(smallest, job.image.height, job.image.width))
 
 
-cdef Py_ssize_t pitch_for(Plan plan, Py_ssize_t width) noexcept nogil:
+cdef inline Py_ssize_t pitch_for(Plan plan, Py_ssize_t width) noexcept nogil:
     """Find the longest row of a buffer for a tile of this width. The 8 is the narrowest tile."""
     return width + 2 * plan.padding[1] + 8
+
+
+cdef Py_ssize_t n_positions_for(Plan plan, Rect centres) noexcept nogil:
+    """Count the most positions that a tile of these centres has, with the halo between its rows."""
+    return (centres.bottom - centres.top) * pitch_for(plan, centres.right - centres.left)
 
 
 cdef bint fits_one_tile(Plan plan, Workspace workspace, Rect centres) noexcept nogil:
     """Tell whether a workspace's buffers can hold all these centres at once."""
     cdef Py_ssize_t pitch = pitch_for(plan, centres.right - centres.left)
-    cdef Py_ssize_t height = centres.bottom - centres.top
     if pitch > WIDEST_PITCH:
         return False
-    cdef Py_ssize_t n_centres = height * pitch + 4 * BLOCK
+    cdef Py_ssize_t n_centres = n_positions_for(plan, centres) + 4 * BLOCK
     cdef Py_ssize_t n_pixels = n_centres + (2 * plan.padding[0] + SPARE_ROWS) * pitch
     return n_centres <= workspace.capacity.centres and n_pixels <= workspace.capacity.pixels
 

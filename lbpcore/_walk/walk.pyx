@@ -16,11 +16,11 @@ from .plan cimport (
     SHARED_KINDS,
 )
 from .planes cimport Rect, is_empty, overlap, whole_of
-from .tiling cimport centres_in, fits_one_tile, trim_to_mask, walk_tiles
+from .tiling cimport centres_in, fits_one_tile, n_positions_for, trim_to_mask, walk_tiles
 from .visit cimport code_tile, place_tile, reduce_tile
 
-# Windows share their area's layers if they cover it this many times.
-cdef double LEAST_OVERLAP = 2
+# Windows must overlap so many times as much, to gain from slow layers.
+cdef double SLOWNESS = 3
 
 
 cdef Outcome walk(Plan plan, Workspace workspace, const Job* job) noexcept nogil:
@@ -188,10 +188,9 @@ cdef Outcome walk_group(
     cdef Rect area = sliding.area_of(windows, group)
     cdef Py_ssize_t n_rows = group.bottom - group.top
     cdef Py_ssize_t n_cols = group.right - group.left
-    cdef double covered = <double>n_rows * n_cols * windows.height * windows.width
-    cdef Py_ssize_t height = area.bottom - area.top
-    cdef Py_ssize_t width = area.right - area.left
-    if not plan.layer_bytes or covered < LEAST_OVERLAP * height * width:
+    cdef Rect window = Rect(0, windows.height, 0, windows.width)
+    cdef double covered = <double>n_rows * n_cols * n_positions_for(plan, window)
+    if not layers.would_pay(plan, area, covered / SLOWNESS if plan.has_slow_layers else covered):
         return walk_separately(plan, workspace, job, windows, group)
     cdef double share = 0
     if sliding.can_slide(plan, workspace, windows, group):
@@ -204,7 +203,7 @@ cdef Outcome walk_group(
         return walk_separately(plan, workspace, job, windows, group)
     cdef Rect first = group
     cdef Rect second = group
-    if n_cols == 1 or (n_rows > 1 and height > width):
+    if n_cols == 1 or (n_rows > 1 and area.bottom - area.top > area.right - area.left):
         first.bottom = second.top = group.top + n_rows // 2
     else:
         first.right = second.left = group.left + n_cols // 2
