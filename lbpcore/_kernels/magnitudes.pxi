@@ -77,10 +77,9 @@ cdef inline bint compare_eight_keys(
 ) noexcept nogil:
     """Set the octet of up to 8 taps. Flag the pixels with a near tie, and tell whether any has."""
     cdef const int16_t* keys[8]
-    cdef Mask8 passes[8]
     cdef Lanes limits = splat16(limit)
     cdef Lanes all_ties = splat8(0)
-    cdef Lanes margin, nearest, ties
+    cdef Lanes margin, nearest, octet, ties
     cdef Py_ssize_t i, x
     cdef int p
     for p in range(8):
@@ -88,14 +87,15 @@ cdef inline bint compare_eight_keys(
     for i in range(n // BYTES):
         x = i * BYTES
         nearest = splat8(1)
+        octet = splat8(0)
         for p in range(8):
             margin = pack16(sub16_clamped(load(keys[p] + x), limits),
                             sub16_clamped(load(keys[p] + x + SHORTS), limits))
-            passes[p] = greater8(margin, splat8(0))
+            octet = next_bit8(octet, greater8(margin, splat8(0)), p)
             nearest = min8(nearest, margin)
         ties = xor(nearest, splat8(1))
         all_ties = or_(all_ties, ties)
-        store(bits + x, in_order(and_(octets8(passes), splat8((1 << count) - 1))))
+        store(bits + x, in_order(and_(octet, splat8((1 << count) - 1))))
         store(near_ties + x, in_order(ties))
     return any8(all_ties)
 

@@ -19,8 +19,7 @@ cdef void compare_bytes(
     """Set the octets of taps that lie on pixels. Any n of at least BYTES will do."""
     cdef Py_ssize_t offsets[8]
     cdef Py_ssize_t i, x, first
-    cdef Mask8 passes[8]
-    cdef Lanes centre, used
+    cdef Lanes centre, octet, used
     cdef int p
     for first in range(0, count, 8):
         used = splat8((1 << min(count - first, 8)) - 1)
@@ -31,9 +30,10 @@ cdef void compare_bytes(
         for i in range(ceil_div(n, BYTES)):
             x = min(i * BYTES, n - BYTES)
             centre = load(centres + x)
-            for p in range(8):
-                passes[p] = at_least8(load(centres + x + offsets[p]), centre)
-            store(bits + x, and_(octets8(passes), used))
+            octet = splat8(0)
+            for p in range(8):  # Holding all eight masks would spill AVX-512's registers.
+                octet = next_bit8(octet, at_least8(load(centres + x + offsets[p]), centre), p)
+            store(bits + x, and_(octet, used))
         bits += OCTET
 
 

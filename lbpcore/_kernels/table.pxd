@@ -127,7 +127,7 @@ cdef struct Keys:
     int16_t* of_tap[GROUP]
 
 cdef struct Piece:
-    # Where PIECE_LENGTH items are copied from, and to. The next piece overwrites any that are too many.
+    # Where PIECE_LENGTH items are copied from, and to. The next piece overwrites any excess.
     int32_t source, target
 
 cdef struct Uniformity:
@@ -209,7 +209,8 @@ cdef struct Kernels:
     void (*swap_bytes)(void*, int, Py_ssize_t) noexcept nogil
     void (*store_codes)(const Patch*, PixelType, char*, Py_ssize_t, Py_ssize_t) noexcept nogil
     void (*luma)(const uint8_t*, int, Py_ssize_t, uint8_t*) noexcept nogil
-    void (*copy_pieces)(const char*, int, const Piece*, Py_ssize_t, char*, Py_ssize_t) noexcept nogil
+    void (*copy_pieces)(const char*, int, const Piece*, Py_ssize_t, char*,
+                        Py_ssize_t) noexcept nogil
 
     # flags.pxi
     void (*to_flags)(uint8_t*, Py_ssize_t) noexcept nogil

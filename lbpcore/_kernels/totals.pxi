@@ -155,7 +155,7 @@ cdef void add_bytes(
 cdef void add_items(
     const char* items, int size, const uint8_t* keep, Py_ssize_t n, Total* total
 ) noexcept nogil:
-    """Count and add up to RUN bytes, float32 that is not negative, or float64: all, or those kept."""
+    """Count and add up to RUN items, or those kept: bytes, float32 from 0 up, or float64."""
     cdef double values[RUN]
     cdef uint8_t flags[RUN + 64]
     cdef Py_ssize_t i, length = ceil_div(n, max(BYTES, 32)) * max(BYTES, 32)

@@ -116,8 +116,7 @@ cdef inline void compare_shorts(
     uint8_t* near_ties,
 ) noexcept nogil:
     cdef Lanes margins[8]
-    cdef Mask8 passes[8]
-    cdef Lanes flags, is_near
+    cdef Lanes octet, flags, is_near
     cdef const uint16_t* here
     cdef Py_ssize_t i
     cdef int p
@@ -129,9 +128,10 @@ cdef inline void compare_shorts(
         margins[SOUTH_EAST] = corner_margin(here, pitch, False, is_wide)
         for p in range(0, 8, 2):
             margins[p] = rise_to(here, offset_of(p, pitch), is_wide)
+        octet = splat8(0)
         for p in range(8):
-            passes[p] = greater8(margins[p], splat8(-1))
-        store(bits + i * BYTES, in_order(octets8(passes)))
+            octet = next_bit8(octet, greater8(margins[p], splat8(-1)), p)
+        store(bits + i * BYTES, in_order(octet))
         if is_wide:
             flags = splat8(0)
             for p in range(1, 8, 2):

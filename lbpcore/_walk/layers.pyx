@@ -31,7 +31,7 @@ cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
 
 
 cdef bint would_pay(Plan plan, Rect area, double covered) noexcept nogil:
-    """Tell whether an area's layers beat a tile for each region, if those have so many positions."""
+    """Tell whether an area's layers beat a tile for each region. `covered` is their size."""
     return plan.layer_bytes and covered >= LEAST_OVERLAP * n_positions_for(plan, area)
 
 

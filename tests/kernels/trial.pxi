@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 
 cdef Lanes try_integers(str name, Lanes a, Lanes b, Lanes c) except *:
-    cdef Mask8 masks[8]
+    cdef Lanes octets = splat8(0)
     cdef int k
     if name == "and_":
         return and_(a, b)
@@ -52,10 +52,10 @@ cdef Lanes try_integers(str name, Lanes a, Lanes b, Lanes c) except *:
         return ones8(a)
     if name == "ones_where8":
         return ones_where8(a, b)
-    if name == "octets8":
+    if name == "next_bit8":
         for k in range(8):
-            masks[k] = greater8(add8(a, splat8(17 * k)), b if k % 2 else c)
-        return octets8(masks)
+            octets = next_bit8(octets, greater8(add8(a, splat8(17 * k)), b if k % 2 else c), k)
+        return octets
     if name == "shift_left16":
         return shift_left16(a, 3)
     if name == "shift_right16":

@@ -106,6 +106,17 @@ cdef extern from "<immintrin.h>" nogil:
     Floats _mm512_shuffle_ps(Floats, Floats, int)
     Lanes _mm512_castps_si512(Floats)
 
+cdef extern from *:
+    """
+    /* Clang would load a known constant again for each masked use. */
+    #ifdef __clang__
+    #define lbp_keep_opaque(vector) __asm__("" : "+v"(vector))
+    #else
+    #define lbp_keep_opaque(vector) ((void)0)
+    #endif
+    """
+    void keep_opaque "lbp_keep_opaque" (...) noexcept nogil
+
 cdef enum:
     BYTES = 64
     REGISTERS = 32
@@ -140,12 +151,10 @@ cdef inline bint any8(Lanes a) noexcept nogil:
     return _mm512_test_epi32_mask(a, a) != 0
 
 
-cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
-    cdef Lanes octets = splat8(0)
-    cdef int k
-    for k in range(8):
-        octets = mark8(octets, masks[k], splat8(<uint8_t>(1 << k)))
-    return octets
+cdef inline Lanes next_bit8(Lanes octets, Mask8 mask, int k) noexcept nogil:
+    cdef Lanes bit = splat8(<uint8_t>(1 << k))
+    keep_opaque(bit)
+    return mark8(octets, mask, bit)
 
 
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:

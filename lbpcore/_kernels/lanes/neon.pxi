@@ -128,12 +128,8 @@ cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
     return ones8(and_(a, chosen))
 
 
-cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
-    cdef Lanes octets = splat8(0)
-    cdef int k
-    for k in range(8):
-        octets = mark8(octets, masks[k], splat8(<uint8_t>(1 << k)))
-    return octets
+cdef inline Lanes next_bit8(Lanes octets, Mask8 mask, int k) noexcept nogil:
+    return mark8(octets, mask, splat8(<uint8_t>(1 << k)))
 
 
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:

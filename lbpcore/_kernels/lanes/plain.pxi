@@ -193,13 +193,9 @@ cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
     return ones8(and_(a, chosen))
 
 
-cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
-    """Make a byte for each lane, whose bit k comes from mask k of eight."""
-    cdef Lanes octets = splat8(0)
-    cdef int k
-    for k in range(8):
-        octets = mark8(octets, masks[k], splat8(<uint8_t>(1 << k)))
-    return octets
+cdef inline Lanes next_bit8(Lanes octets, Mask8 mask, int k) noexcept nogil:
+    """Take in bit k of each byte. Start from 0, and use the bytes only after k = 0 to 7 in turn."""
+    return mark8(octets, mask, splat8(<uint8_t>(1 << k)))
 
 
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:

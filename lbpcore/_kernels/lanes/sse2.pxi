@@ -137,12 +137,8 @@ cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
     return ones8(and_(a, chosen))
 
 
-cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
-    cdef Lanes octets = splat8(0)
-    cdef int k
-    for k in range(8):  # each average shifts the bits down, and brings the mask in at the top
-        octets = _mm_avg_epu8(octets, masks[k])
-    return octets
+cdef inline Lanes next_bit8(Lanes octets, Mask8 mask, int k) noexcept nogil:
+    return _mm_avg_epu8(octets, mask)  # It shifts the bits down, and brings one in at the top.
 
 
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
