@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbpcore._regions import sharing
-from lbpcore._regions.blocks import Block
+from lbpcore._regions.blocks import ArrayBlocks, Block
 from lbpcore._regions.counter import Counter
 from lbpcore._util import inputs, threads
 from lbpcore._util.types import Area, Array
@@ -152,14 +152,24 @@ def count_present(counter: Counter, labels: Any, workers: int) -> Iterator[tuple
     bytes_each = 8 * plan.n_bins + (2 * _totals_bytes(plan) if plan.has_region_means else 0)
     for some in threads.slices(len(present), PRESENT_BYTES // (counter.count * bytes_each)):
         wanted = present[some]
-        parts = []
-        for area, own in found.items():
-            own = own[(own >= wanted[0]) & (own <= wanted[-1])]
-            if own.size:
-                parts.append(LabelledArea(area, wanted.searchsorted(own), present=own))
         counts = np.zeros((counter.count, len(wanted), plan.n_bins), np.int64)
-        count_labels(counter, labels, counts, counter.images, parts, workers)
+        if isinstance(blocks, ArrayBlocks):
+            block = blocks.block(plan, blocks.whole)
+            indices = LabelledArea(blocks.whole, present=wanted).read(labels, block)
+            count_all(counter, indices, counts, counter.images, workers)
+        else:
+            count_labels(counter, labels, counts, counter.images, _parts(found, wanted), workers)
         yield wanted, counts
+
+
+def _parts(found: dict[Area, Array], wanted: Array) -> list[LabelledArea]:
+    """List the areas in which some of the wanted labels were found."""
+    parts = []
+    for area, own in found.items():
+        own = own[(own >= wanted[0]) & (own <= wanted[-1])]
+        if own.size:
+            parts.append(LabelledArea(area, wanted.searchsorted(own), present=own))
+    return parts
 
 
 def _totals_bytes(plan: Plan) -> int:
