@@ -323,7 +323,7 @@ cdef struct Kernels:
     bint (*add_floats)(const float*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     void (*add_bytes)(const uint8_t*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     void (*add_items)(const char*, int, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
-    void (*subtract_totals)(const Total*, const Total*, Py_ssize_t, Total*) noexcept nogil
+    void (*subtract_totals)(const Total*, Py_ssize_t, Total*) noexcept nogil
     void (*add_magnitudes)(const Tap*, int, const uint8_t*, const uint8_t*, const uint8_t*,
                            const Run*, Total*) noexcept nogil
     void (*count_scale_signs)(const double*, const uint8_t*, double, const Run*,

@@ -173,10 +173,11 @@ cdef void add_items(
         add_values(values, flags, length, total)
 
 
-cdef void subtract_totals(const Total* a, const Total* b, Py_ssize_t n, Total* out) noexcept nogil:
+cdef void subtract_totals(const Total* later, Py_ssize_t n, Total* earlier) noexcept nogil:
+    """Replace each of n earlier totals by what has been added since."""
     cdef Py_ssize_t i
     for i in range(n * <Py_ssize_t>(sizeof(Total) // 8)):
-        (<int64_t*>out)[i] = (<const int64_t*>a)[i] - (<const int64_t*>b)[i]
+        (<int64_t*>earlier)[i] = (<const int64_t*>later)[i] - (<int64_t*>earlier)[i]
 
 
 cdef inline int64_t magnitudes_on_pixel(

@@ -83,7 +83,7 @@ cdef bint is_compact(Plan plan, Workspace workspace, const LabelExtent* extent) 
     if not extent.n_pixels:
         return False
     return ((box.bottom - box.top) * (box.right - box.left) <= MOST_SPREAD * extent.n_pixels
-            and layers.fits(plan, workspace, box))
+            and layers.fits(plan, workspace, box, extent.n_pixels, 0))
 
 
 cdef Outcome count_group(
@@ -92,13 +92,14 @@ cdef Outcome count_group(
 ) noexcept nogil:
     """Count n labels. They are halved until their area fits, and they cover enough of it."""
     cdef Rect area = census.extents[members[0]].box
-    cdef Py_ssize_t i, covered = 0, n_pixels = 0
+    cdef Py_ssize_t i, covered = 0, n_pixels = 0, largest = 0
     for i in range(n):
         area = spanning(area, census.extents[members[i]].box)
         covered += n_positions_for(plan, census.extents[members[i]].box)
         n_pixels += census.extents[members[i]].n_pixels
+        largest = max(largest, census.extents[members[i]].n_pixels)
     cdef double share = 0
-    if n_positions_for(plan, area) <= covered and layers.fits(plan, workspace, area):
+    if n_positions_for(plan, area) <= covered and layers.fits(plan, workspace, area, largest, 0):
         share = layers.share_under_mask(workspace, job, area)
         if not share:
             for i in range(n):
@@ -113,7 +114,7 @@ cdef Outcome count_group(
     if (layers.would_pay(plan, area, covered)
             and (n_pixels < n * SMALL_LABEL or not plan.has_slow_layers)
             and layers.prepare(plan, workspace, job, area)):
-        layers.make_room(plan, workspace, (area.bottom - area.top) * (area.right - area.left))
+        layers.make_room(plan, workspace, largest)
         index_labels(workspace, job)
         for i in range(n):
             outcome = outcome or count_from_layers(plan, workspace, job, census, members[i])

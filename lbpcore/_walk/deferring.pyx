@@ -15,7 +15,7 @@ from .operators cimport Operator
 from .plan cimport Output, Term
 from .planes cimport overlap
 from .sinks cimport cell_of
-from .workspace cimport DEFERRED_BYTES
+from .workspace cimport LARGE_ROOM
 
 cdef enum:
     WIDEST_VECTOR = 16  # The kernels take whole vectors of float32.
@@ -93,7 +93,7 @@ cdef void append_group(
     cdef DeferredGroup* header = <DeferredGroup*>&workspace.deferred[workspace.deferred_bytes]
     cdef Py_ssize_t i
     group.n_pixels = n
-    if workspace.deferred_bytes + group_bytes(&group) > DEFERRED_BYTES:
+    if workspace.deferred_bytes + group_bytes(&group) > LARGE_ROOM:
         workspace.has_overflowed = True
         return
     workspace.deferred_bytes += group_bytes(&group)

@@ -9,7 +9,9 @@ from .workspace cimport Layers, Workspace
 
 
 cdef bint would_pay(Plan plan, Rect area, double covered) noexcept nogil
-cdef bint fits(Plan plan, Workspace workspace, Rect area) noexcept nogil
+cdef bint fits(
+    Plan plan, Workspace workspace, Rect area, Py_ssize_t n_gathered, Py_ssize_t more_bytes
+) noexcept nogil
 cdef double share_under_mask(Workspace workspace, const Job* job, Rect area) noexcept nogil
 cdef bint prepare(Plan plan, Workspace workspace, const Job* job, Rect area) noexcept nogil
 cdef void make_room(Plan plan, Workspace workspace, Py_ssize_t n) noexcept nogil

@@ -20,7 +20,7 @@ from .plan cimport ANY_COST, REGION_MEAN, Output, Reduction, Term, within
 from .planes cimport contains, is_empty, overlap
 from .tiling cimport fits_one_tile, n_positions_for, trim_to_mask
 from .visit cimport apply, flag_centres, load, place_tile, set_means
-from .workspace cimport LAYER_BYTES
+from .workspace cimport LARGE_ROOM
 
 cdef double LEAST_OVERLAP = 1.5
 
@@ -35,10 +35,13 @@ cdef bint would_pay(Plan plan, Rect area, double covered) noexcept nogil:
     return plan.layer_bytes and covered >= LEAST_OVERLAP * n_positions_for(plan, area)
 
 
-cdef bint fits(Plan plan, Workspace workspace, Rect area) noexcept nogil:
-    """Tell whether the workspace has room for the layers of an area."""
-    cdef Py_ssize_t n = n_positions_for(plan, area)
-    return fits_one_tile(plan, workspace, area) and padded(n) * plan.layer_bytes <= LAYER_BYTES
+cdef bint fits(
+    Plan plan, Workspace workspace, Rect area, Py_ssize_t n_gathered, Py_ssize_t more_bytes
+) noexcept nogil:
+    """Tell whether there is room for an area's layers, a region's copies, and some more bytes."""
+    cdef Py_ssize_t n = padded(n_positions_for(plan, area)) + padded(n_gathered)
+    more_bytes += padded(n_gathered) * sizeof(Piece)
+    return fits_one_tile(plan, workspace, area) and n * plan.layer_bytes + more_bytes <= LARGE_ROOM
 
 
 cdef double share_under_mask(Workspace workspace, const Job* job, Rect area) noexcept nogil:
@@ -68,7 +71,7 @@ cdef bint prepare(Plan plan, Workspace workspace, const Job* job, Rect area) noe
     for i in range(n_terms):  # The last loading serves every term.
         if load(plan, workspace, job, &plan.terms[i]):
             return False
-    layers.free = workspace.prepared_room
+    layers.free = workspace.large_room
     layers.stride = padded((area.bottom - area.top) * workspace.tile.pitch)
     for i in range(n_terms):
         term = &plan.terms[i]
@@ -132,8 +135,9 @@ cdef Layer flag_kept(
 cdef void make_room(Plan plan, Workspace workspace, Py_ssize_t n) noexcept nogil:
     """Lay out the gathered layers for regions of up to n pixels. Equal layers are gathered once."""
     cdef Layers* layers = workspace.layers
-    cdef char* free = workspace.gathered_room
     cdef Py_ssize_t i, first
+    layers.pieces = <Piece*>layers.free
+    layers.free += padded(n) * sizeof(Piece)
     layers.n_distinct = 0
     for i in range(plan.n_term_layers + plan.n_outputs + plan.n_reductions):
         first = 0
@@ -144,8 +148,8 @@ cdef void make_room(Plan plan, Workspace workspace, Py_ssize_t n) noexcept nogil
         elif first < i:
             layers.gathered[i] = layers.gathered[first]
         else:
-            layers.gathered[i] = Layer(free, layers.prepared[i].size)
-            free += padded(n) * layers.prepared[i].size
+            layers.gathered[i] = Layer(layers.free, layers.prepared[i].size)
+            layers.free += padded(n) * layers.prepared[i].size
             layers.distinct[layers.n_distinct] = i
             layers.n_distinct += 1
 

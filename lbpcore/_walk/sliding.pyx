@@ -23,8 +23,8 @@ cdef bint can_slide(
     Plan plan, Workspace workspace, const Windows* windows, Rect group
 ) noexcept nogil:
     """Tell whether the workspace has room for a group of windows."""
-    return (windows.height <= workspace.labels_at_once
-            and layers.fits(plan, workspace, area_of(windows, group)))
+    return layers.fits(plan, workspace, area_of(windows, group), windows.height * windows.width,
+                       windows.height * plan.n_reductions * sizeof(Total))
 
 
 cdef Outcome slide(
@@ -49,6 +49,7 @@ cdef Outcome slide_down(
     cdef Py_ssize_t row, bottom, stop
     cdef Py_ssize_t entered = windows.tops[group.top]  # The rows above this one are in the totals.
     cdef Py_ssize_t unopened = group.top  # From this window on, no totals have been noted.
+    cdef Total* own
     cdef Outcome outcome
     memset(workspace.totals, 0, size)
     for row in range(group.top, group.bottom):
@@ -63,10 +64,10 @@ cdef Outcome slide_down(
                 stop = min(stop, windows.tops[unopened])
             enter_rows(plan, workspace, windows, entered, stop, col)
             entered = stop
-        kernels.subtract_totals(workspace.totals,
-                                noted_at(plan, workspace, windows.tops[row], height),
-                                plan.n_reductions, workspace.window_totals)
-        outcome = layers.count(plan, workspace, height * windows.width, workspace.window_totals,
+        own = noted_at(plan, workspace, windows.tops[row], height)
+        if row == group.top or windows.tops[row] != windows.tops[row - 1]:  # A top may repeat.
+            kernels.subtract_totals(workspace.totals, plan.n_reductions, own)
+        outcome = layers.count(plan, workspace, height * windows.width, own,
                                job.counts + (row * windows.n_cols + col) * plan.n_bins)
         if outcome:
             return outcome
@@ -76,8 +77,8 @@ cdef Outcome slide_down(
 cdef inline Total* noted_at(
     Plan plan, Workspace workspace, Py_ssize_t top, Py_ssize_t height
 ) noexcept nogil:
-    """Find the totals that are noted at a window's top. No walk has both windows and labels."""
-    return workspace.label_totals + top % height * plan.n_reductions
+    """Find the totals that are noted at a window's top. They follow the layers."""
+    return <Total*>workspace.layers.free + top % height * plan.n_reductions
 
 
 cdef void enter_rows(

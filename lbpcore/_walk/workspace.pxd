@@ -11,10 +11,9 @@ from .tile cimport Buffers, Tile
 
 
 cdef enum:
-    DEFERRED_BYTES = 24 << 20
+    LARGE_ROOM = 24 << 20
     MOST_PROVISIONAL_COUNTS = 1 << 18
     MOST_LABEL_BOXES = 1024
-    LAYER_BYTES = 16 << 20
 
 cdef struct LabelBox:
     # The bounding box of one label's pixels within a tile.
@@ -27,8 +26,8 @@ cdef struct Layers:
     Layer gathered[MOST_LAYERS]
     Py_ssize_t distinct[MOST_LAYERS]  # These index the layers that have to be copied.
     Py_ssize_t n_distinct
-    char* free  # The next layer to be prepared goes here, and takes `stride` items.
-    Py_ssize_t stride
+    char* free  # This is the part of the workspace's large room that is not taken yet.
+    Py_ssize_t stride  # A prepared layer takes so many items.
     Piece* pieces  # These are to be gathered next.
     Py_ssize_t n_pieces
 
@@ -60,11 +59,9 @@ cdef class Workspace(Buffers):
     cdef Total* label_totals  # (label, reduction)
     cdef double* label_means  # (label, reduction)
 
-    # These serve regions that share layers.
+    # It holds the labels' totals, the layers or the deferred pixels. No walk needs two at once.
+    cdef char* large_room
     cdef Layers* layers
-    cdef char* prepared_room
-    cdef char* gathered_room
-    cdef Total* window_totals
 
     # These serve a walk with guessed means.
     cdef double tolerance  # It is 0 unless the means are guessed.

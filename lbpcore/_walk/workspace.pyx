@@ -16,7 +16,7 @@ import numpy as np
 from lbpcore._util.interrupts import checkpoint
 
 cdef double WORK_BETWEEN_CHECKPOINTS = 5e7  # This is about 50 ms.
-cdef Py_ssize_t MOST_LABEL_TOTALS = 1 << 14  # These take 9 MB, which is less than DEFERRED_BYTES.
+cdef Py_ssize_t MOST_LABEL_TOTALS = 1 << 14  # These take 9 MB, which is less than LARGE_ROOM.
 
 
 @cython.final
@@ -39,27 +39,22 @@ cdef class Workspace(Buffers):
         self.means = <double*>self.allocate(plan.n_reductions * sizeof(double))
         self.guesses = <double*>self.allocate(plan.n_reductions * sizeof(double))
 
+        cdef Py_ssize_t n_totals = max(MOST_LABEL_TOTALS, plan.n_reductions)
+        if plan.can_guess_means or plan.has_region_means:
+            self.large_room = <char*>self.reserve(max(<size_t>LARGE_ROOM, n_totals * sizeof(Total)))
         if plan.can_guess_means:
             self.provisional_counts = <int64_t*>self.reserve(8 * MOST_PROVISIONAL_COUNTS)
-            self.deferred = <char*>self.reserve(DEFERRED_BYTES)
+            self.deferred = self.large_room
         if plan.has_region_means:
             self.label_indices = <int32_t*>self.reserve(4 * self.capacity.centres)
             self.pending_labels = <int32_t*>self.reserve(4 * self.capacity.centres)
             self.label_boxes = <LabelBox*>self.reserve(MOST_LABEL_BOXES * sizeof(LabelBox))
             self.run_flags = <uint8_t*>self.allocate(RUN)
             self.run_codes = <char*>self.allocate(8 * RUN)
-            self.labels_at_once = max(1, MOST_LABEL_TOTALS // plan.n_reductions)
-            n_totals = self.labels_at_once * plan.n_reductions
-            if self.deferred and n_totals <= MOST_LABEL_TOTALS:  # No walk needs both at once.
-                self.label_totals = <Total*>self.deferred
-            else:
-                self.label_totals = <Total*>self.reserve(n_totals * sizeof(Total))
+            self.labels_at_once = n_totals // plan.n_reductions
+            self.label_totals = <Total*>self.large_room
             self.label_means = <double*>self.reserve(n_totals * sizeof(double))
             self.layers = <Layers*>self.allocate(sizeof(Layers))
-            self.prepared_room = <char*>self.reserve(LAYER_BYTES)
-            self.gathered_room = <char*>self.reserve(LAYER_BYTES)
-            self.layers.pieces = <Piece*>self.reserve(self.capacity.centres * sizeof(Piece))
-            self.window_totals = <Total*>self.reserve(plan.n_reductions * sizeof(Total))
 
     cdef void* reserve(self, Py_ssize_t size) except NULL:
         """Allocate memory without clearing it, so that it costs nothing until it is used."""
