@@ -9,6 +9,7 @@ the same floor for every u from -510 to 510, so this pass has no error.
 from libc.math cimport ceil, floor
 from libc.stdint cimport uint8_t
 
+from .compiler cimport keep_in_register
 from .table cimport OCTET, Comparison, Run, Side, Tap, ceil_div
 
 
@@ -19,7 +20,7 @@ cdef void compare_bytes(
     """Set the octets of taps that lie on pixels. Any n of at least BYTES will do."""
     cdef Py_ssize_t offsets[8]
     cdef Py_ssize_t i, x, first
-    cdef Lanes centre, octet, used
+    cdef Lanes centre, octet, pixels, used
     cdef int p
     for first in range(0, count, 8):
         used = splat8((1 << min(count - first, 8)) - 1)
@@ -32,7 +33,9 @@ cdef void compare_bytes(
             centre = load(centres + x)
             octet = splat8(0)
             for p in range(8):  # Holding all eight masks would spill AVX-512's registers.
-                octet = next_bit8(octet, at_least8(load(centres + x + offsets[p]), centre), p)
+                pixels = load(centres + x + offsets[p])
+                keep_in_register(pixels)
+                octet = next_bit8(octet, at_least8(pixels, centre), p)
             store(bits + x, and_(octet, used))
         bits += OCTET
 
