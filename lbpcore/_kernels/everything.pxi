@@ -11,8 +11,6 @@ cdef enum:  # the lanes in a vector
     FLOATS = BYTES >> 2
     DOUBLES = BYTES >> 3
 
-include "lanes/trial.pxi"
-
 include "copying.pxi"
 include "flags.pxi"
 include "pixels.pxi"
@@ -20,6 +18,7 @@ include "near_ties.pxi"
 include "first_pass.pxi"
 include "square.pxi"
 include "sampling.pxi"
+include "magnitudes.pxi"
 include "wide_square.pxi"
 include "variance.pxi"
 include "mappings.pxi"

@@ -20,11 +20,13 @@ cdef enum:
     LARGEST_FILTER = 255
     QUICK_CUTS = 32  # the most cuts that the variance's first pass takes
     LONGEST_TAIL = 12  # of a smoothing kernel, beyond its centre
+    SCALES = 3  # of LETRIST
     BLOCK_SAMPLES = 4  # whose dot products with BLOCK_MODELS rows share the registers
     BLOCK_MODELS = 3
     PANEL_SAMPLES = 6  # whose sums with the rows of a panel share the registers
     LONE_PANELS = 3  # whose sums with a single sample do
     LIMBS = 70
+    PIECE_LENGTH = 16  # Copies of one length cost no mispredicted branches.
     RECORD_ROOM = 1 << 15  # the bytes that a median filter works in
 
 ctypedef fused item:
@@ -116,6 +118,18 @@ cdef struct Comparison:
     Rule rule
     double threshold  # for 1e10 x (sample - centre)
 
+cdef struct Keys:
+    # The magnitudes of a group of taps, as magnitudes.pxi abridges them.
+    const Tap* taps
+    int count
+    const double* pixels  # from the tile's first centre on
+    double ceiling  # no magnitude is much higher
+    int16_t* of_tap[GROUP]
+
+cdef struct Piece:
+    # Where PIECE_LENGTH items are copied from, and to. The next piece overwrites any excess.
+    int32_t source, target
+
 cdef struct Uniformity:
     # What the uniform mappings need to know of a group of bits, then of all the groups so far.
     uint8_t ones[RUN]
@@ -175,6 +189,11 @@ cdef struct Gaussian:
     float first[LONGEST_TAIL + 1]
     float second[LONGEST_TAIL + 1]
 
+cdef struct Derivatives:
+    # What LETRIST needs at one scale.
+    float* magnitudes[2]  # g and d
+    uint8_t* shapes  # 4 T + S
+
 cdef struct Bins:
     # A row of counts: histograms side by side, each of which is normalised alone.
     Py_ssize_t count, n_histograms
@@ -190,6 +209,8 @@ cdef struct Kernels:
     void (*swap_bytes)(void*, int, Py_ssize_t) noexcept nogil
     void (*store_codes)(const Patch*, PixelType, char*, Py_ssize_t, Py_ssize_t) noexcept nogil
     void (*luma)(const uint8_t*, int, Py_ssize_t, uint8_t*) noexcept nogil
+    void (*copy_pieces)(const char*, int, const Piece*, Py_ssize_t, char*,
+                        Py_ssize_t) noexcept nogil
 
     # flags.pxi
     void (*to_flags)(uint8_t*, Py_ssize_t) noexcept nogil
@@ -227,6 +248,11 @@ cdef struct Kernels:
     unsigned (*second_look)(const Tap*, Pixels, const Run*, const Comparison*, uint8_t*,
                             uint8_t*) noexcept nogil
     void (*sum_magnitudes)(const Tap*, int, const double*, const Run*, Rule, double*) noexcept nogil
+
+    # magnitudes.pxi
+    void (*make_keys)(const Keys*, const Run*, Rule, double*) noexcept nogil
+    void (*compare_keys)(const Keys*, const int32_t*, Py_ssize_t, double, Py_ssize_t,
+                         uint8_t*) noexcept nogil
 
     # wide_square.pxi
     void (*compare_unit_circle_doubles)(const double*, Py_ssize_t, Py_ssize_t,
@@ -277,8 +303,8 @@ cdef struct Kernels:
     bint (*fourth_roots)(float*, Py_ssize_t) noexcept nogil
     void (*subtract_gaussians)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t,
                                float*) noexcept nogil
-    void (*differentiate)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t, float*, float*,
-                          uint8_t*) noexcept nogil
+    void (*differentiate)(const Gaussian*, const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                          const Derivatives*) noexcept nogil
     void (*structure_codes)(const float**, const uint8_t**, const double*, Py_ssize_t,
                             uint8_t*) noexcept nogil
     void (*ratio_codes)(const uint8_t**, Py_ssize_t, uint8_t*) noexcept nogil
@@ -296,6 +322,8 @@ cdef struct Kernels:
     void (*add_values)(double*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     bint (*add_floats)(const float*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
     void (*add_bytes)(const uint8_t*, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
+    void (*add_items)(const char*, int, const uint8_t*, Py_ssize_t, Total*) noexcept nogil
+    void (*subtract_totals)(const Total*, Py_ssize_t, Total*) noexcept nogil
     void (*add_magnitudes)(const Tap*, int, const uint8_t*, const uint8_t*, const uint8_t*,
                            const Run*, Total*) noexcept nogil
     void (*count_scale_signs)(const double*, const uint8_t*, double, const Run*,

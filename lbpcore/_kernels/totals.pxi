@@ -4,7 +4,11 @@ from libc.math cimport NAN, fabs, frexp, isfinite, ldexp
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from .table cimport LIMBS, OCTET, RUN, Run, ScaleSigns, Tap, Total
+from .compiler cimport highest_bit
+from .table cimport LIMBS, OCTET, RUN, PixelType, Run, ScaleSigns, Tap, Total, ceil_div
+
+cdef enum:
+    PARTS = 32
 
 
 cdef void add_value(double value, Total* total) noexcept nogil:
@@ -73,41 +77,58 @@ cdef void add_values(
         magnitude = sum_of_lanes(magnitudes)
 
 
+cdef inline uint32_t add_in_parts(
+    const float* values, const uint8_t* keep, Py_ssize_t n, double* sums
+) noexcept nogil:
+    """Add values to PARTS sums in turn. Return the bits of the lowest but 0, less 1."""
+    cdef const uint32_t* words = <const uint32_t*>values
+    cdef uint32_t kept[RUN]
+    cdef uint32_t lowest = 0xFFFFFFFFU  # Taking 1 from a zero wraps it out of the way.
+    cdef Py_ssize_t i, k
+    for i in range(n):
+        if keep:
+            kept[i] = words[i] & -<uint32_t>keep[i]
+        lowest = min(lowest, <uint32_t>((kept[i] if keep else words[i]) - 1U))
+    if keep:
+        values = <const float*>kept
+    for k in range(PARTS):
+        sums[k] = 0
+    for i in range(n // PARTS):
+        for k in range(PARTS):
+            sums[k] += values[PARTS * i + k]
+    return lowest
+
+
 cdef bint add_floats(
     const float* values, const uint8_t* keep, Py_ssize_t n, Total* total
 ) noexcept nogil:
-    """Add the kept values of a run, none of which is negative. Return False if it cannot.
+    """Add a run's values, or the kept ones, none of which is negative. Return False if it cannot.
 
-    A float32 has 24 bits, and a sum of up to 1,024 needs 10 more. So plain float64 additions are
-    exact in any order, as long as the exponents of the values differ by at most 19. Each of the 32
-    partial sums needs only 5 more bits, so those are exact up to a difference of 24.
+    Each is a multiple of the lowest one's last bit. So plain float64 additions are exact, in any
+    order, while they stay below 2^53 of those. Partial sums may do so where the whole does not.
     """
-    cdef const uint32_t* words = <const uint32_t*>values
-    cdef uint32_t kept[RUN]
-    cdef const float* kept_values = <const float*>kept
-    cdef double sums[32]
-    cdef uint32_t largest = 0
-    cdef uint32_t below_smallest = 0xFFFFFFFFU  # Taking 1 from a zero wraps it out of the way.
-    cdef Py_ssize_t i, k
-    for i in range(n):
-        kept[i] = words[i] & -<uint32_t>keep[i]
-        largest = max(largest, kept[i])
-        below_smallest = min(below_smallest, <uint32_t>(kept[i] - 1U))
-    cdef int spread = <int>(largest >> 23) - <int>(below_smallest >> 23)
-    if spread > 24:
-        return False
-    for k in range(32):
-        sums[k] = 0
-    for i in range(n // 32):
-        for k in range(32):
-            sums[k] += kept_values[32 * i + k]
-    if spread > 19:
-        for k in range(32):
-            add_value(sums[k], total)
+    cdef double sums[PARTS]
+    cdef uint32_t lowest
+    cdef Py_ssize_t k
+    if keep:
+        lowest = add_in_parts(values, keep, n, sums)
+    else:
+        lowest = add_in_parts(values, NULL, n, sums)
+    cdef uint64_t word = <uint64_t>((lowest >> 23) - 150 + 53 + 1023) << 52
+    cdef double limit
+    memcpy(&limit, &word, 8)
+    cdef Doubles folded = load_d(sums)
+    for k in range(1, PARTS // DOUBLES):
+        folded = add_d(folded, load_d(sums + k * DOUBLES))
+    cdef double whole = sum_of_lanes(folded)
+    if whole < limit:
+        add_value(whole, total)
         return True
-    for k in range(1, 32 // DOUBLES):
-        store_d(sums, add_d(load_d(sums), load_d(sums + k * DOUBLES)))
-    add_value(sum_of_lanes(load_d(sums)), total)
+    for k in range(PARTS):
+        if not sums[k] < limit:
+            return False
+    for k in range(PARTS):
+        add_value(sums[k], total)
     return True
 
 
@@ -129,6 +150,34 @@ cdef void add_bytes(
     for i in range(n // BYTES):
         sums = add_kept(sums, load(pixels + i * BYTES), kept_at(keep + i * BYTES))
     add_value(total64(sums), total)
+
+
+cdef void add_items(
+    const char* items, int size, const uint8_t* keep, Py_ssize_t n, Total* total
+) noexcept nogil:
+    """Count and add up to RUN items, or those kept: bytes, float32 from 0 up, or float64."""
+    cdef double values[RUN]
+    cdef uint8_t flags[RUN + 64]
+    cdef Py_ssize_t i, length = ceil_div(n, max(BYTES, 32)) * max(BYTES, 32)
+    for i in range(length // BYTES):
+        store(flags + i * BYTES, load(keep + i * BYTES) if keep else splat8(1))
+    for i in range(64 // BYTES):
+        store(flags + n + i * BYTES, splat8(0))
+    cdef Py_ssize_t n_kept = count_flags(flags, length) if keep else n
+    total.count += n_kept
+    if size == 1:
+        add_bytes(<const uint8_t*>items, flags, length, total)
+    elif size == 8 or not add_floats(<const float*>items, flags if n_kept < length else NULL,
+                                     length, total):
+        to_doubles(items, PixelType.FLOAT64 if size == 8 else PixelType.FLOAT32, length, values)
+        add_values(values, flags, length, total)
+
+
+cdef void subtract_totals(const Total* later, Py_ssize_t n, Total* earlier) noexcept nogil:
+    """Replace each of n earlier totals by what has been added since."""
+    cdef Py_ssize_t i
+    for i in range(n * <Py_ssize_t>(sizeof(Total) // 8)):
+        (<int64_t*>earlier)[i] = (<const int64_t*>later)[i] - (<int64_t*>earlier)[i]
 
 
 cdef inline int64_t magnitudes_on_pixel(
@@ -218,45 +267,88 @@ cdef void count_scale_signs(
     signs.unlike_next += unlike_next
 
 
-cdef double mean(const Total* total, int terms) noexcept nogil:
-    """Divide a total by `terms` times its count, rounding once. A non-finite value gives NaN."""
-    cdef uint64_t digits[LIMBS]
-    cdef uint64_t divisor = total.count * terms
-    cdef uint64_t quotient = 0
-    cdef uint64_t rest = 0
-    cdef int64_t sign = 1
-    cdef int64_t carry
-    cdef int i, place
-    if total.infinities or not divisor:
-        return NAN if total.infinities else 0
+cdef inline bint are_zero(const int64_t* limbs) noexcept nogil:
+    """Tell whether 8 limbs are all 0."""
+    cdef Lanes bits = splat8(0)
+    cdef int i
+    for i in range(64 // BYTES):
+        bits = or_(bits, load(limbs + i * DOUBLES))
+    return not any8(bits)
+
+
+cdef struct Digits:
+    # The magnitude of a sum in base 2^32. Those outside `low` to `high` are 0, and are not set.
+    uint64_t each[LIMBS + 1]
+    int low, high
+    int64_t sign
+
+
+cdef inline void find_digits(const int64_t* limbs, Digits* digits) noexcept nogil:
+    """Carry the limbs of a total. Most are 0, and are skipped."""
+    cdef int i, low = 0, high = LIMBS
+    cdef int64_t carry, sign
+    while low + 8 <= LIMBS and are_zero(limbs + low):
+        low += 8
+    while high - 8 >= low and are_zero(limbs + high - 8):
+        high -= 8
+    while low < high and not limbs[low]:
+        low += 1
+    while low < high and not limbs[high - 1]:
+        high -= 1
     for sign in range(1, -2, -2):  # Find the sign that makes the sum positive.
         carry = 0
-        for i in range(LIMBS):
-            carry += sign * total.limbs[i]
-            digits[i] = carry & 0xFFFFFFFFULL
+        for i in range(low, high):
+            carry += sign * limbs[i]
+            digits.each[i] = carry & 0xFFFFFFFFULL
             carry >>= 32
-        if carry == 0:
+        if carry >= 0:
             break
-    place = 32 * LIMBS
-    while place and not digits[place // 32 - 1]:
-        place -= 32
-    if not place:
+    digits.each[high] = carry
+    while high >= low and not digits.each[high]:
+        high -= 1
+    digits.low = low
+    digits.high = high
+    digits.sign = sign
+
+
+cdef double mean(const Total* total, int terms) noexcept nogil:
+    """Divide a total by `terms` times its count, rounding once. A non-finite value gives NaN."""
+    cdef uint64_t divisor = total.count * terms
+    if total.infinities or not divisor:
+        return NAN if total.infinities else 0
+    cdef Digits digits
+    find_digits(total.limbs, &digits)
+    if digits.high < digits.low:
         return 0
-    while quotient < 1ULL << 62:  # This is long division, a bit at a time.
-        place -= 1
-        rest = 2 * rest + (digits[place >> 5] >> (place & 31) & 1 if place >= 0 else 0)
-        quotient = 2 * quotient + (rest >= divisor)
-        rest -= divisor * (rest >= divisor)
-    if place > 0:
-        rest |= digits[place >> 5] & (1ULL << (place & 31)) - 1
-        for i in range(place >> 5):
-            rest |= digits[i]
-    return sign * ldexp(<double><int64_t>(quotient | (rest != 0)), place - 1074)
+    # This is long division. Each step takes as many bits of one digit as the words have room for.
+    cdef uint64_t quotient = 0
+    cdef uint64_t rest = 0
+    cdef uint64_t digit = 0
+    cdef int room = 63 - highest_bit(divisor)
+    cdef int i, n_bits, unread = 0, index = digits.high + 1
+    while quotient < 1ULL << 55:
+        if not unread:
+            index -= 1
+            digit = digits.each[index] if index >= digits.low else 0
+            unread = 32
+        n_bits = min(unread, room, 62 - highest_bit(quotient | 1))
+        unread -= n_bits
+        rest = rest << n_bits | digit >> unread
+        digit &= (1ULL << unread) - 1
+        quotient = quotient << n_bits | rest // divisor
+        rest %= divisor
+    rest |= digit
+    for i in range(digits.low, index):
+        rest |= digits.each[i]
+    return digits.sign * ldexp(<double><int64_t>(quotient | (rest != 0)),
+                               32 * index + unread - 1074)
 
 
 table.add_values = add_values
 table.add_floats = add_floats
 table.add_bytes = add_bytes
+table.add_items = add_items
+table.subtract_totals = subtract_totals
 table.add_magnitudes = add_magnitudes
 table.count_scale_signs = count_scale_signs
 table.mean = mean

@@ -72,7 +72,8 @@ cdef class Plan(Buffers):
         places = add_reductions(self, checks, inputs)
         add_outputs(self, outputs, places, inputs)
         self.reaches = tuple(self.reach)
-        self.loads_once = len(inputs) == 1 and have_one_border(self)
+        if self.has_region_means and len(inputs) == 1 and have_one_border(self):
+            number_layers(self)
         self.can_guess_means = self.reduction_kinds & COSTLY and are_costly_terms_alone(self)
         choose_tile_sizes(self)
 
@@ -208,8 +209,35 @@ cdef tuple reduction_key(Operator reduction, int kind):
 
 cdef bint have_one_border(Plan plan):
     """Tell whether the operators that read beyond the image all read the same there."""
-    windows = [operator.window for operator in plan.operators + plan.reduction_operators]
-    return len({border for _, border in windows} - {("valid", "valid")}) <= 1
+    borders = {operator.window[1] for operator in plan.operators}
+    # Behind a prefilter, even "valid" looks beyond the image, for no-data.
+    return len(borders if plan.depth else borders - {("valid", "valid")}) <= 1
+
+
+cdef number_layers(Plan plan):
+    """Give the terms and the reductions their layers, if every term can do with layers alone."""
+    cdef Operator operator
+    cdef Term* term = plan.terms
+    cdef Py_ssize_t k, n_flags = plan.n_outputs + plan.n_reductions
+    cdef Py_ssize_t n_bytes = n_flags
+    cdef double slow_cost = 0
+    for operator in plan.operators:
+        term.first_layer = plan.n_term_layers
+        if not term.means_kind & REGION_MEAN:  # Its one layer holds its codes.
+            plan.n_term_layers += 1
+            n_bytes += operator.size
+        elif operator.n_layers:
+            for k in range(term.n_means):
+                plan.reductions[term.means[k]].layer = term.first_layer + k
+            plan.n_term_layers += operator.n_layers
+            n_bytes += operator.layer_bytes
+            slow_cost += operator.cost * operator.has_slow_layers
+        else:
+            return
+        term += 1
+    if plan.n_term_layers + n_flags <= MOST_LAYERS:
+        plan.layer_bytes = n_bytes
+        plan.has_slow_layers = slow_cost > plan.cost / 4
 
 
 cdef bint are_costly_terms_alone(Plan plan):
@@ -251,7 +279,7 @@ cdef choose_tile_sizes(Plan plan):
     plan.tile_height = max(16, min(2 * rows, 64), rows // 8)
     plan.tile_area = TILE_AREA
     if plan.reduction_kinds & COSTLY:  # It keeps much for each pixel, and little of the halo.
-        plan.tile_width = max(plan.tile_width, 512)
+        plan.tile_width = max(plan.tile_width, 1024)
         plan.tile_area = TILE_AREA // 2
 
     plan.capacity = plan.capacity_for(plan.tile_height, plan.tile_width)

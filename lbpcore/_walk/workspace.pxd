@@ -1,16 +1,17 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from lbpcore._kernels.table cimport Total
+from lbpcore._kernels.table cimport Piece, Total
 
 from .loader cimport Loader
-from .plan cimport Capacity, Plan
+from .operators cimport Layer
+from .plan cimport MOST_LAYERS, Capacity, Plan
 from .planes cimport Rect
 from .tile cimport Buffers, Tile
 
 
 cdef enum:
-    DEFERRED_BYTES = 24 << 20
+    LARGE_ROOM = 24 << 20
     MOST_PROVISIONAL_COUNTS = 1 << 18
     MOST_LABEL_BOXES = 1024
 
@@ -18,6 +19,17 @@ cdef struct LabelBox:
     # The bounding box of one label's pixels within a tile.
     int32_t index
     Rect area
+
+cdef struct Layers:
+    # The layers of the tile, and their copies for one region.
+    Layer prepared[MOST_LAYERS]
+    Layer gathered[MOST_LAYERS]
+    Py_ssize_t distinct[MOST_LAYERS]  # These index the layers that have to be copied.
+    Py_ssize_t n_distinct
+    char* free  # This is the part of the workspace's large room that is not taken yet.
+    Py_ssize_t stride  # A prepared layer takes so many items.
+    Piece* pieces  # These are to be gathered next.
+    Py_ssize_t n_pieces
 
 
 @cython.final
@@ -46,6 +58,10 @@ cdef class Workspace(Buffers):
     cdef readonly Py_ssize_t labels_at_once
     cdef Total* label_totals  # (label, reduction)
     cdef double* label_means  # (label, reduction)
+
+    # It holds the labels' totals, the layers or the deferred pixels. No walk needs two at once.
+    cdef char* large_room
+    cdef Layers* layers
 
     # These serve a walk with guessed means.
     cdef double tolerance  # It is 0 unless the means are guessed.

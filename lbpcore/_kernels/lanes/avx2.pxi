@@ -99,6 +99,8 @@ cdef extern from "<immintrin.h>" nogil:
     Doubles _mm256_cvtepi32_pd(Xmm)
     Xmm _mm_cvtepu8_epi32(Xmm)
     Xmm _mm_cvtsi32_si128(int)
+    Floats _mm256_castpd_ps(Doubles)
+    Floats _mm256_shuffle_ps(Floats, Floats, int)
 
 cdef enum:
     BYTES = 32
@@ -154,12 +156,8 @@ cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
                 _mm256_shuffle_epi8(in_nibble, and_(shift_right16(a, 4), high)))
 
 
-cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
-    cdef Lanes octets = splat8(0)
-    cdef int k
-    for k in range(8):  # each average shifts the bits down, and brings the mask in at the top
-        octets = _mm256_avg_epu8(octets, masks[k])
-    return octets
+cdef inline Lanes next_bit8(Lanes octets, Mask8 mask, int k) noexcept nogil:
+    return _mm256_avg_epu8(octets, mask)  # It shifts the bits down, and brings one in at the top.
 
 
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
@@ -226,3 +224,8 @@ cdef inline Lanes in_order(Lanes packed) noexcept nogil:
 
 cdef inline Floats abs_f(Floats a) noexcept nogil:
     return _mm256_castsi256_ps(and_(_mm256_castps_si256(a), splat32(0x7FFFFFFF)))
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    cdef Floats odd = _mm256_shuffle_ps(_mm256_castpd_ps(a), _mm256_castpd_ps(b), 0b11_01_11_01)
+    return _mm256_castps_si256(odd)

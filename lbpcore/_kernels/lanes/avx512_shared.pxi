@@ -102,6 +102,20 @@ cdef extern from "<immintrin.h>" nogil:
     Xmm _mm512_cvtepi64_epi8(Lanes)
     void _mm_storel_epi64(Xmm*, Xmm)
     Xmm _mm_loadl_epi64(const Xmm*)
+    Floats _mm512_castpd_ps(Doubles)
+    Floats _mm512_shuffle_ps(Floats, Floats, int)
+    Lanes _mm512_castps_si512(Floats)
+
+cdef extern from *:
+    """
+    /* Clang would load a known constant again for each masked use. */
+    #ifdef __clang__
+    #define lbp_keep_opaque(vector) __asm__("" : "+v"(vector))
+    #else
+    #define lbp_keep_opaque(vector) ((void)0)
+    #endif
+    """
+    void keep_opaque "lbp_keep_opaque" (...) noexcept nogil
 
 cdef enum:
     BYTES = 64
@@ -137,12 +151,10 @@ cdef inline bint any8(Lanes a) noexcept nogil:
     return _mm512_test_epi32_mask(a, a) != 0
 
 
-cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
-    cdef Lanes octets = splat8(0)
-    cdef int k
-    for k in range(8):
-        octets = mark8(octets, masks[k], splat8(<uint8_t>(1 << k)))
-    return octets
+cdef inline Lanes next_bit8(Lanes octets, Mask8 mask, int k) noexcept nogil:
+    cdef Lanes bit = splat8(<uint8_t>(1 << k))
+    keep_opaque(bit)
+    return mark8(octets, mask, bit)
 
 
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
@@ -188,3 +200,8 @@ cdef inline Doubles load_bytes_d(const uint8_t* place) noexcept nogil:
 
 cdef inline Lanes in_order(Lanes packed) noexcept nogil:
     return _mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), packed)
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    cdef Floats odd = _mm512_shuffle_ps(_mm512_castpd_ps(a), _mm512_castpd_ps(b), 0b11_01_11_01)
+    return _mm512_castps_si512(odd)

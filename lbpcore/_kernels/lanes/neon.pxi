@@ -98,6 +98,8 @@ cdef extern from "<arm_neon.h>" nogil:
     Doubles vfmaq_f64(Doubles, Doubles, Doubles)
     Doubles vbslq_f64(Mask64, Doubles, Doubles)
     Doubles vsetq_lane_f64(double, Doubles, int)
+    Lanes vreinterpretq_u32_f64(Doubles)
+    Lanes vuzp2q_u32(Lanes, Lanes)
 
 cdef enum:
     BYTES = 16
@@ -126,12 +128,8 @@ cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
     return ones8(and_(a, chosen))
 
 
-cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
-    cdef Lanes octets = splat8(0)
-    cdef int k
-    for k in range(8):
-        octets = mark8(octets, masks[k], splat8(<uint8_t>(1 << k)))
-    return octets
+cdef inline Lanes next_bit8(Lanes octets, Mask8 mask, int k) noexcept nogil:
+    return mark8(octets, mask, splat8(<uint8_t>(1 << k)))
 
 
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
@@ -209,3 +207,7 @@ cdef inline Lanes pack32(Lanes a, Lanes b) noexcept nogil:
 
 cdef inline Lanes in_order(Lanes packed) noexcept nogil:
     return packed
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    return vuzp2q_u32(vreinterpretq_u32_f64(a), vreinterpretq_u32_f64(b))

@@ -89,6 +89,8 @@ cdef extern from "<emmintrin.h>" nogil:
     Doubles _mm_andnot_pd(Doubles, Doubles)
     Doubles _mm_cvtepi32_pd(Lanes)
     Lanes _mm_setr_epi32(int, int, int, int)
+    Floats _mm_castpd_ps(Doubles)
+    Floats _mm_shuffle_ps(Floats, Floats, int)
 
 cdef enum:
     BYTES = 16
@@ -135,12 +137,8 @@ cdef inline Lanes ones_where8(Lanes a, Lanes chosen) noexcept nogil:
     return ones8(and_(a, chosen))
 
 
-cdef inline Lanes octets8(const Mask8* masks) noexcept nogil:
-    cdef Lanes octets = splat8(0)
-    cdef int k
-    for k in range(8):  # each average shifts the bits down, and brings the mask in at the top
-        octets = _mm_avg_epu8(octets, masks[k])
-    return octets
+cdef inline Lanes next_bit8(Lanes octets, Mask8 mask, int k) noexcept nogil:
+    return _mm_avg_epu8(octets, mask)  # It shifts the bits down, and brings one in at the top.
 
 
 cdef inline Lanes add_eights(Lanes sums, Lanes a) noexcept nogil:
@@ -212,3 +210,8 @@ cdef inline Lanes in_order(Lanes packed) noexcept nogil:
 
 cdef inline Floats abs_f(Floats a) noexcept nogil:
     return _mm_castsi128_ps(and_(_mm_castps_si128(a), splat32(0x7FFFFFFF)))
+
+
+cdef inline Lanes pack_high_d(Doubles a, Doubles b) noexcept nogil:
+    cdef Floats odd = _mm_shuffle_ps(_mm_castpd_ps(a), _mm_castpd_ps(b), 0b11_01_11_01)
+    return _mm_castps_si128(odd)

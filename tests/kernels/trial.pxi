@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 
 cdef Lanes try_integers(str name, Lanes a, Lanes b, Lanes c) except *:
-    cdef Mask8 masks[8]
+    cdef Lanes octets = splat8(0)
     cdef int k
     if name == "and_":
         return and_(a, b)
@@ -52,10 +52,10 @@ cdef Lanes try_integers(str name, Lanes a, Lanes b, Lanes c) except *:
         return ones8(a)
     if name == "ones_where8":
         return ones_where8(a, b)
-    if name == "octets8":
+    if name == "next_bit8":
         for k in range(8):
-            masks[k] = greater8(add8(a, splat8(17 * k)), b if k % 2 else c)
-        return octets8(masks)
+            octets = next_bit8(octets, greater8(add8(a, splat8(17 * k)), b if k % 2 else c), k)
+        return octets
     if name == "shift_left16":
         return shift_left16(a, 3)
     if name == "shift_right16":
@@ -144,7 +144,7 @@ def try_operation(str name, bytes a, bytes b, bytes c):
             (<int64_t*><char*>result)[0] += any8(load(first)) != 0
         elif name == "bits64":
             bits = bits64(at_least_d(load_d(<const double*>first), load_d(<const double*>second)))
-            for lane in range(DOUBLES):
+            for lane in range(BYTES // 8):
                 (<int64_t*>out)[lane] = bits >> lane & 1
         elif name == "store_octets":
             for lane in range(8):
@@ -160,6 +160,11 @@ def try_operation(str name, bytes a, bytes b, bytes c):
                 high = load(first + done + BYTES)
                 low = pack32(low, high) if name.endswith("32") else pack16(low, high)
                 store(out, in_order(low))
+        elif name == "pack_high_d":  # likewise
+            done = out - <char*>result
+            if done < len(a) // 2:
+                store(out, in_order(pack_high_d(load_d(<const double*>(first + done)),
+                                                load_d(<const double*>(first + done + BYTES)))))
         elif name == "truncate_f":
             store(out, truncate_f(load_f(<const float*>first)))
         elif name.endswith("_f"):
