@@ -7,7 +7,7 @@ from lbpcore._extraction import Describer
 from lbpcore._regions import Division, Windows, divide
 from lbpcore._util import checks, threads
 
-_TILE_BINS = 1 << 20  # in all the windows of a tile
+_TILE_BINS = 1 << 21  # in all the windows of a tile
 _TILE_SIDE = 2048  # pixels
 _STRIP_TILES = 4  # Tiles go down strips this wide, so that a file's cache holds what they share.
 
