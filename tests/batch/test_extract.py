@@ -137,7 +137,7 @@ def test_wrong_settings_are_never_turned_into_nan(photo):
         (lc.LBP(), [photo], {"norm": "max"}),
         (lc.LBP(), [photo], {"grid": 0}),
         (lc.LBP(), "folder", {}),
-        ("lbp", [photo], {}),
+        ("lpb", [photo], {}),
     ]:
         with pytest.raises((TypeError, ValueError)):
             lc.extract(descriptor, sources, errors="nan", **settings)

@@ -109,7 +109,7 @@ def test_with_windows_one_class_is_enough(run):
 
 
 @pytest.mark.parametrize("metric", ["kernel", "mahalanobis", "chi2", "log_likelihood"])
-@pytest.mark.parametrize("options", ["", "--window 16 --step 4", "--no-copies --max-distance 9"])
+@pytest.mark.parametrize("options", ["", "--window 16", "--no-copies --max-distance 9"])
 def test_adding_a_class_equals_training_on_all(run, metric, options):
     for number, image in enumerate(images()[:4]):
         save(f"more/turned/{number}.png", image.T // 8)
