@@ -2,11 +2,10 @@
 
 from lbpcore._regions.blocks import ArrayBlocks, Blocks, area_of_windows, span
 from lbpcore._regions.codes import store, store_area
-from lbpcore._regions.counter import Counter, check_takes, kinds_to_take
+from lbpcore._regions.counter import ADVICE, Counter, check_takes, kinds_to_take
 from lbpcore._regions.covering import coverage
 from lbpcore._regions.divisions import Cells, Division, check_regions, divide, sum_ranges
 from lbpcore._regions.histograms import (
-    ADVICE,
     by_region,
     check_bins,
     histogram,

@@ -24,6 +24,7 @@ from lbpcore._walk import (
     new_totals,
 )
 
+ADVICE = "use fewer regions or bins, or fewer images at a time"
 _TOTALS_AT_ONCE = 256  # It counts images, whose totals are larger than a small one's pixels.
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lbpcore._regions import sharing
 from lbpcore._regions.blocks import ArrayBlocks
-from lbpcore._regions.counter import Counter, check_takes
+from lbpcore._regions.counter import ADVICE, Counter, check_takes
 from lbpcore._regions.divisions import Cells, divide
 from lbpcore._regions.labels import count_all, n_labels
 from lbpcore._util import checks, machine, threads
@@ -18,7 +18,6 @@ from lbpcore._walk import NORMS, Plan, Slider, Walker, normalise
 
 MOST_BINS = 1 << 24
 _WINDOWS_BYTES = 1 << 22
-ADVICE = "use fewer regions or bins, or fewer images at a time"
 
 
 def check_bins(n_bins: int) -> None:
@@ -115,10 +114,7 @@ def _label_histograms(counter: Counter, labels: Array, norm: str | None, workers
     out = machine.allocate(shape, result_dtype(norm), ADVICE)
 
     def fill(images: slice, workers: int) -> None:
-        part = out[images]
-        counts = _counts_for(part, norm)
-        count_all(counter, labels, counts, images, workers)
-        normalised(counter.plan, counts, norm, part)
+        count_all(counter, labels, out[images], images, workers, norm)
 
     if out.size:
         threads.share_out(fill, _groups_of_images(counter, 8 * out[0].size, workers), workers)

@@ -8,10 +8,10 @@ import numpy as np
 
 from lbpcore._regions import sharing
 from lbpcore._regions.blocks import ArrayBlocks, Block
-from lbpcore._regions.counter import Counter
-from lbpcore._util import inputs, threads
+from lbpcore._regions.counter import ADVICE, Counter
+from lbpcore._util import inputs, machine, threads
 from lbpcore._util.types import Area, Array
-from lbpcore._walk import Plan, means_of, new_totals
+from lbpcore._walk import Plan, means_of, new_totals, normalise
 
 _LARGE_LABEL = (
     1 << 16
@@ -98,41 +98,57 @@ def _index_of(part: LabelledArea) -> tuple[slice, slice | Array]:
     return slice(None), part.places
 
 
-def count_all(counter: Counter, labels: Array, counts: Array, images: slice, workers: int) -> None:
-    """Add to `counts[image, label, bin]`, for every label from 0 on."""
+def count_all(
+    counter: Counter,
+    labels: Array,
+    out: Array,
+    images: slice,
+    workers: int,
+    norm: str | None = None,
+) -> None:
+    """Fill the zeroed `out[image, label, bin]`, for every label from 0 on."""
     blocks = counter.blocks
-    areas = blocks.areas(blocks.area, workers, blocks.mask, counts.nbytes)
-    if not counter.plan.has_region_means:
-        parts = [LabelledArea(area) for area in areas]
-        count_labels(counter, labels, counts, images, parts, workers)
+    plan = counter.plan
+    areas = blocks.areas(blocks.area, workers, blocks.mask, 8 * out.size)
+    if not plan.has_region_means:
+        counts = machine.allocate(out.shape, np.int64, ADVICE) if norm else out
+        count_labels(counter, labels, counts, images, list(map(LabelledArea, areas)), workers)
+        if norm:
+            normalise(plan, counts, norm, out)
         return
-    is_counted = _count_compact(counter, labels, counts, images, workers)
+    is_counted = _count_compact(counter, labels, out, images, workers, norm)
     remaining = np.flatnonzero(~is_counted.all(axis=0))
-    totals_each = len(counts) if len(areas) > 1 else 1
-    at_once = max(1, _TOTALS_BYTES // (totals_each * _totals_bytes(counter.plan)))
+    n_images = len(out) if len(areas) > 1 else 1
+    at_once = max(1, _TOTALS_BYTES // (n_images * _totals_bytes(plan)))
     while remaining.size:
         some, remaining = np.split(remaining, [remaining.searchsorted(remaining[0] + at_once)])
-        own = counts[:, some[0] : some[-1] + 1]
-        skipped = is_counted if len(some) < own.shape[1] or is_counted[:, some].any() else None
+        batch = np.s_[:, some[0] : some[-1] + 1]
+        skipped = is_counted if is_counted[batch].any() else None
         parts = [LabelledArea(area, first=some[0], is_counted=skipped) for area in areas]
-        count_labels(counter, labels, own, images, parts, workers)
+        counts = machine.allocate(out[batch].shape, np.int64, ADVICE) if norm else out[batch]
+        count_labels(counter, labels, counts, images, parts, workers)
+        if norm:
+            found = np.empty(counts.shape, np.float32)
+            normalise(plan, counts, norm, found)
+            out[batch] += found  # The rows of the skipped labels are 0 in it.
 
 
 def _count_compact(
-    counter: Counter, labels: Array, counts: Array, images: slice, workers: int
+    counter: Counter, labels: Array, out: Array, images: slice, workers: int, norm: str | None
 ) -> Array:
     """Count the labels that one tile holds. Flag those, and any that do not occur."""
     blocks = counter.blocks
-    if math.prod(blocks.shape[-2:]) > _LARGE_LABEL * counts.shape[1]:
-        return np.zeros(counts.shape[:2], np.uint8)
+    if math.prod(blocks.shape[-2:]) > _LARGE_LABEL * out.shape[1]:
+        return np.zeros(out.shape[:2], np.uint8)
     walker, block = counter.walker(blocks.whole, counter.means(has_many_regions=True))
     labels = LabelledArea(blocks.whole).read(labels, block)
     first = images.start
-    extents = walker.find_label_extents(first, images.stop, labels, counts.shape[1])
-    is_counted = (extents[..., -1] == 0).view(np.uint8)
+    stop = images.stop
+    extents = walker.find_label_extents(first, stop, labels, out.shape[1])
+    is_counted: Array = (extents[..., -1] == 0).view(np.uint8)
 
     def count(area: Area) -> None:
-        walker.count_compact_labels(counts, first, images.stop, labels, area, extents, is_counted)
+        walker.count_compact_labels(out, first, stop, labels, area, extents, is_counted, norm)
 
     threads.run(count, blocks.areas(blocks.whole, workers, None), workers)
     return is_counted

@@ -1,5 +1,7 @@
 from libc.stdint cimport uint8_t
 
+from lbpcore._kernels.table cimport Bins
+
 from .job cimport Job, Outcome
 from .plan cimport Plan
 from .planes cimport Rect
@@ -15,6 +17,9 @@ cdef struct Census:
     LabelExtent* extents
     uint8_t* is_counted
     Py_ssize_t* members  # This is room for a list of labels.
+    # With a norm, each label's row goes here when it is done, and the job's counts are one row.
+    float* normalised
+    Bins bins
 
 
 cdef Outcome find_extents(

@@ -5,9 +5,10 @@ layers of their area where that pays. The labels that are left are those that ar
 scattered, and `labels.pyx` counts them in two passes.
 """
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport Total, ceil_div
 
 from . cimport layers
@@ -161,9 +162,8 @@ cdef Outcome count_from_layers(
     layers.gather(workspace, n_pixels)
     memset(workspace.totals, 0, plan.n_reductions * sizeof(Total))
     layers.add_up(plan, workspace, 0, n_pixels, workspace.totals)
-    census.is_counted[label] = True
-    return layers.count(plan, workspace, n_pixels, workspace.totals,
-                        job.counts + label * plan.n_bins)
+    return (layers.count(plan, workspace, n_pixels, workspace.totals, counts_of(job, census, label))
+            or finish(job, census, label))
 
 
 cdef Outcome count_alone(
@@ -176,7 +176,7 @@ cdef Outcome count_alone(
     own.first_label = label
     own.n_labels = totals.n_labels = 1
     own.means = own.label_means = workspace.means
-    own.counts += label * plan.n_bins
+    own.counts = counts_of(job, census, label)
     if workspace.is_interrupted_after(plan.cost * n_positions_for(plan, box)):
         return Outcome.INTERRUPTED
     place_tile(plan, workspace, box)
@@ -184,6 +184,22 @@ cdef Outcome count_alone(
     memset(workspace.totals, 0, plan.n_reductions * sizeof(Total))
     if reduce_tile(plan, workspace, &totals, box):  # The bad pixel may be far from the label.
         return Outcome.DONE
-    census.is_counted[label] = True
     return (conclude(plan, workspace.totals, totals.reduction_kinds, workspace.means)
-            or code_tile(plan, workspace, &own, box))
+            or code_tile(plan, workspace, &own, box)
+            or finish(job, census, label))
+
+
+cdef inline int64_t* counts_of(
+    const Job* job, const Census* census, Py_ssize_t label
+) noexcept nogil:
+    return job.counts if census.normalised else job.counts + label * census.bins.count
+
+
+cdef Outcome finish(const Job* job, const Census* census, Py_ssize_t label) noexcept nogil:
+    """Flag a label that has been counted, and apply any norm to it."""
+    cdef Py_ssize_t n_bins = census.bins.count
+    census.is_counted[label] = True
+    if census.normalised:
+        kernels.normalise(job.counts, 1, &census.bins, census.normalised + label * n_bins)
+        memset(job.counts, 0, n_bins * sizeof(int64_t))
+    return Outcome.DONE

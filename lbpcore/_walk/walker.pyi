@@ -60,13 +60,14 @@ class Walker:
     def find_label_extents(self, first: int, stop: int, labels: Array, n_labels: int) -> Array: ...
     def count_compact_labels(
         self,
-        counts: Array,
+        out: Array,
         first: int,
         stop: int,
         labels: Array,
         area: Area,
         extents: Array,
         is_counted: Array,
+        norm: str | None,
     ) -> None: ...
     def guess_tolerance(self, n_cells: int) -> float: ...
     def add_samples(self, totals: Array, index: int, area: Area) -> None: ...

@@ -9,6 +9,7 @@ from lbpcore._kernels.table cimport PixelType, Total
 
 from . cimport guessing
 from .compact_labels cimport Census, LabelExtent, count_compact, find_extents
+from .counts cimport bins_of
 from .job cimport Axis, Job, Outcome, Sink, Windows, edge, new_job
 from .means cimport conclude
 from .plan cimport ANY_COST, COSTLY, EVERY_KIND, REGION_MEAN, SCALE_CHECK, Plan
@@ -174,27 +175,32 @@ cdef class Walker:
         return found
 
     def count_compact_labels(
-        self, int64_t[:, :, ::1] counts, Py_ssize_t first, Py_ssize_t stop, labels, area,
-        Py_ssize_t[:, :, ::1] extents, uint8_t[:, ::1] is_counted,
+        self, out, Py_ssize_t first, Py_ssize_t stop, labels, area, Py_ssize_t[:, :, ::1] extents,
+        uint8_t[:, ::1] is_counted, norm,
     ):
-        """Add the compact labels whose top row is in an area to `counts[image, label, bin]`.
+        """Fill the zeroed `out[image, label, bin]` for the compact labels that start in some rows.
 
         It flags those in `is_counted[image, label]`. Threads with separate rows may share both.
         """
-        cdef Py_ssize_t[::1] members = np.empty(counts.shape[1], np.intp)
+        cdef int64_t[:, :, ::1] counts = np.zeros_like(out[:, :1], np.int64) if norm else out
+        cdef float[:, :, ::1] normalised = out if norm else None
+        cdef Py_ssize_t[::1] members = np.empty(extents.shape[1], np.intp)
         cdef Workspace workspace = borrow_workspace(self.plan, self.height, self.width)
         cdef Job job = new_job(Sink.LABELS, rect(area))
         cdef Stack planes = Stack(labels)
         cdef Outcome outcome = Outcome.DONE
-        cdef Census census
+        cdef Census census = Census(NULL, NULL, &members[0], NULL, bins_of(self.plan, norm))
         cdef Py_ssize_t i
-        job.n_labels = counts.shape[1]
+        job.n_labels = extents.shape[1]
         with nogil:
             for i in range(stop - first):
                 self.select_image(&job, first + i)
                 job.labels = planes.plane(first + i)
                 job.counts = &counts[i, 0, 0]
-                census = Census(<LabelExtent*>&extents[i, 0, 0], &is_counted[i, 0], &members[0])
+                census.extents = <LabelExtent*>&extents[i, 0, 0]
+                census.is_counted = &is_counted[i, 0]
+                if normalised is not None:
+                    census.normalised = &normalised[i, 0, 0]
                 outcome = (outcome or take_image_means(self.plan, workspace, &job)
                            or count_compact(self.plan, workspace, &job, &census))
         check_outcome(outcome, self.plan, workspace, job.image.kind)

@@ -196,3 +196,15 @@ def test_labels_that_are_left_for_several_passes(monkeypatch, image, workers):
     labels = Y // 8 * 9 + X // 8
     labels[0, :60:8] = np.arange(40, 72, 4)  # These now reach too far to be compact.
     check_labels(DEFAULT, image, labels, workers=workers)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("descriptor", [DEFAULT, lc.CLBP()], ids=["default", "clbp"])
+def test_a_norm_applies_to_labels_of_every_kind(rng, image, descriptor, workers):
+    images = np.stack([image, image[::-1]])
+    labels = np.stack([blobs(rng, number=12), blobs(rng)])
+    found = descriptor.histogram(images, labels=labels, norm="hellinger", workers=workers)
+    for index, label in np.ndindex(found.shape[:2]):
+        mask = labels[index] == label
+        expected = descriptor.histogram(images[index], mask=mask, norm="hellinger")
+        np.testing.assert_array_equal(found[index, label], expected)
