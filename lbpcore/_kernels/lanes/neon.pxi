@@ -192,7 +192,10 @@ cdef inline int bits64(Mask64 mask) noexcept nogil:
 
 
 cdef inline void store_octets(uint8_t* place, const Mask64* masks) noexcept nogil:
-    cdef Lanes octets = octets8(<const Mask8*>masks)
+    cdef Lanes octets = splat8(0)
+    cdef int k
+    for k in range(8):
+        octets = next_bit8(octets, masks[k], k)
     place[0] = <uint8_t>vgetq_lane_s64(octets, 0)
     place[1] = <uint8_t>vgetq_lane_s64(octets, 1)
 
