@@ -13,9 +13,7 @@ from lbpcore._util import inputs, machine, threads
 from lbpcore._util.types import Area, Array
 from lbpcore._walk import Plan, means_of, new_totals, normalise
 
-_LARGE_LABEL = (
-    1 << 16
-)  # If labels have more pixels on average, a search for compact ones is wasted.
+_LARGE_LABEL = 1 << 16  # pixels. If labels average more, a search for compact ones is wasted.
 _TOTALS_BYTES = 1 << 24
 PRESENT_BYTES = 1 << 26  # This is for the counts and totals of the labels that occur.
 
