@@ -279,7 +279,8 @@ cdef choose_tile_sizes(Plan plan):
     plan.tile_height = max(16, min(2 * rows, 64), rows // 8)
     plan.tile_area = TILE_AREA
     if plan.reduction_kinds & COSTLY:  # It keeps much for each pixel, and little of the halo.
-        plan.tile_width = max(plan.tile_width, 1024)
+        # With the halo, rows must stay short of 4 kB, at which they would share the cache's sets.
+        plan.tile_width = max(plan.tile_width, 896)
         plan.tile_area = TILE_AREA // 2
 
     plan.capacity = plan.capacity_for(plan.tile_height, plan.tile_width)

@@ -10,7 +10,7 @@ from lbpcore._kernels.table cimport BLOCK, PixelType, ceil_div
 from .job cimport Sink
 from .labels cimport find_label_boxes, index_labels
 from .operators cimport Operator
-from .plan cimport IMAGE_MEAN, within
+from .plan cimport COSTLY, IMAGE_MEAN, within
 from .planes cimport Border, contains, gather, grown, is_empty, overlap, place_in, whole_of
 from .tile cimport SPARE_ROWS
 from .visit cimport code_tile, place_tile, reduce_tile
@@ -33,6 +33,9 @@ cdef Outcome walk_tiles(Plan plan, Workspace workspace, const Job* job) noexcept
     if has_means_by_label(job):  # A squarer tile cuts fewer objects in two.
         widest = min(widest, 232)
     cdef Py_ssize_t tile_width = ceil_div(width, ceil_div(width, widest))
+    # LETRIST filters down the columns, most quickly if each row is an odd multiple of 32 bytes.
+    if plan.reduction_kinds & COSTLY:
+        tile_width = min(tile_width + (-pitch_for(plan, tile_width) & 15), widest)
     cdef Py_ssize_t tile_height = plan.tile_area // pitch_for(plan, tile_width)
     tile_height = max(tile_height, plan.tile_height)
 
