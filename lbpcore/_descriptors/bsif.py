@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from lbpcore import _storage
 from lbpcore._descriptors import ica
 from lbpcore._descriptors.banks import BankDescriptor
 from lbpcore._descriptors.base import check_border
@@ -135,6 +134,8 @@ class BSIF(BankDescriptor):
         6
         """
         border = check_border(border)
+        from lbpcore import _storage  # It would double the time to import any descriptor.
+
         with _storage.reading(path, "a filter bank") as file:
             if os.fspath(path).lower().endswith(".mat"):
                 filters = _storage.read_filters(file)
@@ -213,6 +214,8 @@ class BSIF(BankDescriptor):
         """
         if os.fspath(path).lower().endswith(".mat"):
             raise ValueError(f"path must not end in .mat, since banks are saved as .npz: {path}")
+        from lbpcore import _storage
+
         with _storage.replacing(path) as file:
             _storage.write(file, "bank", filters=self.filters)
 
@@ -242,5 +245,7 @@ class BSIF(BankDescriptor):
 
 @cache
 def _bundled(size: int, bits: int) -> Array:
+    from lbpcore import _storage
+
     with _storage.reading(BUNDLED_FILE, "the bundled banks") as file:
         return _storage.read(file, "banks")[f"{size}x{bits}"].astype(np.float64)

@@ -3,7 +3,6 @@
 import os
 from typing import Any, NamedTuple
 
-from lbpcore import _storage
 from lbpcore._descriptors import notation, stored
 from lbpcore._descriptors.base import Descriptor
 from lbpcore._descriptors.bsif import BSIF
@@ -30,6 +29,8 @@ def named(text: str) -> Named:
 
 
 def _from_file(path: str) -> Named:
+    from lbpcore import _storage
+
     if path.lower().endswith(".mat"):
         return Named(BSIF.from_file(path))
     with _storage.reading(_storage.archive_of(path), "a bank, model or feature file") as file:
