@@ -161,7 +161,8 @@ def test_a_map_of_a_geotiff_lies_where_it_does(run, area_or_point, shear, level)
         file.write(grain(0, (100, 140)), 1)
         file.build_overviews([2])
     run(f"map model.npz scene.gtif --step 8x4 --level {level} -o map.tif --distances far.tif")
-    expected = transform * rasterio.Affine.scale(4 << level, 8 << level)
+    across, down = 4 << level, 8 << level
+    expected = rasterio.Affine(20 * across, shear * down, 300_000, shear * across, -30 * down, 5e6)
     for name in "map.tif", "far.tif":
         with rasterio.open(name) as found:
             assert found.crs == "EPSG:25832"
