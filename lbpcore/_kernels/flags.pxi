@@ -1,8 +1,9 @@
 """Arrays with a byte of 0 or 1 for each pixel."""
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from .table cimport PixelType, item
+from .compiler cimport lowest_bit
+from .table cimport PixelType, ceil_div, item
 
 
 cdef void to_flags(uint8_t* truths, Py_ssize_t n) noexcept nogil:
@@ -30,17 +31,41 @@ cdef Py_ssize_t count_flags(const uint8_t* flags, Py_ssize_t n) noexcept nogil:
     return total64(sums)
 
 
-cdef uint64_t find_differences(const char* a, const char* b) noexcept nogil:
-    """Compare 64 bytes, and return a bit for each that differs."""
-    cdef uint64_t flags[8]
-    cdef uint64_t bits = 0
-    cdef int i
+cdef inline uint64_t kept_differences(
+    const char* a, const char* b, const uint8_t* keep, Py_ssize_t start
+) noexcept nogil:
+    """Compare 64 bytes from `start` on, and return a bit for each kept one that differs."""
+    cdef uint64_t others = 0
+    cdef Py_ssize_t i, x
     for i in range(64 // BYTES):
-        store(<char*>flags + i * BYTES,
-              min8(xor(load(a + i * BYTES), load(b + i * BYTES)), splat8(1)))
-    for i in range(8):  # the product gathers eight flags in its top byte
-        bits |= flags[i] * 0x0102040810204080ULL >> 56 << 8 * i
-    return bits
+        x = start + i * BYTES
+        others |= bits8(equal8(load(a + x), load(b + x))) << i * BYTES
+        if keep:
+            others |= bits8(equal8(load(keep + x), splat8(0))) << i * BYTES
+    return ~others
+
+
+cdef Py_ssize_t list_differences(
+    const char* a, const char* b, const uint8_t* keep, Py_ssize_t start, Py_ssize_t stop,
+    int32_t* positions,
+) noexcept nogil:
+    """List the kept positions at which two arrays of bytes differ, and return their number.
+
+    One more position may be overwritten.
+    """
+    cdef Py_ssize_t piece, x, _turn, n = 0
+    cdef uint64_t bits
+    for piece in range(ceil_div(stop - start, 64)):
+        x = start + 64 * piece
+        bits = kept_differences(a, b, keep, x)
+        if stop - x < 64:
+            bits &= (1ULL << (stop - x)) - 1
+        while bits:
+            for _turn in range(8):  # A branch for each bit would often be mispredicted.
+                positions[n] = x + lowest_bit(bits | 1ULL << 63)
+                n += bits != 0
+                bits &= bits - 1
+    return n
 
 
 cdef inline bint flag_above(
@@ -107,6 +132,6 @@ cdef void clear_flagged(void* pixels, int size, const uint8_t* flags, Py_ssize_t
 table.to_flags = to_flags
 table.merge_flags = merge_flags
 table.count_flags = count_flags
-table.find_differences = find_differences
+table.list_differences = list_differences
 table.find_unusable = find_unusable
 table.clear_flagged = clear_flagged

@@ -12,7 +12,7 @@ from .compiler cimport keep_in_register
 from .table cimport BLOCK, LONGEST_TAIL, RUN, SCALES, Derivatives, Gaussian, ceil_div, on_cache_line
 
 cdef enum:
-    STRIP = 256  # the columns that are filtered at a time, which the first-level cache holds
+    STRIP = 512  # the columns that are filtered at a time, which the first-level cache holds
     LINE = STRIP + 64  # a strip, with the tails on both sides
 
 cdef enum:  # the kinds of response
@@ -39,11 +39,11 @@ cdef struct Strip:
     Responses weights[LONGEST_TAIL + 1][SCALES]
     Columns columns[SCALES]
     # The partial derivatives at one scale.
-    float x[STRIP]
-    float y[STRIP]
-    float xx[STRIP]
-    float xy[STRIP]
-    float yy[STRIP]
+    float x[LINE]
+    float y[LINE]
+    float xx[LINE]
+    float xy[LINE]
+    float yy[LINE]
 
 
 cdef inline Floats load_centres(const float* place) noexcept nogil:

@@ -216,7 +216,9 @@ cdef struct Kernels:
     void (*to_flags)(uint8_t*, Py_ssize_t) noexcept nogil
     void (*merge_flags)(const uint8_t*, const uint8_t*, Py_ssize_t, uint8_t*) noexcept nogil
     Py_ssize_t (*count_flags)(const uint8_t*, Py_ssize_t) noexcept nogil
-    uint64_t (*find_differences)(const char*, const char*) noexcept nogil
+    Py_ssize_t (*list_differences)(
+        const char*, const char*, const uint8_t*, Py_ssize_t, Py_ssize_t, int32_t*
+    ) noexcept nogil
     bint (*find_unusable)(const void*, PixelType, Py_ssize_t, uint8_t*) noexcept nogil
     void (*clear_flagged)(void*, int, const uint8_t*, Py_ssize_t) noexcept nogil
 

@@ -4,9 +4,8 @@ The list in `workspace.deferred` is a sequence of groups. Each is a header, and 
 operator needs to compute the codes of some pixels of one cell.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 
-from lbpcore._kernels.compiler cimport lowest_bit
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport RUN, ceil_div
 
@@ -19,6 +18,7 @@ from .workspace cimport LARGE_ROOM
 
 cdef enum:
     WIDEST_VECTOR = 16  # The kernels take whole vectors of float32.
+    PIECE = RUN >> 1  # of a row, searched at a time
 
 cdef struct DeferredGroup:
     const Term* term
@@ -50,26 +50,19 @@ cdef void defer_differing(
 cdef void defer_in_cell(
     Workspace workspace, DeferredGroup group, Rect centres, const uint8_t* keep
 ) noexcept nogil:
-    """Do `defer_differing` within one cell, 64 pixels at a time."""
+    """Do `defer_differing` within one cell."""
     cdef Rect tile = workspace.tile.area
     cdef Py_ssize_t width = centres.right - centres.left
-    cdef int32_t positions[RUN]
-    cdef Py_ssize_t y, piece, start, position
+    cdef int32_t positions[RUN + 1]
+    cdef Py_ssize_t y, piece, start, length
     cdef Py_ssize_t n = 0
-    cdef uint64_t differences
     for y in range(centres.top, centres.bottom):
-        for piece in range(ceil_div(width, 64)):
-            start = (y - tile.top) * workspace.tile.pitch + centres.left - tile.left + 64 * piece
-            differences = kernels.find_differences(workspace.results + start,
-                                                   workspace.more_results + start)
-            if width - 64 * piece < 64:
-                differences &= (1ULL << (width - 64 * piece)) - 1
-            while differences:
-                position = start + lowest_bit(differences)
-                differences &= differences - 1
-                positions[n] = position
-                n += keep[position] if keep else 1
-            if n > RUN - 64:
+        for piece in range(ceil_div(width, PIECE)):
+            start = (y - tile.top) * workspace.tile.pitch + centres.left - tile.left + PIECE * piece
+            length = min(PIECE, width - PIECE * piece)
+            n += kernels.list_differences(workspace.results, workspace.more_results, keep, start,
+                                          start + length, positions + n)
+            if n > RUN - PIECE:
                 append_group(workspace, group, positions, n)
                 n = 0
     if n:

@@ -176,13 +176,13 @@ cdef class Structure(Differential):
     ) noexcept nogil:
         cdef StructureInputs inputs = self.inputs_from(tile, 0)
         cdef StructureInputs copies = saved_inputs(saved, n)
-        cdef Py_ssize_t i, k
-        for k in range(4):
-            for i in range(n):
-                (<float*>copies.magnitudes[k])[i] = inputs.magnitudes[k][positions[i]]
-        for k in range(2):
-            for i in range(n):
-                (<uint8_t*>copies.shapes[k])[i] = inputs.shapes[k][positions[i]]
+        cdef Py_ssize_t i, k, position
+        for i in range(n):
+            position = positions[i]
+            for k in range(4):
+                (<float*>copies.magnitudes[k])[i] = inputs.magnitudes[k][position]
+            for k in range(2):
+                (<uint8_t*>copies.shapes[k])[i] = inputs.shapes[k][position]
 
     cdef void compute_deferred(
         self, const char* saved, Py_ssize_t n, const double* means, uint8_t* out

@@ -31,7 +31,7 @@ cdef Outcome reduce_tile(Plan plan, Workspace workspace, const Job* job, Rect ar
     cdef const Reduction* reduction
     cdef const Reduction* flagged = NULL  # `workspace.keep` is set for this one.
     cdef Outcome outcome
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n_kept = 0
     cdef Rect centres
     for i in range(plan.n_reductions):
         reduction = &plan.reductions[i]
@@ -42,12 +42,13 @@ cdef Outcome reduce_tile(Plan plan, Workspace workspace, const Job* job, Rect ar
         if outcome:
             return outcome
         if not flagged or not cover_the_same(flagged, reduction):
-            flag_reduced(workspace, job, reduction, area, centres)
+            n_kept = flag_reduced(workspace, job, reduction, area, centres)
             flagged = reduction
         if job.n_labels > 1:
             labels.add_by_label(<Operator>reduction.term.operator, workspace, job.totals + i,
                                 plan.n_reductions)
             continue
+        job.totals[i].count += n_kept
         apply(<Operator>reduction.term.operator, workspace.tile, area, NULL, workspace.keep,
               &job.totals[i])
     return Outcome.DONE
@@ -63,18 +64,23 @@ cdef inline bint cover_the_same(const Reduction* a, const Reduction* b) noexcept
     return a.kind == b.kind and a.term.source.number == b.term.source.number
 
 
-cdef void flag_reduced(
+cdef Py_ssize_t flag_reduced(
     Workspace workspace, const Job* job, const Reduction* reduction, Rect area, Rect centres
 ) noexcept nogil:
-    """Set `workspace.keep`, over some whole rows, to those `centres` that a reduction adds up."""
+    """Set `workspace.keep`, over some whole rows, to those `centres` that a reduction adds up.
+
+    Return how many they are.
+    """
+    cdef uint8_t* keep = workspace.keep + row_start(workspace.tile, area.top)
+    cdef Py_ssize_t n = n_positions(workspace.tile, area)
     # Totals read whole runs, so every position that is not a centre has to be cleared.
-    memset(workspace.keep + row_start(workspace.tile, area.top), 0,
-           n_positions(workspace.tile, area) + BLOCK)
+    memset(keep, 0, n + BLOCK)
     flag_centres(workspace, job, centres, not reduction.kind & IMAGE_MEAN)
     if workspace.loader.has_missing:
         workspace.loader.drop_near_missing(workspace.tile, reduction.term.reach, workspace.keep)
     if job.n_labels == 1:
         labels.drop_unlabelled(workspace)
+    return kernels.count_flags(keep, whole_blocks(n))
 
 
 cdef Outcome code_tile(Plan plan, Workspace workspace, const Job* job, Rect area) noexcept nogil:
@@ -188,7 +194,6 @@ cdef void apply(
             run.first = tile.first_centre + run.start
             run.length = whole_blocks(min(RUN, width - x))
             if total:
-                total.count += kernels.count_flags(keep + run.start, run.length)
                 operator.add_up(tile, &run, keep + run.start, total)
             else:
                 operator.compute(tile, &run, out + run.start * operator.size)

@@ -142,6 +142,9 @@ def try_operation(str name, bytes a, bytes b, bytes c):
             (<int64_t*><char*>result)[0] += total64(load(first))
         elif name == "any8":
             (<int64_t*><char*>result)[0] += any8(load(first)) != 0
+        elif name == "bits8":
+            for lane in range(BYTES):
+                out[lane] = bits8(greater8(load(first), load(second))) >> lane & 1
         elif name == "bits64":
             bits = bits64(at_least_d(load_d(<const double*>first), load_d(<const double*>second)))
             for lane in range(BYTES // 8):

@@ -1,6 +1,6 @@
 """Lane operations for AVX2. plain.pxi says what each one means."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 
@@ -139,6 +139,10 @@ cdef inline Lanes mark32(Lanes bits, Mask32 mask, Lanes bit) noexcept nogil:
 
 cdef inline bint any8(Lanes a) noexcept nogil:
     return not _mm256_testz_si256(a, a)
+
+
+cdef inline uint64_t bits8(Mask8 mask) noexcept nogil:
+    return <uint32_t>_mm256_movemask_epi8(mask)
 
 
 cdef inline Lanes ones8(Lanes a) noexcept nogil:

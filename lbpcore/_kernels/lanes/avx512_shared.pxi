@@ -182,6 +182,10 @@ cdef inline Mask64 at_least_d(Doubles a, Doubles b) noexcept nogil:
     return _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
 
 
+cdef inline uint64_t bits8(Mask8 mask) noexcept nogil:
+    return mask
+
+
 cdef inline int bits64(Mask64 mask) noexcept nogil:
     return mask
 

@@ -3,7 +3,7 @@
 One type serves all integer lanes, as on x86, so GCC needs -flax-vector-conversions.
 """
 
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
 
 
 cdef extern from "<arm_neon.h>" nogil:
@@ -77,6 +77,7 @@ cdef extern from "<arm_neon.h>" nogil:
     # What the operations below are composed of.
     Lanes vld1q_u8(const uint8_t*)
     void vst1q_u8(uint8_t*, Lanes)
+    Lanes vdupq_n_u64(uint64_t)
     Lanes vshlq_u32(Lanes, Lanes)
     Lanes vbicq_u8(Lanes, Lanes)
     Lanes vpaddq_s32(Lanes, Lanes)
@@ -185,6 +186,11 @@ cdef inline Doubles muladd_d(Doubles a, Doubles b, Doubles c) noexcept nogil:
 
 cdef inline Doubles where_d(Mask64 mask, Doubles a) noexcept nogil:
     return vbslq_f64(mask, a, splat_d(0))
+
+
+cdef inline uint64_t bits8(Mask8 mask) noexcept nogil:
+    cdef Lanes halves = add_eights(splat8(0), and_(mask, vdupq_n_u64(0x8040201008040201ULL)))
+    return vgetq_lane_s64(halves, 0) | vgetq_lane_s64(halves, 1) << 8
 
 
 cdef inline int bits64(Mask64 mask) noexcept nogil:

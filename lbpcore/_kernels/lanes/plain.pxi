@@ -6,7 +6,7 @@ A mask holds a truth for each lane, in a form that kernels must not look into.
 """
 
 from libc.math cimport fabs, sqrtf
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 
@@ -176,6 +176,15 @@ cdef inline Lanes mark8(Lanes bits, Mask8 mask, Lanes bit) noexcept nogil:
 
 cdef inline bint any8(Lanes a) noexcept nogil:
     return a.i64[0] | a.i64[1] != 0
+
+
+cdef inline uint64_t bits8(Mask8 mask) noexcept nogil:
+    """Return a bit for each lane of the mask."""
+    cdef uint64_t bits = 0
+    cdef int i
+    for i in range(16):
+        bits |= mask.u8[i] << i
+    return bits
 
 
 cdef inline Lanes ones8(Lanes a) noexcept nogil:

@@ -1,6 +1,6 @@
 """Lane operations for SSE2. plain.pxi says what each one means."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 
@@ -67,6 +67,7 @@ cdef extern from "<emmintrin.h>" nogil:
     Doubles min_d "_mm_min_pd" (Doubles, Doubles)
     Doubles max_d "_mm_max_pd" (Doubles, Doubles)
     Mask64 at_least_d "_mm_cmpge_pd" (Doubles, Doubles)
+    uint64_t bits8 "_mm_movemask_epi8" (Mask8)
     int bits64 "_mm_movemask_pd" (Mask64)
 
     # What the operations below are composed of.
