@@ -12,7 +12,7 @@ from .compiler cimport keep_in_register
 from .table cimport BLOCK, LONGEST_TAIL, RUN, SCALES, Derivatives, Gaussian, ceil_div, on_cache_line
 
 cdef enum:
-    STRIP = 512  # the columns that are filtered at a time, which the first-level cache holds
+    STRIP = 512  # the columns that are filtered at a time
     LINE = STRIP + 64  # a strip, with the tails on both sides
 
 cdef enum:  # the kinds of response
@@ -44,6 +44,10 @@ cdef struct Strip:
     float xx[LINE]
     float xy[LINE]
     float yy[LINE]
+
+cdef struct StripRoom:
+    Strip strip
+    char slack[64]  # for aligning it
 
 
 cdef inline Floats load_centres(const float* place) noexcept nogil:
@@ -271,8 +275,8 @@ cdef void differentiate(
     docs/conventions.md defines the results, which lie as the pixels do. Up to 15 items beyond each
     row of them may be overwritten.
     """
-    cdef Strip room[2]
-    cdef Strip* strip = <Strip*>on_cache_line(room)
+    cdef StripRoom room
+    cdef Strip* strip = <Strip*>on_cache_line(&room)
     cdef Py_ssize_t i, k, y, start, n
     cdef int j
     for j in range(SCALES):

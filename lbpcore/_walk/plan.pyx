@@ -8,7 +8,7 @@ from .loader cimport MOST_PREFILTERS
 from .operators cimport Operator
 from .planes cimport VALID, WRAP
 from .prefilter cimport PrefilterStage
-from .tile cimport SPARE_ROWS
+from .tile cimport SPARE_COLUMNS, SPARE_ROWS
 
 from lbpcore._util.errors import BadInput
 
@@ -25,7 +25,7 @@ cdef dict KINDS_OF_MEANS = {"region": REGION_MEAN, "mask": MASK_MEAN, "image": I
 # A tile of this many pixels stays in the second-level cache, with what is computed from it.
 cdef Py_ssize_t TILE_AREA = 1 << 15
 # An image up to this size is taken as one tile if that spares costly work from being done twice.
-cdef Py_ssize_t LARGE_TILE_AREA = 280_000
+cdef Py_ssize_t LARGE_TILE_AREA = 284_000
 
 
 @cython.final
@@ -79,8 +79,8 @@ cdef class Plan(Buffers):
 
     cdef Capacity capacity_for(self, Py_ssize_t height, Py_ssize_t width):
         """Find the size of the buffers that hold any tile of an image of this size."""
-        # The 8 is the narrowest tile. Kernels run past the last centre by up to two blocks.
-        cdef Py_ssize_t pitch = min(width, self.tile_width) + 2 * self.padding[1] + 8
+        # Kernels run past the last centre by up to two blocks.
+        cdef Py_ssize_t pitch = min(width, self.tile_width) + 2 * self.padding[1] + SPARE_COLUMNS
         cdef Py_ssize_t area = LARGE_TILE_AREA if self.reduction_kinds & COSTLY else TILE_AREA
         cdef Py_ssize_t centres = max(area, min(height, self.tile_height) * pitch) + 4 * BLOCK
         return Capacity(centres, centres + (2 * self.padding[0] + SPARE_ROWS) * pitch)
@@ -279,8 +279,7 @@ cdef choose_tile_sizes(Plan plan):
     plan.tile_height = max(16, min(2 * rows, 64), rows // 8)
     plan.tile_area = TILE_AREA
     if plan.reduction_kinds & COSTLY:  # It keeps much for each pixel, and little of the halo.
-        # With the halo, rows must stay short of 4 kB, at which they would share the cache's sets.
-        plan.tile_width = max(plan.tile_width, 896)
+        plan.tile_width = max(plan.tile_width, 1024)
         plan.tile_area = TILE_AREA // 2
 
     plan.capacity = plan.capacity_for(plan.tile_height, plan.tile_width)

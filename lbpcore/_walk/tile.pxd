@@ -26,6 +26,7 @@ cdef enum FormName:
 cdef enum:
     MOST_MEANS = 4  # that one operator reads
     SPARE_ROWS = 9  # beyond a tile, which kernels may read and write to no effect
+    SPARE_COLUMNS = 16  # the most that `place` adds to a row, beyond the halo
 
 cdef struct Scratch:
     # For operators, within one run. Unlike arrays on the stack, these are aligned for any vector.
@@ -69,6 +70,6 @@ cdef class Tile(Buffers):
     cdef double means[MOST_MEANS]  # of the current operator's reductions
 
     cdef int provide(self, int name, maker) except -1
-    cdef void place(self, Rect area, const Py_ssize_t* halo) noexcept nogil
+    cdef void place(self, Rect area, const Py_ssize_t* halo, bint aligns) noexcept nogil
     cdef Run run_from(self, Py_ssize_t start) noexcept nogil
     cdef void* form(self, int name) noexcept nogil

@@ -10,9 +10,9 @@ from lbpcore._kernels.table cimport BLOCK, PixelType, ceil_div
 from .job cimport Sink
 from .labels cimport find_label_boxes, index_labels
 from .operators cimport Operator
-from .plan cimport COSTLY, IMAGE_MEAN, within
+from .plan cimport IMAGE_MEAN, within
 from .planes cimport Border, contains, gather, grown, is_empty, overlap, place_in, whole_of
-from .tile cimport SPARE_ROWS
+from .tile cimport SPARE_COLUMNS, SPARE_ROWS
 from .visit cimport code_tile, place_tile, reduce_tile
 
 cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
@@ -33,9 +33,6 @@ cdef Outcome walk_tiles(Plan plan, Workspace workspace, const Job* job) noexcept
     if has_means_by_label(job):  # A squarer tile cuts fewer objects in two.
         widest = min(widest, 232)
     cdef Py_ssize_t tile_width = ceil_div(width, ceil_div(width, widest))
-    # LETRIST filters down the columns, most quickly if each row is an odd multiple of 32 bytes.
-    if plan.reduction_kinds & COSTLY:
-        tile_width = min(tile_width + (-pitch_for(plan, tile_width) & 15), widest)
     cdef Py_ssize_t tile_height = plan.tile_area // pitch_for(plan, tile_width)
     tile_height = max(tile_height, plan.tile_height)
 
@@ -127,8 +124,8 @@ cdef Rect centres_in(Plan plan, const Job* job) noexcept nogil:
 
 
 cdef inline Py_ssize_t pitch_for(Plan plan, Py_ssize_t width) noexcept nogil:
-    """Find the longest row of a buffer for a tile of this width. The 8 is the narrowest tile."""
-    return width + 2 * plan.padding[1] + 8
+    """Find the longest row of a buffer for a tile of this width."""
+    return width + 2 * plan.padding[1] + SPARE_COLUMNS
 
 
 cdef Py_ssize_t n_positions_for(Plan plan, Rect centres) noexcept nogil:

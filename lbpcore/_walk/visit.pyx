@@ -22,7 +22,7 @@ cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
 
 cdef void place_tile(Plan plan, Workspace workspace, Rect centres) noexcept nogil:
     """Move the workspace's tile. Its pixels are loaded when a term first needs them."""
-    workspace.tile.place(centres, plan.halo)
+    workspace.tile.place(centres, plan.halo, plan.reduction_kinds & COSTLY)
     workspace.loader.loaded = NULL
 
 
