@@ -11,6 +11,10 @@ cdef enum:
     COPIES = 4  # of a histogram
     COPIED_BINS = 1024  # the most bins that get such copies
 
+ctypedef fused tally:
+    uint32_t
+    int64_t
+
 cdef struct Slice:
     # Which of its codes have each value in bits 0 to 2, in bits 3 to 5, and in bits 6 and 7.
     Lanes low[8]
@@ -214,7 +218,7 @@ cdef void count(const Patch* patch, Py_ssize_t n_bins, int64_t* counts) noexcept
 
 cdef inline void count_rows(
     const code* codes, const uint8_t* keep, const item* labels, int n_rows, Py_ssize_t width,
-    Py_ssize_t pitch, Py_ssize_t label_pitch, uint64_t n_labels, Py_ssize_t stride, int64_t* counts,
+    Py_ssize_t pitch, Py_ssize_t label_pitch, uint64_t n_labels, Py_ssize_t stride, tally* counts,
 ) noexcept nogil:
     """Count `n_rows` rows by label, a column at a time. `stride` parts the labels' histograms."""
     cdef Py_ssize_t x, y
@@ -229,7 +233,7 @@ cdef inline void count_rows(
 
 cdef void count_by(
     const Patch* patch, const code* codes, const item* labels, Py_ssize_t label_pitch,
-    uint64_t n_labels, Py_ssize_t stride, int64_t* counts,
+    uint64_t n_labels, Py_ssize_t stride, tally* counts,
 ) noexcept nogil:
     """Count a patch by label. Distant rows take turns, since they seldom wait for one bin."""
     cdef Py_ssize_t pitch = patch.pitch
@@ -252,7 +256,7 @@ cdef void count_by(
 
 cdef inline void count_codes_by(
     const Patch* patch, const item* labels, Py_ssize_t label_pitch, Py_ssize_t n_labels,
-    Py_ssize_t stride, int64_t* counts,
+    Py_ssize_t stride, tally* counts,
 ) noexcept nogil:
     if patch.size == 1:
         count_by(patch, <const uint8_t*>patch.codes, labels, label_pitch, n_labels, stride, counts)
@@ -262,11 +266,10 @@ cdef inline void count_codes_by(
         count_by(patch, <const uint32_t*>patch.codes, labels, label_pitch, n_labels, stride, counts)
 
 
-cdef void count_labelled(
+cdef inline void count_by_size(
     const Patch* patch, const void* labels, int size, Py_ssize_t label_pitch, Py_ssize_t n_labels,
-    Py_ssize_t stride, int64_t* counts,
+    Py_ssize_t stride, tally* counts,
 ) noexcept nogil:
-    """Count by labels of `size` bytes. Read as unsigned, a negative one is past the last."""
     if size == 1:
         count_codes_by(patch, <const uint8_t*>labels, label_pitch, n_labels, stride, counts)
     elif size == 2:
@@ -275,6 +278,20 @@ cdef void count_labelled(
         count_codes_by(patch, <const uint32_t*>labels, label_pitch, n_labels, stride, counts)
     else:
         count_codes_by(patch, <const uint64_t*>labels, label_pitch, n_labels, stride, counts)
+
+
+cdef void count_labelled(
+    const Patch* patch, const void* labels, int size, Py_ssize_t label_pitch, Py_ssize_t n_labels,
+    Py_ssize_t stride, void* counts, bint are_narrow,
+) noexcept nogil:
+    """Count by labels of `size` bytes. Read as unsigned, a negative one is past the last.
+
+    The counts are int64, or uint32 if they `are_narrow`.
+    """
+    if are_narrow:
+        count_by_size(patch, labels, size, label_pitch, n_labels, stride, <uint32_t*>counts)
+    else:
+        count_by_size(patch, labels, size, label_pitch, n_labels, stride, <int64_t*>counts)
 
 
 table.count = count

@@ -314,7 +314,7 @@ cdef struct Kernels:
     # counting.pxi
     void (*count)(const Patch*, Py_ssize_t, int64_t*) noexcept nogil
     void (*count_labelled)(const Patch*, const void*, int, Py_ssize_t, Py_ssize_t, Py_ssize_t,
-                           int64_t*) noexcept nogil
+                           void*, bint) noexcept nogil
 
     # labels.pxi
     bint (*index_labels)(const void*, PixelType, Py_ssize_t, Py_ssize_t, Py_ssize_t,

@@ -11,10 +11,10 @@ from lbpcore._regions.blocks import ArrayBlocks, Block
 from lbpcore._regions.counter import ADVICE, Counter
 from lbpcore._util import inputs, machine, threads
 from lbpcore._util.types import Area, Array
-from lbpcore._walk import Plan, means_of, new_totals, normalise
+from lbpcore._walk import Plan, SharedCounts, means_of, new_totals, normalise
 
 _LARGE_LABEL = 1 << 16  # pixels. If labels average more, a search for compact ones is wasted.
-_TOTALS_BYTES = 1 << 24
+_BATCH_BYTES = 1 << 24  # Each thread may copy this much of the labels' totals, or of their counts.
 PRESENT_BYTES = 1 << 26  # This is for the counts and totals of the labels that occur.
 
 
@@ -107,9 +107,13 @@ def count_all(
     """Fill the zeroed `out[image, label, bin]`, for every label from 0 on."""
     blocks = counter.blocks
     plan = counter.plan
+    if not plan.has_region_means and 8 * out.size > _BATCH_BYTES:
+        for index, own in enumerate(out, images.start):
+            _count_in_place(counter, labels, own, index, workers, norm)
+        return
     areas = blocks.areas(blocks.area, workers, blocks.mask, 8 * out.size)
     if not plan.has_region_means:
-        counts = machine.allocate(out.shape, np.int64, ADVICE) if norm else out
+        counts = np.zeros(out.shape, np.int64) if norm else out
         count_labels(counter, labels, counts, images, list(map(LabelledArea, areas)), workers)
         if norm:
             normalise(plan, counts, norm, out)
@@ -117,7 +121,7 @@ def count_all(
     is_counted = _count_compact(counter, labels, out, images, workers, norm)
     remaining = np.flatnonzero(~is_counted.all(axis=0))
     n_images = len(out) if len(areas) > 1 else 1
-    at_once = max(1, _TOTALS_BYTES // (n_images * _totals_bytes(plan)))
+    at_once = max(1, _BATCH_BYTES // (n_images * max(_totals_bytes(plan), 8 * plan.n_bins)))
     while remaining.size:
         some, remaining = np.split(remaining, [remaining.searchsorted(remaining[0] + at_once)])
         batch = np.s_[:, some[0] : some[-1] + 1]
@@ -129,6 +133,34 @@ def count_all(
             found = np.empty(counts.shape, np.float32)
             normalise(plan, counts, norm, found)
             out[batch] += found  # The rows of the skipped labels are 0 in it.
+
+
+def _count_in_place(
+    counter: Counter, labels: Array, out: Array, index: int, workers: int, norm: str | None
+) -> None:
+    """Fill one image's zeroed `out[label, bin]` with no copy, for a plan without region means."""
+    blocks = counter.blocks
+    counts = out
+    if norm and math.prod(blocks.shape[-2:]) < 1 << 32:
+        counts = out.view(np.uint32)  # Each float32 first holds its own count.
+    elif norm:
+        counts = machine.allocate(out.shape, np.int64, ADVICE)
+    shared = SharedCounts(counts)
+    areas = blocks.areas(blocks.area, workers, blocks.mask)
+    means = counter.means_for(areas, has_many_regions=True)
+
+    def count(area: Area) -> None:
+        walker, block = counter.walker(area, means)
+        indices = LabelledArea(area).read(labels, block)
+        walker.count_shared_labels(shared, index, indices, block.own(area))
+
+    def apply_norm(rows: slice) -> None:
+        normalise(counter.plan, counts[rows].astype(np.int64), norm, out[rows])
+
+    threads.run(count, areas, workers)
+    if norm:
+        rows_at_once = blocks.counts_bytes // (8 * out.shape[1])
+        threads.run(apply_norm, threads.slices(len(out), rows_at_once), workers)
 
 
 def _count_compact(

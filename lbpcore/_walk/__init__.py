@@ -3,7 +3,7 @@
 from lbpcore._walk.bank import MAX_SIZE, FilterBank
 from lbpcore._walk.circle import Pattern, SignAndMagnitude, Variance
 from lbpcore._walk.config import get_include, show_config
-from lbpcore._walk.counts import NORMS, Slider, normalise
+from lbpcore._walk.counts import NORMS, SharedCounts, Slider, normalise
 from lbpcore._walk.gaussians import SIGMAS, Ratios, RootContrast, Structure
 from lbpcore._walk.mapping import Mapper, code_table
 from lbpcore._walk.medians import CentreMedian, MedianFilter, Rings

@@ -1,4 +1,4 @@
-from typing import Protocol, final
+from typing import Protocol, Self, final
 
 from lbpcore._util.types import Array
 
@@ -15,6 +15,10 @@ class _Cells(Protocol):
     def stops(self) -> Array: ...
 
 def normalise(plan: Plan, counts: Array, norm: str, out: Array) -> None: ...
+
+@final
+class SharedCounts:
+    def __new__(cls, counts: Array) -> Self: ...
 
 @final
 class Slider:

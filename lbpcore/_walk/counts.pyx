@@ -1,6 +1,7 @@
-"""Finishing counts: sums over windows, and norms."""
+"""Arrays of counts: sharing them between threads, sums over windows, and norms."""
 
 cimport cython
+from cpython.pythread cimport PyThread_allocate_lock, PyThread_free_lock
 from libc.stdint cimport int64_t
 
 from lbpcore._kernels.dispatch cimport kernels
@@ -27,6 +28,25 @@ def normalise(Plan plan, counts, norm, out):
     with nogil:
         kernels.normalise(<const int64_t*>source.first.data, source.view.len // (8 * bins.count),
                           &bins, <float*>target.first.data)
+
+
+@cython.final
+cdef class SharedCounts:
+    """Counts by label and bin, as int64 or uint32, that are too many for each thread to copy.
+
+    The threads compute their tiles' codes at once, and take turns to count them.
+    """
+
+    def __cinit__(self, counts):
+        self.rows = counts.view(np.uint8)
+        self.are_narrow = counts.dtype == np.uint32
+        self.lock = PyThread_allocate_lock()
+        if not self.lock:
+            raise MemoryError
+
+    def __dealloc__(self):
+        if self.lock:
+            PyThread_free_lock(self.lock)
 
 
 @cython.final

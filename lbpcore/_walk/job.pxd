@@ -1,5 +1,6 @@
 """The description of one walk over one image."""
 
+from cpython.pythread cimport PyThread_type_lock
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
@@ -60,6 +61,9 @@ cdef struct Job:
 
     Axis rows, cols
     int64_t* counts  # (cell row, cell column, bin), or (label, bin)
+    # Only labels without means of their own can have these: see `SharedCounts`.
+    bint has_narrow_counts
+    PyThread_type_lock counts_lock
 
 
 cdef inline Job new_job(Sink sink, Rect area) noexcept nogil:

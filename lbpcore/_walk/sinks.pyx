@@ -1,5 +1,6 @@
 """Storing or counting a patch of codes that covers an area of the image."""
 
+from cpython.pythread cimport WAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock
 from libc.stdint cimport uint32_t
 
 from lbpcore._kernels.dispatch cimport kernels
@@ -47,7 +48,7 @@ cdef void count_cells(
         cell = Rect(edge(&job.rows, i), edge(&job.rows, i + 1), area.left, area.right)
         if are_small:
             piece = part_of(patch, area, overlap(area, cell))
-            kernels.count_labelled(&piece, cell_at, 4, 0, n_cols, counts.stride, in_row)
+            kernels.count_labelled(&piece, cell_at, 4, 0, n_cols, counts.stride, in_row, False)
             continue
         for j in range(n_cols):
             cell.left = edge(&job.cols, first_col + j)
@@ -71,4 +72,12 @@ cdef void count_labelled(
     cdef Py_ssize_t n_labels = job.n_labels
     if job.labels.kind >= PixelType.INT8 and size < 8:
         n_labels = min(n_labels, 1LL << (8 * size - 1))
-    kernels.count_labelled(patch, labels, size, pitch, n_labels, counts.stride, counts.first)
+    cdef void* first = counts.first
+    if job.has_narrow_counts:
+        first = <uint32_t*>job.counts + (counts.first - job.counts)
+    if job.counts_lock:
+        PyThread_acquire_lock(job.counts_lock, WAIT_LOCK)
+    kernels.count_labelled(patch, labels, size, pitch, n_labels, counts.stride, first,
+                           job.has_narrow_counts)
+    if job.counts_lock:
+        PyThread_release_lock(job.counts_lock)

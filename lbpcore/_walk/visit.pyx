@@ -227,6 +227,6 @@ cdef void deliver(
     elif job.label_means:
         indices = workspace.label_indices + (patch.codes - whole.codes) // patch.size
         kernels.count_labelled(&patch, indices, 4, patch.pitch, job.n_labels, counts.stride,
-                               counts.first)
+                               counts.first, False)
     else:
         sinks.count_labelled(job, centres, &patch, counts, workspace.more_results)

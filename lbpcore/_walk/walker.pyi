@@ -2,6 +2,7 @@ from typing import Any, Self, final
 
 from lbpcore._util.types import Area, Array
 
+from .counts import SharedCounts
 from .plan import Plan
 
 TOTAL_LENGTH: int
@@ -45,6 +46,9 @@ class Walker:
         label_means: Array | None = None,
         first_label: int = 0,
         is_counted: Array | None = None,
+    ) -> None: ...
+    def count_shared_labels(
+        self, counts: SharedCounts, index: int, labels: Array, area: Area
     ) -> None: ...
     def add_totals(self, totals: Array, first: int, stop: int, area: Area, kinds: int) -> None: ...
     def add_label_totals(

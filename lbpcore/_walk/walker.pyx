@@ -9,7 +9,7 @@ from lbpcore._kernels.table cimport PixelType, Total
 
 from . cimport guessing
 from .compact_labels cimport Census, LabelExtent, count_compact, find_extents
-from .counts cimport bins_of
+from .counts cimport SharedCounts, bins_of
 from .job cimport Axis, Job, Outcome, Sink, Windows, edge, new_job
 from .means cimport conclude
 from .plan cimport ANY_COST, COSTLY, EVERY_KIND, REGION_MEAN, SCALE_CHECK, Plan
@@ -130,6 +130,15 @@ cdef class Walker:
             job.label_means = &label_means[0, 0, 0]
             strides.label_means = job.n_labels * self.plan.n_reductions
         self.run(&job, first, stop, Stack(labels), strides, NULL)
+
+    def count_shared_labels(self, SharedCounts counts not None, Py_ssize_t index, labels, area):
+        """Add an area of one image to counts that threads share. The plan has no region means."""
+        cdef Job job = new_job(Sink.LABELS, rect(area))
+        job.counts = <int64_t*>&counts.rows[0, 0]
+        job.n_labels = counts.rows.shape[0]
+        job.has_narrow_counts = counts.are_narrow
+        job.counts_lock = counts.lock
+        self.run(&job, index, index + 1, Stack(labels), Strides(0, 0, 0, 0), NULL)
 
     def add_totals(
         self, int64_t[:, :, ::1] totals, Py_ssize_t first, Py_ssize_t stop, area, int kinds

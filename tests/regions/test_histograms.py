@@ -1,3 +1,5 @@
+import tracemalloc
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -166,6 +168,33 @@ def test_norms(isa, photo):
             found[0, 0], np.concatenate([scale(h) for h in parts]), rtol=2e-7
         )
         assert not found[0, 1].any()
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("norm", [None, "l1", "hellinger"])
+@pytest.mark.parametrize("dtype", ["i1", ">u2", "i8"])
+def test_labels_that_are_counted_in_place(rng, photo, monkeypatch, dtype, norm, workers):
+    descriptor = lc.Concat(lc.LBP(8, 1, "u2"), lc.BSIF(5, 9), lc.CLBP(means="image"))
+    images = np.stack([photo, photo[::-1]])
+    labels = rng.integers(0, 100, images.shape).astype(dtype)
+    arguments = {"labels": labels, "mask": images > 40, "norm": norm}
+    expected = descriptor.histogram(images, **arguments)
+    monkeypatch.setattr("lbpcore._regions.labels._BATCH_BYTES", 1)
+    monkeypatch.setattr(ArrayBlocks, "counts_bytes", 1 << 16)
+    found = descriptor.histogram(images, workers=workers, **arguments)
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("norm", [None, "l1"])
+@pytest.mark.parametrize("descriptor", [lc.LBP(12, 2, "raw"), lc.CLBP(8, 1, "u2")])
+def test_many_scattered_labels_take_little_memory(rng, descriptor, norm):
+    image = rng.integers(0, 256, (300, 300), np.uint8)
+    labels = rng.integers(0, 5000, image.shape)
+    tracemalloc.start()
+    found = descriptor.histogram(image, labels=labels, norm=norm, workers=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak - found.nbytes < 2 * 64e6
 
 
 def test_masks_and_labels_of_other_types(photo):

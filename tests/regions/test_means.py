@@ -79,7 +79,7 @@ def test_the_cells_of_a_grid_share_their_means(photo, descriptor):
 
 @pytest.mark.parametrize("workers", [None, 2])
 def test_more_labels_than_one_pass_holds(photo, monkeypatch, workers):
-    monkeypatch.setattr("lbpcore._regions.labels._TOTALS_BYTES", 1 << 21)
+    monkeypatch.setattr("lbpcore._regions.labels._BATCH_BYTES", 1 << 21)
     image = photo[:300, :300]
     y, x = np.indices(image.shape)
     descriptor = lc.Concat(lc.CLBP(2), lc.LETRIST().parts[0])

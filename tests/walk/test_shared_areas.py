@@ -192,7 +192,7 @@ def test_equals_the_reference(isa, rng, image, descriptor):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_labels_that_are_left_for_several_passes(monkeypatch, image, workers):
-    monkeypatch.setattr("lbpcore._regions.labels._TOTALS_BYTES", 1 << 15)
+    monkeypatch.setattr("lbpcore._regions.labels._BATCH_BYTES", 1 << 15)
     labels = Y // 8 * 9 + X // 8
     labels[0, :60:8] = np.arange(40, 72, 4)  # These now reach too far to be compact.
     check_labels(DEFAULT, image, labels, workers=workers)
