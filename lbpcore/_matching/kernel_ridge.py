@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbpcore._matching.moments import root_blocks, roots_of
-from lbpcore._matching.triangles import solve_positive
+from lbpcore._matching.triangles import add_column_products, row_products, solve_positive
 from lbpcore._matching.whitening import Whitening, fit_whitening
 from lbpcore._util import threads
 from lbpcore._util.interrupts import checkpoint
@@ -89,7 +89,7 @@ def _solve(system: Array, ridge: float, right_side: Array) -> Array:
 def _normal_equations(
     blocks: Iterator[tuple[Array, Array]], gram: Array, n_classes: int
 ) -> tuple[Array, Array]:
-    """Give K' K + penalty * gram and K' Y, from blocks of the rows of K and Y.
+    """Give the lower triangle of K' K + penalty * gram, and K' Y, from blocks of their rows.
 
     They are summed over V = K - level, since what all rows share would swamp the rest in rounding.
     """
@@ -101,7 +101,7 @@ def _normal_equations(
     for values, aims in blocks:
         values = values.astype(dtype, copy=False)
         values -= level
-        system += values.T @ values
+        add_column_products(system, values)
         right_side += values.T @ aims.astype(dtype) + np.outer(level, aims.sum(axis=0))
         sums += values.sum(axis=0, dtype=np.float64) + len(values) / 2 * level.astype(np.float64)
     system += np.c_[sums, level] @ np.c_[level, sums].T
@@ -148,6 +148,6 @@ def _unit(vectors: Array, squared_lengths: Array) -> Array:
 
 
 def _kernel(probes: Array, centres: Array) -> Array:
-    values = probes @ centres.T
+    values = row_products(probes, centres)
     values -= 1
     return np.exp(values, out=values)

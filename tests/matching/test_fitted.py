@@ -282,7 +282,9 @@ def test_triangles(rng, size):
     rows = rng.normal(size=(2 * size, size))
     system = rows.T @ rows
     right_side = rng.random((size, 3))
-    solution = triangles.solve_positive(system, right_side)
+    lower = np.triu(np.full_like(system, np.nan), 1)
+    triangles.add_column_products(lower, rows)
+    solution = triangles.solve_positive(lower, right_side)
     np.testing.assert_allclose(system @ solution, right_side, atol=1e-10)
     inverse = np.linalg.cholesky(system)
     triangles.invert_lower(inverse)
