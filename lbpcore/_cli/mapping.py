@@ -96,8 +96,8 @@ class _Mapper:
     def __init__(self, model: Model, arguments: Namespace) -> None:
         classifier = model.with_threshold(arguments.max_distance).classifier
         self.classes = classifier.classes
-        is_of_labels = classifier.windowing is not None and classifier.windowing.samples == "labels"
-        is_numbered = is_of_labels and self.classes.dtype.kind in "iu" and self.classes[0] > 0
+        is_positive = self.classes.dtype.kind in "iu" and self.classes[0] > 0
+        is_numbered = classifier.is_from_strokes and is_positive
         numbers = self.classes if is_numbered else np.arange(1, len(self.classes) + 1)
         self.legend = Legend(numbers, has_unknown=classifier.parameters.max_distance is not None)
         self.counts = np.zeros(np.iinfo(self.legend.dtype).max + 1, np.int64)

@@ -160,12 +160,11 @@ def _adding_job(arguments: Namespace) -> _Job:
     classifier.check_can_change()
     may_copy = not arguments.no_copies
     samples = classifier.windowing and classifier.windowing.samples
-    is_of_labels = samples == "labels"
-    if is_of_labels != _has_labels(arguments):
+    if classifier.is_from_strokes != _has_labels(arguments):
         raise ValueError("--add-to takes --labels if, and only if, the model was trained on labels")
     if arguments.inspect and not classifier.is_inspector:
         raise ValueError("the model is no inspector, so --add-to takes no --inspect")
-    if is_of_labels:
+    if classifier.is_from_strokes:
         run, n_unlabelled = _run_of_strokes(arguments)
         return _Job(run, partial(add_to_model, run, model, None, None, may_copy), n_unlabelled)
     if arguments.inspect or (classifier.is_inspector and layouts.is_flat(arguments.paths)):

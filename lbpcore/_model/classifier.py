@@ -113,9 +113,14 @@ class Classifier:
         return self.windowing is not None and self.windowing.defect_offset is not None
 
     @property
+    def is_from_strokes(self) -> bool:
+        """Whether its classes are the labels of label images."""
+        return self.windowing is not None and self.windowing.samples == "labels"
+
+    @property
     def is_inspector(self) -> bool:
         """Whether an image is judged by its worst window."""
-        if self.windowing is None or self.windowing.samples == "labels":
+        if self.windowing is None or self.is_from_strokes:
             return False
         return self.has_outlines or len(self.classes) == 1
 

@@ -52,12 +52,14 @@ class _Lesson:
             return np.ones(len(self.samples.labels), int)
         return np.unique(self.teaching.classes[self.samples.used], return_counts=True)[1]
 
-    def make_copies(self, earlier_labels: Array) -> None:
+    def make_copies(self, earlier_labels: Array | None = None) -> None:
         """Describe copies of the share of the images that they would get beside earlier ones."""
         assert self.teaching.classes is not None
         used = self.samples.used
         labels = self.teaching.classes[used]
-        chosen = choose_copied(np.concatenate([labels, earlier_labels.astype(labels.dtype)]))
+        if earlier_labels is not None:
+            labels = np.concatenate([labels, earlier_labels])
+        chosen = choose_copied(labels)
         numbers = used[chosen[chosen < len(used)]]
         self.copies = describe_copies(self.samples.run, self.samples.describer, numbers)
 
@@ -110,7 +112,7 @@ def learn_classes(
     class_sizes = lesson.class_sizes()
     metrics = candidates(metric, models, class_sizes, lesson.has_windows)
     if may_copy and "kernel" in metrics:
-        lesson.make_copies(np.empty(0))
+        lesson.make_copies()
 
     is_sampled = choose_sample(lesson.n_rows, len(class_sizes), lesson.has_windows)
     sample = lesson.gallery(is_sampled)

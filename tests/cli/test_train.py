@@ -9,6 +9,7 @@ from PIL import Image
 from workspace import CLASSES, images
 
 import lbpcore as lc
+from lbpcore._model import load
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # the default font has no Chinese
 
@@ -93,6 +94,18 @@ def test_windows_are_remembered_and_kept_in_their_files_fold(run, rng):
     classifier = lc.load_model("model.npz")[1]
     assert classifier.window_ == (32, 32)
     assert classifier.fit([[1, 2]], [0]).window_ is None
+
+
+def test_an_added_class_gets_its_share_of_the_copies_whatever_its_name(run, monkeypatch):
+    monkeypatch.setattr("lbpcore._training.copies._MOST_COPIED", 9)
+    os.rename("set/brick", "set/ab")
+    os.rename(f"set/{list(CLASSES)[1]}", "set/ac")
+    for number in range(30):
+        save(f"more/a/{number}.png", images()[0].T // (number + 1))
+    run("train set -o model.npz -d lbp --metric kernel")
+    run("train more --add-to model.npz -o model.npz")
+    gallery = load("model.npz").classifier.learnt
+    assert np.sum(gallery.row_classes[gallery.row_origins.is_copy] == 0) == 3 * 4
 
 
 def test_with_windows_one_class_is_enough(run):
