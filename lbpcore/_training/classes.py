@@ -1,5 +1,6 @@
 """Learning classes from samples, with a metric that cross-validation chooses."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -63,15 +64,21 @@ class _Lesson:
         numbers = used[chosen[chosen < len(used)]]
         self.copies = describe_copies(self.samples.run, self.samples.describer, numbers)
 
-    def gallery(self, is_kept: Array | None = None, with_copies: bool = True) -> Gallery:
-        """Gather all the rows or some of them, and then the copies of those."""
-        self.samples.check_fits(self.n_rows if is_kept is None else int(is_kept.sum()))
+    def sample(self, is_kept: Array, collector: Collector | None) -> Gallery:
+        """Gather some rows, and give all to any collector: a second pass may describe them anew."""
+        self.samples.check_fits(int(is_kept.sum()))
         blocks = []
         start = 0
         for block in self.samples.blocks():
             stop = start + len(block.features)
-            blocks.append(block if is_kept is None else block.subset(is_kept[start:stop]))
+            blocks.append(block.subset(is_kept[start:stop]))
             start = stop
+            if collector is not None:
+                collector.add(block.features, self.teaching.labels_of(block))
+        return self._gallery(blocks, with_copies=True)
+
+    def _gallery(self, blocks: Iterable[Block], with_copies: bool) -> Gallery:
+        """Gather some rows, and then the copies of those."""
         blocks = [block for block in blocks if len(block.features)]
         originals = np.concatenate([block.sources for block in blocks])
         if with_copies and self.copies:
@@ -84,15 +91,20 @@ class _Lesson:
         labels = np.concatenate(list(map(self.teaching.labels_of, blocks)))
         return Gallery.of_blocks([block.features for block in blocks], labels, origins)
 
-    def learnt(self, metric: str) -> Gallery | Summary:
-        """Gather what a model with this metric keeps."""
-        if not (self.has_windows and metric == "mahalanobis"):
-            return self.gallery(with_copies=metric == "kernel")
-        collector = Collector(may_summarise=True)
-        for block in self.samples.blocks():
-            collector.add(block.features, self.teaching.labels_of(block))
-        learnt = collector.result()
-        return learnt if isinstance(learnt, Summary) else self.gallery()
+    def may_summarise(self, metric: str) -> bool:
+        return self.has_windows and metric == "mahalanobis"
+
+    def learnt(self, metric: str, collector: Collector | None = None) -> Gallery | Summary:
+        """Gather what a model with this metric keeps. A `collector` has had every row already."""
+        if self.may_summarise(metric):
+            if collector is None:
+                collector = Collector(may_summarise=True)
+                for block in self.samples.blocks():
+                    collector.add(block.features, self.teaching.labels_of(block))
+            if isinstance(summary := collector.result(), Summary):
+                return summary
+        self.samples.check_fits(self.n_rows)
+        return self._gallery(self.samples.blocks(), with_copies=metric == "kernel")
 
     def report(self, metric: str) -> Report:
         n_windows = self.n_rows if self.has_windows else None
@@ -115,7 +127,8 @@ def learn_classes(
         lesson.make_copies()
 
     is_sampled = choose_sample(lesson.n_rows, len(class_sizes), lesson.has_windows)
-    sample = lesson.gallery(is_sampled)
+    collector = Collector(may_summarise=True) if lesson.may_summarise(metrics[0]) else None
+    sample = lesson.sample(is_sampled, collector)
     schedule = samples.run.schedule
     folds = make_folds(sample, schedule.workers)
 
@@ -127,7 +140,7 @@ def learn_classes(
         report.metric, report.trials = choose_metric(metrics, trial)
         report.n_sampled = None if is_sampled.all() else int(is_sampled.sum())
     parameters = Parameters(report.metric, models)
-    return Classifier.of(parameters, lesson.learnt(report.metric), windowing), report
+    return Classifier.of(parameters, lesson.learnt(report.metric, collector), windowing), report
 
 
 def add_classes(
