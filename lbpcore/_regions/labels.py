@@ -13,7 +13,6 @@ from lbpcore._util import inputs, machine, threads
 from lbpcore._util.types import Area, Array
 from lbpcore._walk import Plan, SharedCounts, means_of, new_totals, normalise
 
-_LARGE_LABEL = 1 << 16  # pixels. If labels average more, a search for compact ones is wasted.
 _BATCH_BYTES = 1 << 24  # Each thread may copy this much of the labels' totals, or of their counts.
 PRESENT_BYTES = 1 << 26  # This is for the counts and totals of the labels that occur.
 
@@ -22,7 +21,7 @@ class LabelledArea(NamedTuple):
     """An area of the image, and which of the labels that are being counted lie in it.
 
     `places` indexes those. They are the labels from `first` on or else, if given, those `present`.
-    Any that `is_counted[image, label]` flags are skipped.
+    Any that `is_counted[image, label - first]` flags are skipped.
     """
 
     area: Area
@@ -106,33 +105,18 @@ def count_all(
 ) -> None:
     """Fill the zeroed `out[image, label, bin]`, for every label from 0 on."""
     blocks = counter.blocks
-    plan = counter.plan
-    if not plan.has_region_means and 8 * out.size > _BATCH_BYTES:
+    if counter.plan.has_region_means:
+        extents = _find_extents(counter, labels, images, out.shape[1])
+        _count_with_own_means(counter, labels, out, images, workers, norm, extents)
+    elif 8 * out.size > _BATCH_BYTES:
         for index, own in enumerate(out, images.start):
             _count_in_place(counter, labels, own, index, workers, norm)
-        return
-    areas = blocks.areas(blocks.area, workers, blocks.mask, 8 * out.size)
-    if not plan.has_region_means:
+    else:
+        areas = blocks.areas(blocks.area, workers, blocks.mask, 8 * out.size)
         counts = np.zeros(out.shape, np.int64) if norm else out
         count_labels(counter, labels, counts, images, list(map(LabelledArea, areas)), workers)
         if norm:
-            normalise(plan, counts, norm, out)
-        return
-    is_counted = _count_compact(counter, labels, out, images, workers, norm)
-    remaining = np.flatnonzero(~is_counted.all(axis=0))
-    n_images = len(out) if len(areas) > 1 else 1
-    at_once = max(1, _BATCH_BYTES // (n_images * max(_totals_bytes(plan), 8 * plan.n_bins)))
-    while remaining.size:
-        some, remaining = np.split(remaining, [remaining.searchsorted(remaining[0] + at_once)])
-        batch = np.s_[:, some[0] : some[-1] + 1]
-        skipped = is_counted if is_counted[batch].any() else None
-        parts = [LabelledArea(area, first=some[0], is_counted=skipped) for area in areas]
-        counts = machine.allocate(out[batch].shape, np.int64, ADVICE) if norm else out[batch]
-        count_labels(counter, labels, counts, images, parts, workers)
-        if norm:
-            found = np.empty(counts.shape, np.float32)
-            normalise(plan, counts, norm, found)
-            out[batch] += found  # The rows of the skipped labels are 0 in it.
+            normalise(counter.plan, counts, norm, out)
 
 
 def _count_in_place(
@@ -163,25 +147,53 @@ def _count_in_place(
         threads.run(apply_norm, threads.slices(len(out), rows_at_once), workers)
 
 
-def _count_compact(
-    counter: Counter, labels: Array, out: Array, images: slice, workers: int, norm: str | None
-) -> Array:
-    """Count the labels that one tile holds. Flag those, and any that do not occur."""
+def _find_extents(counter: Counter, labels: Array, images: slice, n_labels: int) -> Array | None:
+    whole = LabelledArea(counter.blocks.whole)
+    walker, block = counter.walker(whole.area, None)
+    return walker.find_label_extents(images.start, images.stop, whole.read(labels, block), n_labels)
+
+
+def _count_with_own_means(
+    counter: Counter,
+    labels: Array,
+    out: Array,
+    images: slice,
+    workers: int,
+    norm: str | None,
+    extents: Array | None,
+    first: int = 0,
+) -> None:
+    """Fill the zeroed `out[image, label - first, bin]`: the compact labels, and then the others."""
     blocks = counter.blocks
-    if math.prod(blocks.shape[-2:]) > _LARGE_LABEL * out.shape[1]:
-        return np.zeros(out.shape[:2], np.uint8)
-    walker, block = counter.walker(blocks.whole, counter.means(has_many_regions=True))
-    labels = LabelledArea(blocks.whole).read(labels, block)
-    first = images.start
-    stop = images.stop
-    extents = walker.find_label_extents(first, stop, labels, out.shape[1])
-    is_counted: Array = (extents[..., -1] == 0).view(np.uint8)
+    plan = counter.plan
+    is_counted = np.zeros(out.shape[:2], np.uint8)
+    if extents is not None:
+        is_counted[extents[..., -1] == 0] = True  # These labels do not occur.
+        walker, block = counter.walker(blocks.whole, counter.means(has_many_regions=True))
+        spread = LabelledArea(blocks.whole).read(labels, block)
 
-    def count(area: Area) -> None:
-        walker.count_compact_labels(out, first, stop, labels, area, extents, is_counted, norm)
+        def count_compact(area: Area) -> None:
+            walker.count_compact_labels(
+                out, images.start, images.stop, spread, area, extents, is_counted, norm, first
+            )
 
-    threads.run(count, blocks.areas(blocks.whole, workers, None), workers)
-    return is_counted
+        threads.run(count_compact, blocks.areas(blocks.whole, workers, None), workers)
+
+    remaining = np.flatnonzero(~is_counted.all(axis=0))
+    areas = blocks.areas(blocks.area, workers, blocks.mask, 8 * out.size)
+    n_images = len(out) if len(areas) > 1 else 1
+    at_once = max(1, _BATCH_BYTES // (n_images * max(_totals_bytes(plan), 8 * plan.n_bins)))
+    while remaining.size:
+        some, remaining = np.split(remaining, [remaining.searchsorted(remaining[0] + at_once)])
+        batch = np.s_[:, some[0] : some[-1] + 1]
+        skipped = None if extents is None else is_counted[batch].copy()
+        parts = [LabelledArea(area, first=first + some[0], is_counted=skipped) for area in areas]
+        counts = machine.allocate(out[batch].shape, np.int64, ADVICE) if norm else out[batch]
+        count_labels(counter, labels, counts, images, parts, workers)
+        if norm:
+            found = np.empty(counts.shape, np.float32)
+            normalise(plan, counts, norm, found)
+            out[batch] += found  # The rows of the skipped labels are 0 in it.
 
 
 def count_present(counter: Counter, labels: Any, workers: int) -> Iterator[tuple[Array, Array]]:
@@ -193,19 +205,39 @@ def count_present(counter: Counter, labels: Any, workers: int) -> Iterator[tuple
     blocks = counter.blocks
     found = _find_present(labels, blocks.areas(blocks.area, workers, labels), workers)
     present = np.unique(np.concatenate([np.empty(0, np.uint8), *found.values()]))
+    bytes_each = 8 * plan.n_bins + (2 * _totals_bytes(plan) if plan.has_region_means else 0)
+    batches = threads.slices(len(present), PRESENT_BYTES // (counter.count * bytes_each))
+    if isinstance(blocks, ArrayBlocks):
+        yield from _count_present_in_array(counter, labels, present, batches, workers)
+        return
     if blocks.mask is not None:
         found = _find_present(labels, blocks.areas(blocks.area, workers, blocks.mask), workers)
-    bytes_each = 8 * plan.n_bins + (2 * _totals_bytes(plan) if plan.has_region_means else 0)
-    for some in threads.slices(len(present), PRESENT_BYTES // (counter.count * bytes_each)):
+    for some in batches:
         wanted = present[some]
         counts = np.zeros((counter.count, len(wanted), plan.n_bins), np.int64)
-        if isinstance(blocks, ArrayBlocks):
-            block = blocks.block(plan, blocks.whole)
-            indices = LabelledArea(blocks.whole, present=wanted).read(labels, block)
-            count_all(counter, indices, counts, counter.images, workers)
-        else:
-            count_labels(counter, labels, counts, counter.images, _parts(found, wanted), workers)
+        count_labels(counter, labels, counts, counter.images, _parts(found, wanted), workers)
         yield wanted, counts
+
+
+def _count_present_in_array(
+    counter: Counter, labels: Any, present: Array, batches: list[slice], workers: int
+) -> Iterator[tuple[Array, Array]]:
+    """Do `count_present` with the whole image at hand, which is searched once for all batches."""
+    plan = counter.plan
+    images = counter.images
+    indices = _indices_among(present, inputs.as_labels(labels))
+    extents = None
+    if plan.has_region_means:
+        extents = _find_extents(counter, indices, images, len(present))
+    for some in batches:
+        counts = np.zeros((counter.count, len(present[some]), plan.n_bins), np.int64)
+        if plan.has_region_means:
+            own = None if extents is None else extents[:, some].copy()
+            _count_with_own_means(counter, indices, counts, images, workers, None, own, some.start)
+        else:
+            count_all(counter, indices, counts, images, workers)
+            indices -= counts.shape[1]  # The next batch then starts at 0.
+        yield present[some], counts
 
 
 def _parts(found: dict[Area, Array], wanted: Array) -> list[LabelledArea]:

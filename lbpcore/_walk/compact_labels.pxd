@@ -8,12 +8,15 @@ from .planes cimport Rect
 from .workspace cimport Workspace
 
 
+cdef enum:
+    LARGE_LABEL = 1 << 16  # pixels. If labels average more, a search for compact ones is wasted.
+
 cdef struct LabelExtent:
     Rect box
     Py_ssize_t n_pixels
 
 cdef struct Census:
-    # Each of these has an item for each label of one image.
+    # Each of these has an item for each of the job's labels, in one image.
     LabelExtent* extents
     uint8_t* is_counted
     Py_ssize_t* members  # This is room for a list of labels.

@@ -173,7 +173,7 @@ cdef Outcome count_alone(
     cdef Rect box = census.extents[label].box
     cdef Job own = job[0]
     cdef Job totals = totals_job(job, box, REGION_MEAN | ANY_COST, workspace.totals)
-    own.first_label = label
+    own.first_label = job.first_label + label
     own.n_labels = totals.n_labels = 1
     own.means = own.label_means = workspace.means
     own.counts = counts_of(job, census, label)

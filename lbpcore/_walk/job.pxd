@@ -57,7 +57,7 @@ cdef struct Job:
 
     Plane labels
     Py_ssize_t first_label, n_labels  # Arrays that are indexed by label start at the first.
-    const uint8_t* counted_labels  # These flags start at label 0. The walk skips those labels.
+    const uint8_t* counted_labels  # The walk skips the labels that these flag.
 
     Axis rows, cols
     int64_t* counts  # (cell row, cell column, bin), or (label, bin)

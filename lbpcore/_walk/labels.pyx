@@ -46,7 +46,7 @@ cdef bint index_labels(Workspace workspace, const Job* job) noexcept nogil:
                                         job.first_label, job.n_labels,
                                         workspace.label_indices + y * pitch)
     if has_any and job.counted_labels:
-        return drop_counted(workspace, job.counted_labels + job.first_label)
+        return drop_counted(workspace, job.counted_labels)
     return has_any
 
 

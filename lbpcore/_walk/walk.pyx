@@ -1,10 +1,12 @@
 """A whole job on one image: take the means that its codes need, and then compute the codes."""
 
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint8_t
+from libc.string cimport memchr, memcpy, memset
 
 from lbpcore._kernels.table cimport Total
 
 from . cimport guessing, layers, sliding
+from .compact_labels cimport LARGE_LABEL, Census, LabelExtent, count_compact, find_extents
 from .job cimport Axis, Sink, totals_job
 from .plan cimport (
     ANY_COST,
@@ -15,9 +17,10 @@ from .plan cimport (
     REGION_MEAN,
     SHARED_KINDS,
 )
-from .planes cimport Rect, is_empty, overlap, whole_of
+from .planes cimport Rect, contains, is_empty, overlap, whole_of
 from .tiling cimport centres_in, fits_one_tile, n_positions_for, trim_to_mask, walk_tiles
 from .visit cimport code_tile, place_tile, reduce_tile
+from .workspace cimport SMALL_ROOM
 
 # Windows must overlap so many times as much, to gain from slow layers.
 cdef double SLOWNESS = 3
@@ -146,8 +149,49 @@ cdef Outcome walk_with_guesses(
 
 
 cdef Outcome walk_labels(Plan plan, Workspace workspace, const Job* given) noexcept nogil:
-    """Count by label with each label's own means, in two passes for each batch of labels."""
+    """Count by label with each label's own means: the compact labels first, and then the others."""
     cdef Outcome outcome = take_image_means(plan, workspace, given)
+    cdef Rect whole = whole_of(&given.image)
+    if (given.counted_labels or not contains(given.area, whole)
+            or whole.bottom * whole.right // LARGE_LABEL >= given.n_labels):
+        return outcome or walk_labels_twice(plan, workspace, given)
+
+    cdef Py_ssize_t at_once = SMALL_ROOM // (sizeof(LabelExtent) + sizeof(Py_ssize_t) + 1)
+    cdef Census census
+    census.extents = <LabelExtent*>workspace.small_room
+    census.members = <Py_ssize_t*>(census.extents + at_once)
+    census.is_counted = <uint8_t*>(census.members + at_once)
+    census.normalised = NULL
+    census.bins.count = plan.n_bins
+    cdef Job job = given[0]
+    cdef Py_ssize_t done = 0
+    while done < given.n_labels and not outcome:
+        job.first_label = given.first_label + done
+        job.n_labels = min(at_once, given.n_labels - done)
+        job.counts = given.counts + done * plan.n_bins
+        outcome = walk_census(plan, workspace, &job, &census)
+        done += job.n_labels
+    return outcome
+
+
+cdef Outcome walk_census(
+    Plan plan, Workspace workspace, const Job* job, const Census* census
+) noexcept nogil:
+    """Count as many labels as a census has room for, over a whole image."""
+    cdef Job others = job[0]
+    cdef Py_ssize_t i
+    memset(census.extents, 0, job.n_labels * sizeof(LabelExtent))
+    cdef Outcome outcome = find_extents(plan, workspace, job, census.extents)
+    for i in range(job.n_labels):
+        census.is_counted[i] = not census.extents[i].n_pixels
+    others.counted_labels = census.is_counted
+    return (outcome or count_compact(plan, workspace, job, census)
+            or walk_labels_twice(plan, workspace, &others))
+
+
+cdef Outcome walk_labels_twice(Plan plan, Workspace workspace, const Job* given) noexcept nogil:
+    """Count labels of any shape, in two passes for each batch. The image's means are at hand."""
+    cdef Outcome outcome = Outcome.DONE
     cdef Job job = given[0]
     cdef Job totals = totals_job(given, whole_of(&job.image), REGION_MEAN | ANY_COST,
                                  workspace.label_totals)
@@ -155,18 +199,21 @@ cdef Outcome walk_labels(Plan plan, Workspace workspace, const Job* given) noexc
     job.means = workspace.means
     job.label_means = workspace.label_means
     totals.labels = job.labels
-    totals.counted_labels = job.counted_labels
     while done < given.n_labels and not outcome:
         job.first_label = totals.first_label = given.first_label + done
         job.n_labels = totals.n_labels = min(workspace.labels_at_once, given.n_labels - done)
         job.counts = given.counts + done * plan.n_bins
+        if given.counted_labels:
+            job.counted_labels = totals.counted_labels = given.counted_labels + done
+        done += job.n_labels
+        if job.counted_labels and not memchr(job.counted_labels, 0, job.n_labels):
+            continue
         memset(totals.totals, 0, job.n_labels * each * sizeof(Total))
         outcome = walk_tiles(plan, workspace, &totals)
         for i in range(job.n_labels):
             outcome = outcome or conclude(plan, totals.totals + i * each, totals.reduction_kinds,
                                           workspace.label_means + i * each)
         outcome = outcome or walk_tiles(plan, workspace, &job)
-        done += job.n_labels
     return outcome
 
 

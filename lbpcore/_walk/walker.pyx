@@ -8,7 +8,7 @@ from libc.string cimport memset
 from lbpcore._kernels.table cimport PixelType, Total
 
 from . cimport guessing
-from .compact_labels cimport Census, LabelExtent, count_compact, find_extents
+from .compact_labels cimport LARGE_LABEL, Census, LabelExtent, count_compact, find_extents
 from .counts cimport SharedCounts, bins_of
 from .job cimport Axis, Job, Outcome, Sink, Windows, edge, new_job
 from .means cimport conclude
@@ -117,7 +117,7 @@ cdef class Walker:
 
         Without `label_means[image, label - first_label, reduction]`, the call takes any that the
         plan needs. Only a plan with means over regions can start from another label than 0, or skip
-        those that `is_counted[image, label]` flags.
+        those that `is_counted[image, label - first_label]` flags.
         """
         cdef Job job = new_job(Sink.LABELS, rect(area))
         cdef Strides strides = skip_counted(&job, is_counted)
@@ -164,7 +164,12 @@ cdef class Walker:
         self.run(&job, first, stop, Stack(labels), strides, NULL)
 
     def find_label_extents(self, Py_ssize_t first, Py_ssize_t stop, labels, Py_ssize_t n_labels):
-        """Give the area and then the number of pixels of each label, as `[image, label]`."""
+        """Give the area and then the number of pixels of each label, as `[image, label]`.
+
+        Give None if the labels are so large that the search would be wasted.
+        """
+        if self.height * self.width // LARGE_LABEL >= n_labels:
+            return None
         length = sizeof(LabelExtent) // sizeof(Py_ssize_t)
         found = np.zeros((stop - first, n_labels, length), np.intp)
         cdef Py_ssize_t[:, :, ::1] extents = found
@@ -185,11 +190,12 @@ cdef class Walker:
 
     def count_compact_labels(
         self, out, Py_ssize_t first, Py_ssize_t stop, labels, area, Py_ssize_t[:, :, ::1] extents,
-        uint8_t[:, ::1] is_counted, norm,
+        uint8_t[:, ::1] is_counted, norm, Py_ssize_t first_label,
     ):
         """Fill the zeroed `out[image, label, bin]` for the compact labels that start in some rows.
 
         It flags those in `is_counted[image, label]`. Threads with separate rows may share both.
+        Each array starts at `first_label`.
         """
         cdef int64_t[:, :, ::1] counts = np.zeros_like(out[:, :1], np.int64) if norm else out
         cdef float[:, :, ::1] normalised = out if norm else None
@@ -200,6 +206,7 @@ cdef class Walker:
         cdef Outcome outcome = Outcome.DONE
         cdef Census census = Census(NULL, NULL, &members[0], NULL, bins_of(self.plan, norm))
         cdef Py_ssize_t i
+        job.first_label = first_label
         job.n_labels = extents.shape[1]
         with nogil:
             for i in range(stop - first):

@@ -12,7 +12,8 @@ from .tile cimport Buffers, Tile
 
 cdef enum:
     LARGE_ROOM = 24 << 20
-    MOST_PROVISIONAL_COUNTS = 1 << 18
+    SMALL_ROOM = 2 << 20
+    MOST_PROVISIONAL_COUNTS = SMALL_ROOM >> 3
     MOST_LABEL_BOXES = 1024
 
 cdef struct LabelBox:
@@ -55,12 +56,13 @@ cdef class Workspace(Buffers):
     cdef LabelBox* label_boxes
     cdef uint8_t* run_flags
     cdef char* run_codes
-    cdef readonly Py_ssize_t labels_at_once
+    cdef Py_ssize_t labels_at_once
     cdef Total* label_totals  # (label, reduction)
     cdef double* label_means  # (label, reduction)
 
     # It holds the labels' totals, the layers or the deferred pixels. No walk needs two at once.
     cdef char* large_room
+    cdef char* small_room  # Likewise, it holds a census of labels or the provisional counts.
     cdef Layers* layers
 
     # These serve a walk with guessed means.

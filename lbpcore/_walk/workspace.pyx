@@ -42,8 +42,9 @@ cdef class Workspace(Buffers):
         cdef Py_ssize_t n_totals = max(MOST_LABEL_TOTALS, plan.n_reductions)
         if plan.can_guess_means or plan.has_region_means:
             self.large_room = <char*>self.reserve(max(<size_t>LARGE_ROOM, n_totals * sizeof(Total)))
+            self.small_room = <char*>self.reserve(SMALL_ROOM)
         if plan.can_guess_means:
-            self.provisional_counts = <int64_t*>self.reserve(8 * MOST_PROVISIONAL_COUNTS)
+            self.provisional_counts = <int64_t*>self.small_room
             self.deferred = self.large_room
         if plan.has_region_means:
             self.label_indices = <int32_t*>self.reserve(4 * self.capacity.centres)

@@ -47,6 +47,22 @@ def test_codes_and_histograms(photo):
         lbn.codes(plan, photo, pictures.laid_out(photo, "plain"))
 
 
+@pytest.mark.parametrize("descriptor", [lc.CLBP(4), lc.Concat(lc.LETRIST(), lc.CLBP(4))])
+def test_more_labels_than_one_census_holds(rng, photo, descriptor):
+    rows, cols = np.indices(photo.shape)
+    labels = rng.permutation(50_000)[rows // 8 * 64 + cols // 8]
+    labels[::50, ::60] = rng.choice(labels.ravel(), labels[::50, ::60].shape)  # not compact now
+    mask = photo > 30
+    expected = descriptor.histogram(photo, labels=labels, mask=mask)
+    plan = lbn.plan(descriptor)
+    counts = np.zeros_like(expected)
+    lbn.check(lbn.add_labels(plan, photo, labels, counts, mask=mask))
+    np.testing.assert_array_equal(counts, expected)
+    lbn.check(lbn.add_labels(plan, photo, labels, counts, 0, 99, mask))
+    lbn.check(lbn.add_labels(plan, photo, labels, counts, 99, 512, mask))
+    np.testing.assert_array_equal(counts, 2 * expected)
+
+
 def test_grids_labels_and_masks(photo):
     descriptor, labels, mask = lc.Prefiltered(lc.CLBP(4), lc.Median()), photo // 100, photo.T > 99
     plan, cells = lbn.plan(descriptor), np.zeros((2, 3, 72), np.int64)

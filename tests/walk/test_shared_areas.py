@@ -169,6 +169,23 @@ def test_each_image_of_a_stack_has_labels_of_its_own(rng, image, workers):
         np.testing.assert_array_equal(counts, DEFAULT.histogram(pixels, labels=own))
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("descriptor", [DEFAULT, lc.LBP(8, 1, "u2")], ids=["default", "lbp"])
+def test_labels_that_are_extracted_in_batches(
+    rng, image, tmp_path, monkeypatch, descriptor, workers
+):
+    monkeypatch.setattr("lbpcore._regions.labels.PRESENT_BYTES", 200 * descriptor.n_bins)
+    labels = 1 + 3 * rng.permutation(72)[Y // 8 * 9 + X // 8]
+    labels[0, :60:8] = labels[-1, :60:8]  # These now reach too far to be compact.
+    colours = np.dstack([image, image[::-1]])
+    sources = [lc.Source(colours, labels=labels)]
+    options = {"norm": None, "channel_axis": -1, "workers": workers}
+    with lc.extract_to(tmp_path / "rows.npz", descriptor, sources, **options) as found:
+        for row, label in zip(found.features, np.unique(labels), strict=True):
+            expected = descriptor.histogram(colours, mask=labels == label, channel_axis=-1)
+            np.testing.assert_array_equal(row, expected.ravel())
+
+
 def test_a_nan_between_regions_is_not_read(image):
     pixels = np.where(X == 35, np.nan, image)
     labels = np.select([X < 31, X > 39], [Y // 20, 4 + Y // 20], -1)
