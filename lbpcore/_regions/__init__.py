@@ -13,13 +13,9 @@ from lbpcore._regions.histograms import (
     region_histograms,
     result_dtype,
 )
-from lbpcore._regions.labels import (
-    LabelledArea,
-    count_labels,
-    count_present,
-    label_totals,
-    renumbered,
-)
+from lbpcore._regions.labels import LabelledArea, count_labels, label_totals
+from lbpcore._regions.present_labels import count_present
+from lbpcore._regions.renumbering import renumbered
 from lbpcore._regions.streamed import StreamedBlocks
 from lbpcore._regions.volumes import DIRECTIONS, VolumePlan, volume_histogram
 from lbpcore._regions.windows import Windows

@@ -1,20 +1,19 @@
-"""Counting by label, each with its own means: all labels from 0 on, or only those that occur."""
+"""Counting by label, for all labels from 0 on. Each has its own means, if the plan has any."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lbpcore._regions import sharing
-from lbpcore._regions.blocks import ArrayBlocks, Block
+from lbpcore._regions.blocks import Block
 from lbpcore._regions.counter import ADVICE, Counter
+from lbpcore._regions.renumbering import indices_among
 from lbpcore._util import inputs, machine, threads
 from lbpcore._util.types import Area, Array
 from lbpcore._walk import Plan, SharedCounts, means_of, new_totals, normalise
 
 _BATCH_BYTES = 1 << 24  # Each thread may copy this much of the labels' totals, or of their counts.
-PRESENT_BYTES = 1 << 26  # This is for the counts and totals of the labels that occur.
 
 
 class LabelledArea(NamedTuple):
@@ -34,7 +33,7 @@ class LabelledArea(NamedTuple):
         """Read a block's labels. Less `first`, they are indices among the area's own."""
         found = block.read_labels(labels)
         if self.present is not None:
-            found = _indices_among(self.present, found)
+            found = indices_among(self.present, found)
         return inputs.spread("labels", found, block.stack.pixels.shape)
 
 
@@ -106,8 +105,8 @@ def count_all(
     """Fill the zeroed `out[image, label, bin]`, for every label from 0 on."""
     blocks = counter.blocks
     if counter.plan.has_region_means:
-        extents = _find_extents(counter, labels, images, out.shape[1])
-        _count_with_own_means(counter, labels, out, images, workers, norm, extents)
+        extents = find_extents(counter, labels, images, out.shape[1])
+        count_with_own_means(counter, labels, out, images, workers, norm, extents)
     elif 8 * out.size > _BATCH_BYTES:
         for index, own in enumerate(out, images.start):
             _count_in_place(counter, labels, own, index, workers, norm)
@@ -138,22 +137,24 @@ def _count_in_place(
         indices = LabelledArea(area).read(labels, block)
         walker.count_shared_labels(shared, index, indices, block.own(area))
 
+    threads.run(count, areas, workers)
+    if norm is None:
+        return
+
     def apply_norm(rows: slice) -> None:
         normalise(counter.plan, counts[rows].astype(np.int64), norm, out[rows])
 
-    threads.run(count, areas, workers)
-    if norm:
-        rows_at_once = blocks.counts_bytes // (8 * out.shape[1])
-        threads.run(apply_norm, threads.slices(len(out), rows_at_once), workers)
+    rows_at_once = blocks.counts_bytes // (8 * out.shape[1])
+    threads.run(apply_norm, threads.slices(len(out), rows_at_once), workers)
 
 
-def _find_extents(counter: Counter, labels: Array, images: slice, n_labels: int) -> Array | None:
+def find_extents(counter: Counter, labels: Array, images: slice, n_labels: int) -> Array | None:
     whole = LabelledArea(counter.blocks.whole)
     walker, block = counter.walker(whole.area, None)
     return walker.find_label_extents(images.start, images.stop, whole.read(labels, block), n_labels)
 
 
-def _count_with_own_means(
+def count_with_own_means(
     counter: Counter,
     labels: Array,
     out: Array,
@@ -182,7 +183,7 @@ def _count_with_own_means(
     remaining = np.flatnonzero(~is_counted.all(axis=0))
     areas = blocks.areas(blocks.area, workers, blocks.mask, 8 * out.size)
     n_images = len(out) if len(areas) > 1 else 1
-    at_once = max(1, _BATCH_BYTES // (n_images * max(_totals_bytes(plan), 8 * plan.n_bins)))
+    at_once = max(1, _BATCH_BYTES // (n_images * max(totals_bytes(plan), 8 * plan.n_bins)))
     while remaining.size:
         some, remaining = np.split(remaining, [remaining.searchsorted(remaining[0] + at_once)])
         batch = np.s_[:, some[0] : some[-1] + 1]
@@ -196,105 +197,9 @@ def _count_with_own_means(
             out[batch] += found  # The rows of the skipped labels are 0 in it.
 
 
-def count_present(counter: Counter, labels: Any, workers: int) -> Iterator[tuple[Array, Array]]:
-    """Yield the labels above 0 that occur, in order and some at a time, with their counts.
-
-    The labels may be few and far between. The counts are `(image, label, bin)`.
-    """
-    plan = counter.plan
-    blocks = counter.blocks
-    found = _find_present(labels, blocks.areas(blocks.area, workers, labels), workers)
-    present = np.unique(np.concatenate([np.empty(0, np.uint8), *found.values()]))
-    bytes_each = 8 * plan.n_bins + (2 * _totals_bytes(plan) if plan.has_region_means else 0)
-    batches = threads.slices(len(present), PRESENT_BYTES // (counter.count * bytes_each))
-    if isinstance(blocks, ArrayBlocks):
-        yield from _count_present_in_array(counter, labels, present, batches, workers)
-        return
-    if blocks.mask is not None:
-        found = _find_present(labels, blocks.areas(blocks.area, workers, blocks.mask), workers)
-    for some in batches:
-        wanted = present[some]
-        counts = np.zeros((counter.count, len(wanted), plan.n_bins), np.int64)
-        count_labels(counter, labels, counts, counter.images, _parts(found, wanted), workers)
-        yield wanted, counts
-
-
-def _count_present_in_array(
-    counter: Counter, labels: Any, present: Array, batches: list[slice], workers: int
-) -> Iterator[tuple[Array, Array]]:
-    """Do `count_present` with the whole image at hand, which is searched once for all batches."""
-    plan = counter.plan
-    images = counter.images
-    indices = _indices_among(present, inputs.as_labels(labels))
-    extents = None
-    if plan.has_region_means:
-        extents = _find_extents(counter, indices, images, len(present))
-    for some in batches:
-        counts = np.zeros((counter.count, len(present[some]), plan.n_bins), np.int64)
-        if plan.has_region_means:
-            own = None if extents is None else extents[:, some].copy()
-            _count_with_own_means(counter, indices, counts, images, workers, None, own, some.start)
-        else:
-            count_all(counter, indices, counts, images, workers)
-            indices -= counts.shape[1]  # The next batch then starts at 0.
-        yield present[some], counts
-
-
-def _parts(found: dict[Area, Array], wanted: Array) -> list[LabelledArea]:
-    """List the areas in which some of the wanted labels were found."""
-    parts = []
-    for area, own in found.items():
-        own = own[(own >= wanted[0]) & (own <= wanted[-1])]
-        if own.size:
-            parts.append(LabelledArea(area, wanted.searchsorted(own), present=own))
-    return parts
-
-
-def _totals_bytes(plan: Plan) -> int:
+def totals_bytes(plan: Plan) -> int:
     """Find the size of one label's totals."""
     return new_totals(plan).nbytes
-
-
-def _find_present(labels: Any, areas: list[Area], workers: int) -> dict[Area, Array]:
-    """Find the labels above 0 that occur in each area."""
-    found: dict[Area, Any] = dict.fromkeys(areas)
-
-    def find(area: Area) -> None:
-        top, bottom, left, right = area
-        found[area] = _present(inputs.as_labels(labels[..., top:bottom, left:right]))
-
-    threads.run(find, areas, workers)
-    return found
-
-
-def _run_lengths(labels: Array) -> tuple[Array, Array]:
-    """Encode labels as the value and the length of each stretch of equal ones.
-
-    There are far fewer of those to sort than there are pixels.
-    """
-    flat = labels.ravel()
-    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
-    return flat[starts], np.diff(starts, append=flat.size)
-
-
-def _present(labels: Array) -> Array:
-    """Find the labels above 0 that occur, in order."""
-    values, _ = _run_lengths(labels)
-    return np.unique(values[values > 0])
-
-
-def _indices_among(wanted: Array, labels: Array) -> Array:
-    """Replace each label by its index among the sorted `wanted`, or by -1 if it is not there."""
-    values, lengths = _run_lengths(labels)
-    indices = wanted.searchsorted(values).astype(np.int32)
-    is_wanted = wanted[indices.clip(max=len(wanted) - 1)] == values if len(wanted) else False
-    return np.where(is_wanted, indices, np.int32(-1)).repeat(lengths).reshape(labels.shape)
-
-
-def renumbered(labels: Array) -> tuple[Array, Array]:
-    """Find the labels above 0 that occur, and make an image of their indices, with -1 elsewhere."""
-    present = _present(labels)
-    return present, _indices_among(present, labels)
 
 
 def n_labels(labels: Array) -> int:

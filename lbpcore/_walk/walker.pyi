@@ -61,7 +61,9 @@ class Walker:
         first_label: int = 0,
         is_counted: Array | None = None,
     ) -> None: ...
-    def find_label_extents(self, first: int, stop: int, labels: Array, n_labels: int) -> Array | None: ...
+    def find_label_extents(
+        self, first: int, stop: int, labels: Array, n_labels: int
+    ) -> Array | None: ...
     def count_compact_labels(
         self,
         out: Array,

@@ -147,7 +147,7 @@ def check_case(seed, monkeypatch):
         image = np.ma.masked_array(image, rng.random(image.shape) < 1e-4)
     arguments, regions = draw_regions(rng, image.shape)
     monkeypatch.setattr("lbpcore._regions.streamed.BLOCK_SHAPE", pick(rng, [(1, 1), (256, 4096)]))
-    monkeypatch.setattr("lbpcore._regions.labels.PRESENT_BYTES", 1)
+    monkeypatch.setattr("lbpcore._regions.present_labels.PRESENT_BYTES", 1)
     monkeypatch.setattr(StreamedBlocks, "most_window_pixels", pick(rng, [2000, 1 << 22, 1 << 22]))
     route = pick(rng, [in_memory, in_memory, through_dask, streamed, in_a_batch])
     case = f"seed {seed}: {descriptor} on {image.dtype} {image.shape}, {route.__name__}"

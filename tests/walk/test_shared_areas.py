@@ -6,6 +6,8 @@ from scipy import ndimage
 
 import lbpcore as lc
 import reference
+from lbpcore._descriptors import counting_plan_of
+from lbpcore._regions import Counter, StreamedBlocks, count_present
 
 DEFAULT = lc.Concat(lc.LETRIST(), lc.CLBP(8, 1), lc.CLBP(8, 2))
 MIXED_MEANS = lc.CLBP(), lc.LETRIST(means="mask"), lc.CLBP(8, 2, means="image")
@@ -174,7 +176,7 @@ def test_each_image_of_a_stack_has_labels_of_its_own(rng, image, workers):
 def test_labels_that_are_extracted_in_batches(
     rng, image, tmp_path, monkeypatch, descriptor, workers
 ):
-    monkeypatch.setattr("lbpcore._regions.labels.PRESENT_BYTES", 200 * descriptor.n_bins)
+    monkeypatch.setattr("lbpcore._regions.present_labels.PRESENT_BYTES", 200 * descriptor.n_bins)
     labels = 1 + 3 * rng.permutation(72)[Y // 8 * 9 + X // 8]
     labels[0, :60:8] = labels[-1, :60:8]  # These now reach too far to be compact.
     colours = np.dstack([image, image[::-1]])
@@ -184,6 +186,24 @@ def test_labels_that_are_extracted_in_batches(
         for row, label in zip(found.features, np.unique(labels), strict=True):
             expected = descriptor.histogram(colours, mask=labels == label, channel_axis=-1)
             np.testing.assert_array_equal(row, expected.ravel())
+
+
+@each
+@pytest.mark.parametrize("is_masked", [False, True])
+@pytest.mark.parametrize("chunk", [(30, 40), (50, 70), SHAPE])
+def test_streamed_labels_within_a_block_and_across_blocks(
+    rng, image, monkeypatch, descriptor, chunk, is_masked
+):
+    monkeypatch.setattr("lbpcore._regions.streamed.BLOCK_SHAPE", (1, 1))
+    labels = blobs(rng, number=30).clip(0)
+    labels[:20:6, :30:7] = 99  # within one block, but not compact
+    mask = X + Y > 25 if is_masked else None
+    blocks = StreamedBlocks(image[None], mask, chunk)
+    counter = Counter(counting_plan_of(descriptor), blocks)
+    ((present, counts),) = count_present(counter, labels, workers=2)
+    expected = descriptor.histogram(image, labels=labels, mask=mask)
+    np.testing.assert_array_equal(present, np.unique(labels[labels > 0]))
+    np.testing.assert_array_equal(counts[0], expected[present])
 
 
 def test_a_nan_between_regions_is_not_read(image):
