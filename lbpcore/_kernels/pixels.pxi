@@ -32,6 +32,24 @@ cdef inline float from_half(uint16_t half) noexcept nogil:
     return -value if half & 0x8000 else value
 
 
+cdef inline double double_with_bits(uint64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, 8)
+    return value
+
+
+cdef inline double to_double(number pixel) noexcept nogil:
+    """Round a pixel to float64. AVX2 cannot convert 64-bit integers, so their halves go apart."""
+    cdef uint64_t word
+    cdef double high
+    if number is int64_t:
+        word = <uint64_t>pixel ^ 1ULL << 63  # This adds 2^63, so that it is not negative.
+        high = double_with_bits(0x4530000000000000ULL | word >> 32) - (2.0**84 + 2.0**63 + 2.0**52)
+        return high + double_with_bits(0x4330000000000000ULL | word & 0xFFFFFFFFULL)
+    else:
+        return <double>pixel
+
+
 cdef inline int32_t as_small_integer(number pixel) noexcept nogil:
     """Return the pixel if it is an integer of at most 17 bits, and else one with more."""
     cdef int32_t whole
@@ -90,14 +108,14 @@ cdef int convert_numbers(
         return convert_to_integers(pixels, n, out, extent)
     if target == TO_DOUBLES:
         for i in range(n):
-            (<double*>out)[i] = <double>pixels[i]
+            (<double*>out)[i] = to_double(pixels[i])
     elif sizeof(number) <= 2:
         integer_low = <int32_t>low
         for i in range(n):
             (<float*>out)[i] = <float>(<int32_t>pixels[i] - integer_low)
     else:
         for i in range(n):
-            (<float*>out)[i] = <float>(<double>pixels[i] - low)
+            (<float*>out)[i] = <float>(to_double(pixels[i]) - low)
     return 0
 
 

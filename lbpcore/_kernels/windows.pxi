@@ -28,10 +28,7 @@ cdef inline double divisor_of(const int64_t* counts, Py_ssize_t n, Norm norm) no
 
 cdef inline double as_double(int64_t count) noexcept nogil:
     """Convert a count below 2^52. Before AVX-512, vectors have no such conversion."""
-    cdef double value
-    count |= 0x4330000000000000LL
-    memcpy(&value, &count, 8)
-    return value - 4503599627370496.0
+    return double_with_bits(0x4330000000000000ULL | count) - 2.0**52
 
 
 cdef void normalise(

@@ -55,11 +55,13 @@ def histogram(
         )
 
     # The commonest calls take the shortest way: a small image leaves no time for more.
-    if window is step is labels is None and centred is False and pixels.ndim == 2 and workers == 1:
+    if window is step is labels is None and centred is False and workers == 1:
         cells = () if grid is None else checks.sizes("grid", grid)
-        if not cells or 8 * cells[0] * cells[1] * plan.n_bins <= ArrayBlocks.counts_bytes:
-            counts = np.zeros((*cells, plan.n_bins), np.int64)
-            Walker(plan, *masked_stack).count_cells(counts, 0, 1, *cells)
+        shape = cells if pixels.ndim == 2 else pixels.shape[:-2] + cells
+        if not shape or 0 < 8 * math.prod(shape) * plan.n_bins <= ArrayBlocks.counts_bytes:
+            counts = np.zeros((*shape, plan.n_bins), np.int64)
+            walker = Walker(plan, *masked_stack)
+            walker.count_cells(counts, 0, walker.count, *cells)
             return counts if norm is None else normalised(plan, counts, norm)
 
     region_shape, divisions = divide(pixels.shape, grid, window, step, labels, centred)

@@ -62,6 +62,7 @@ cdef class Plan(Buffers):
     cdef Py_ssize_t halo[2]
     cdef Py_ssize_t reach[2]
     cdef Py_ssize_t padding[2]  # The loader reads this far around a tile's centres.
+    cdef Py_ssize_t spare_columns  # `Tile.place` adds up to so many more to a row.
     cdef Py_ssize_t margin[2]  # This is the smallest of the outputs' margins.
     cdef Py_ssize_t reduction_margin[2]  # This is the smallest of the reductions' margins.
     cdef readonly tuple margins, reaches, wraps, bin_edges

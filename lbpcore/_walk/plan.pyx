@@ -8,7 +8,7 @@ from .loader cimport MOST_PREFILTERS
 from .operators cimport Operator
 from .planes cimport VALID, WRAP
 from .prefilter cimport PrefilterStage
-from .tile cimport SPARE_COLUMNS, SPARE_ROWS
+from .tile cimport SPARE_ROWS
 
 from lbpcore._util.errors import BadInput
 
@@ -79,9 +79,10 @@ cdef class Plan(Buffers):
 
     cdef Capacity capacity_for(self, Py_ssize_t height, Py_ssize_t width):
         """Find the size of the buffers that hold any tile of an image of this size."""
-        # Kernels run past the last centre by up to two blocks.
-        cdef Py_ssize_t pitch = min(width, self.tile_width) + 2 * self.padding[1] + SPARE_COLUMNS
+        cdef Py_ssize_t added = 2 * self.padding[1] + self.spare_columns
+        cdef Py_ssize_t pitch = min(width, self.tile_width) + added
         cdef Py_ssize_t area = LARGE_TILE_AREA if self.reduction_kinds & COSTLY else TILE_AREA
+        # Kernels run past the last centre by up to two blocks.
         cdef Py_ssize_t centres = max(area, min(height, self.tile_height) * pitch) + 4 * BLOCK
         return Capacity(centres, centres + (2 * self.padding[0] + SPARE_ROWS) * pitch)
 
@@ -278,9 +279,11 @@ cdef choose_tile_sizes(Plan plan):
     plan.tile_width = max(plan.tile_width, cols // 2)
     plan.tile_height = max(16, min(2 * rows, 64), rows // 8)
     plan.tile_area = TILE_AREA
+    plan.spare_columns = 8
     if plan.reduction_kinds & COSTLY:  # It keeps much for each pixel, and little of the halo.
         plan.tile_width = max(plan.tile_width, 1024)
         plan.tile_area = TILE_AREA // 2
+        plan.spare_columns = 16
 
     plan.capacity = plan.capacity_for(plan.tile_height, plan.tile_width)
     plan.buffer_sizes = (

@@ -26,7 +26,6 @@ cdef enum FormName:
 cdef enum:
     MOST_MEANS = 4  # that one operator reads
     SPARE_ROWS = 9  # beyond a tile, which kernels may read and write to no effect
-    SPARE_COLUMNS = 16  # the most that `place` adds to a row, beyond the halo
 
 cdef struct Scratch:
     # For operators, within one run. Unlike arrays on the stack, these are aligned for any vector.

@@ -12,7 +12,7 @@ from .labels cimport find_label_boxes, index_labels
 from .operators cimport Operator
 from .plan cimport IMAGE_MEAN, within
 from .planes cimport Border, contains, gather, grown, is_empty, overlap, place_in, whole_of
-from .tile cimport SPARE_COLUMNS, SPARE_ROWS
+from .tile cimport SPARE_ROWS
 from .visit cimport code_tile, place_tile, reduce_tile
 
 cdef Border[2] NO_BORDER = [Border.VALID, Border.VALID]
@@ -125,7 +125,7 @@ cdef Rect centres_in(Plan plan, const Job* job) noexcept nogil:
 
 cdef inline Py_ssize_t pitch_for(Plan plan, Py_ssize_t width) noexcept nogil:
     """Find the longest row of a buffer for a tile of this width."""
-    return width + 2 * plan.padding[1] + SPARE_COLUMNS
+    return width + 2 * plan.padding[1] + plan.spare_columns
 
 
 cdef Py_ssize_t n_positions_for(Plan plan, Rect centres) noexcept nogil:

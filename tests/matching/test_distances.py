@@ -52,6 +52,14 @@ def test_a_set_against_itself(isa, rng, metric):
     assert not found.diagonal().any()
 
 
+def test_int64_rows_round_as_numpy_does(isa, rng):
+    rows = rng.integers(0, 2**63, (63, 40)) >> np.arange(63)[:, None]
+    expected = lc.pairwise_distances(rows.astype(np.float64), metric="chi2")
+    np.testing.assert_array_equal(lc.pairwise_distances(rows, metric="chi2"), expected)
+    with pytest.raises(ValueError, match="negative"):
+        lc.pairwise_distances(rows * [*[1] * 39, -1], metric="chi2")
+
+
 @pytest.mark.parametrize("metric", _distances.PAIRWISE_METRICS)
 def test_a_distance_depends_on_its_two_rows_alone(rng, metric):
     shares = rng.dirichlet(np.full(200, 0.3))

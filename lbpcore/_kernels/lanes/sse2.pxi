@@ -67,7 +67,6 @@ cdef extern from "<emmintrin.h>" nogil:
     Doubles min_d "_mm_min_pd" (Doubles, Doubles)
     Doubles max_d "_mm_max_pd" (Doubles, Doubles)
     Mask64 at_least_d "_mm_cmpge_pd" (Doubles, Doubles)
-    uint64_t bits8 "_mm_movemask_epi8" (Mask8)
     int bits64 "_mm_movemask_pd" (Mask64)
 
     # What the operations below are composed of.
@@ -122,6 +121,10 @@ cdef inline Lanes mark16(Lanes bits, Mask16 mask, Lanes bit) noexcept nogil:
 
 cdef inline Lanes mark32(Lanes bits, Mask32 mask, Lanes bit) noexcept nogil:
     return or_(bits, and_(mask, bit))
+
+
+cdef inline uint64_t bits8(Mask8 mask) noexcept nogil:
+    return _mm_movemask_epi8(mask)
 
 
 cdef inline bint any8(Lanes a) noexcept nogil:
