@@ -80,6 +80,7 @@ class MapMaker:
             shape = self._describer.map_shape(opened.image.size)
             machine.check_fits((*shape, 10), np.uint8, "take a larger step, or a smaller level")
             windows = self._features.windows_of(self._describer, opened, workers)
+            windows, inner = windows.without_repeats()
             classes = np.full(shape, MASKED, np.int32)
             distances = np.full(shape, np.nan, np.float32)
             lock = threading.Lock()
@@ -89,15 +90,18 @@ class MapMaker:
                 if len(rows):
                     best = self._classify(rows, workers)
                     is_empty = np.isinf(best.distances)
-                    classes[place][is_covered] = np.where(is_empty, MASKED, best.indices)
-                    distances[place][is_covered] = np.where(is_empty, np.nan, best.distances)
+                    classes[inner][place][is_covered] = np.where(is_empty, MASKED, best.indices)
+                    found = np.where(is_empty, np.nan, best.distances)
+                    distances[inner][place][is_covered] = found
                 with lock:
                     bar.update(is_covered.size)
 
-            total = math.prod(shape)
+            total = math.prod(windows.shape)
             with tqdm(total=total, unit=" windows", unit_scale=True, disable=not progress) as bar:
                 threads.share_out(fill, tiles_of(windows, step), workers)
 
+        _repeat_edges(classes, inner)
+        _repeat_edges(distances, inner)
         is_masked = np.isnan(distances)
         result = TextureMap(
             np.ma.masked_array(classes, is_masked, fill_value=MASKED),
@@ -106,6 +110,13 @@ class MapMaker:
         result.step = step
         result.image_size = opened.image.size
         return result
+
+
+def _repeat_edges(entries: Array, inner: Place) -> None:
+    """Give each entry outside a rectangle the value of the nearest inside."""
+    for lines, kept in zip((entries, entries.T), inner, strict=True):
+        lines[: kept.start] = lines[kept.start].copy()
+        lines[kept.stop :] = lines[kept.stop - 1].copy()
 
 
 def _with_defaults(settings: MapSettings, model: Model, has_threshold: bool) -> MapSettings:

@@ -38,6 +38,13 @@ class Cells(NamedTuple):
         """The row or column before which each region ends."""
         return self.edges[self.stops]
 
+    @property
+    def distinct(self) -> slice:
+        """The regions that differ. Centred windows repeat at each end, where they are moved in."""
+        first = int(self.starts.searchsorted(self.starts[0], "right")) - 1
+        last = int(self.starts.searchsorted(self.starts[-1]))
+        return slice(first, max(first, last) + 1)
+
     def part(self, regions: slice) -> "Cells":
         """Take some of the regions. Between them, such parts still cover the whole axis."""
         first = regions.start

@@ -41,6 +41,11 @@ class Windows(NamedTuple):
     def n_features(self) -> int:
         return self.counter.count * self.counter.plan.n_bins
 
+    def without_repeats(self) -> tuple["Windows", tuple[slice, slice]]:
+        """Drop the outer windows that repeat their neighbours. Also give the place of the rest."""
+        place = self.rows.distinct, self.cols.distinct
+        return self._replace(rows=self.rows.part(place[0]), cols=self.cols.part(place[1])), place
+
     def rows_at(self, place: tuple[slice, slice], workers: int) -> WindowRows:
         """Describe the covered windows in a rectangle. If there are none, nothing is counted."""
         down = self.rows.part(place[0])
