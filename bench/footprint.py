@@ -86,12 +86,17 @@ def models() -> Iterator[list[str]]:
 def main() -> None:
     describe_machine()
     image = np.tile(megapixel(), (30, 30))[:30_000, :30_000]
+    labels = np.arange(10**6, dtype=np.int32).reshape(1000, 1000).repeat(30, 0).repeat(30, 1)
     cases = {
         "`LBP(8, 1)`": (lc.LBP(), {}),
         "`LBP(8, 1)`, masked, grid 100x100": (lc.LBP(), {"mask": image > 50, "grid": 100}),
         "`LBP(8, 1, 'u2')`, window 256, step 64, l1": (
             lc.LBP(8, 1, "u2"),
             {"window": 256, "step": 64, "norm": "l1"},
+        ),
+        "`LBP(8, 1, 'u2')`, a million labels, l1, two workers": (
+            lc.LBP(8, 1, "u2"),
+            {"labels": labels, "norm": "l1", "workers": 2},
         ),
         "`CLBP(8, 1)`": (lc.CLBP(), {}),
         "`BSIF(7, 8)`": (lc.BSIF(), {}),
@@ -105,7 +110,7 @@ def main() -> None:
     )
     print_table(["Histogram of 30,000 x 30,000 pixels", "beyond the result"], rows)
 
-    del image, cases
+    del image, labels, cases
     with tempfile.TemporaryDirectory() as folder:
         print_table(["`lbpcore extract`", "peak of the process", "time"], commands(Path(folder)))
     print_table(["Model, against its histograms' size", "peak"], models())

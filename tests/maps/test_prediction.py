@@ -56,6 +56,16 @@ def test_tiles_leave_no_seams(monkeypatch, descriptor, metric, window, step):
     assert_is_the_windows_map(result, model, MOSAIC, window, step)
 
 
+@pytest.mark.parametrize("size", [(32, 32), (33, 32), (32, 45), (41, 36)])
+@pytest.mark.parametrize("step", [1, 5])
+def test_windows_that_repeat_at_the_edges(size, step):
+    model = trained(lc.CLBP(), "chi2")
+    image = MOSAIC[: size[0], : size[1]]
+    result = lc.predict_map(model, image, window=32, step=step)
+    assert not result.classes.mask.any()
+    assert_is_the_windows_map(result, model, image, 32, step)
+
+
 @pytest.mark.parametrize("metric", ["chi2", "log_likelihood", "intersection"])
 @pytest.mark.parametrize(
     "settings",
