@@ -149,6 +149,7 @@ def _count_in_place(
 
 
 def find_extents(counter: Counter, labels: Array, images: slice, n_labels: int) -> Array | None:
+    """Do `Walker.find_label_extents` on whole images."""
     whole = LabelledArea(counter.blocks.whole)
     walker, block = counter.walker(whole.area, None)
     return walker.find_label_extents(images.start, images.stop, whole.read(labels, block), n_labels)
