@@ -12,13 +12,9 @@ from .compiler cimport keep_in_register
 from .table cimport BLOCK, LONGEST_TAIL, RUN, SCALES, Derivatives, Gaussian, ceil_div, on_cache_line
 
 cdef enum:
-    STRIP = 512  # the columns that are filtered at a time
+    STRIP = 512  # the most columns that are filtered at a time
     LINE = STRIP + 64  # a strip, with the tails on both sides
-
-cdef enum:  # the kinds of response
-    SMOOTH = 1
-    FIRST = 2
-    SECOND = 4
+    ABREAST = REGISTERS >> 3  # the vectors whose derivatives along a row fit the registers
 
 cdef struct Responses:
     # The correlations with a Gaussian's three kernels along one axis.
@@ -36,14 +32,10 @@ cdef struct Columns:
     float second[LINE]
 
 cdef struct Strip:
-    Responses weights[LONGEST_TAIL + 1][SCALES]
     Columns columns[SCALES]
-    # The partial derivatives at one scale.
-    float x[LINE]
-    float y[LINE]
-    float xx[LINE]
-    float xy[LINE]
-    float yy[LINE]
+    # These two are for one scale at a time.
+    float laplacian[STRIP]
+    int32_t shapes[STRIP]
 
 cdef struct StripRoom:
     Strip strip
@@ -104,24 +96,17 @@ cdef inline void correlate(
         sums[j].smooth = add_f(sums[j].smooth, centres[j])
 
 
-cdef inline void correlate_line(
-    const Gaussian* gaussian, const float* line, Py_ssize_t stride, Py_ssize_t n, int kinds,
-    float* smooth, float* first, float* second,
+cdef inline void smooth_line(
+    const Gaussian* gaussian, const float* line, Py_ssize_t stride, Py_ssize_t n, float* out
 ) noexcept nogil:
-    """Correlate n items along an axis, and store the `kinds` of response that are asked for."""
+    """Smooth n items along the axis with this stride."""
     cdef Responses sums[4]
-    cdef int n_vectors = 4 if kinds == SMOOTH and FLOATS <= 8 else 2
-    cdef Py_ssize_t i, j, x
+    cdef int n_vectors = 4 if FLOATS <= 8 else 2
+    cdef Py_ssize_t i, j
     for i in range(ceil_div(n, n_vectors * FLOATS)):
         correlate(gaussian, line + n_vectors * i * FLOATS, stride, n_vectors, sums)
         for j in range(n_vectors):
-            x = (n_vectors * i + j) * FLOATS
-            if kinds & SMOOTH:
-                store_f(smooth + x, sums[j].smooth)
-            if kinds & FIRST:
-                store_f(first + x, sums[j].first)
-            if kinds & SECOND:
-                store_f(second + x, sums[j].second)
+            store_f(out + (n_vectors * i + j) * FLOATS, sums[j].smooth)
 
 
 cdef bint fourth_roots(float* pixels, Py_ssize_t n) noexcept nogil:
@@ -143,8 +128,8 @@ cdef void subtract_gaussians(
     cdef Py_ssize_t i, k, tail
     for k in range(2):
         tail = pair[k].tail
-        correlate_line(&pair[k], centres - tail, pitch, n + 2 * tail, SMOOTH, columns, NULL, NULL)
-        correlate_line(&pair[k], columns + tail, 1, n, SMOOTH, smoothed[k], NULL, NULL)
+        smooth_line(&pair[k], centres - tail, pitch, n + 2 * tail, columns)
+        smooth_line(&pair[k], columns + tail, 1, n, smoothed[k])
     for i in range(n):
         out[i] = smoothed[0][i] - smoothed[1][i]
 
@@ -188,21 +173,21 @@ cdef inline Lanes shape_codes(Floats g, Floats d, Floats laplacian) noexcept nog
 
 
 cdef inline void take_up_scale(
-    const Gaussian* gaussians, int scale, const Strip* strip, const float* place, Py_ssize_t pitch,
-    Floats centres, Responses* sums,
+    const Gaussian* gaussians, int scale, const float* place, Py_ssize_t pitch, Floats centres,
+    Responses* sums,
 ) noexcept nogil:
     """Start a scale's sums at its tail. They and the coarser ones go in as far as the next tail."""
     cdef Py_ssize_t k = gaussians[scale].tail
     cdef Py_ssize_t next_tail = gaussians[scale - 1].tail if scale else 0
     cdef Neighbours neighbours = neighbours_at(place, k * pitch, centres)
     cdef int j
-    sums[scale] = weigh_neighbours(strip.weights[k][scale], neighbours)
+    sums[scale] = weigh_neighbours(weights_at(&gaussians[scale], k), neighbours)
     for j in range(scale + 1, SCALES):
-        sums[j] = add_neighbours(sums[j], strip.weights[k][j], neighbours)
+        sums[j] = add_neighbours(sums[j], weights_at(&gaussians[j], k), neighbours)
     for k in range(gaussians[scale].tail - 1, next_tail, -1):
         neighbours = neighbours_at(place, k * pitch, centres)
         for j in range(scale, SCALES):
-            sums[j] = add_neighbours(sums[j], strip.weights[k][j], neighbours)
+            sums[j] = add_neighbours(sums[j], weights_at(&gaussians[j], k), neighbours)
 
 
 cdef inline void correlate_columns(
@@ -216,38 +201,40 @@ cdef inline void correlate_columns(
     for i in range(ceil_div(n, FLOATS)):
         x = i * FLOATS
         centres = load_centres(first + x)
-        take_up_scale(gaussians, 2, strip, first + x, pitch, centres, sums)
-        take_up_scale(gaussians, 1, strip, first + x, pitch, centres, sums)
-        take_up_scale(gaussians, 0, strip, first + x, pitch, centres, sums)
+        take_up_scale(gaussians, 2, first + x, pitch, centres, sums)
+        take_up_scale(gaussians, 1, first + x, pitch, centres, sums)
+        take_up_scale(gaussians, 0, first + x, pitch, centres, sums)
         for j in range(SCALES):
             store_f(strip.columns[j].smooth + x, add_f(sums[j].smooth, centres))
             store_f(strip.columns[j].first + x, sums[j].first)
             store_f(strip.columns[j].second + x, sums[j].second)
 
 
-cdef void correlate_rows(
-    const Gaussian* gaussian, const Columns* columns, Py_ssize_t n, Strip* strip
+cdef inline void correlate_row(
+    const Gaussian* gaussians, int scale, Strip* strip, Py_ssize_t start, int n_vectors,
+    float* gradient, float* anisotropy,
 ) noexcept nogil:
-    """Take the partial derivatives of n centres at one scale, from the responses of the columns."""
-    cdef int first = LONGEST_TAIL
-    correlate_line(gaussian, &columns.smooth[first], 1, n, FIRST | SECOND, NULL, strip.x, strip.xx)
-    correlate_line(gaussian, &columns.first[first], 1, n, SMOOTH | FIRST, strip.y, strip.xy, NULL)
-    correlate_line(gaussian, &columns.second[first], 1, n, SMOOTH, strip.yy, NULL, NULL)
+    """Make g, d and the Laplacian of adjacent vectors, from the responses of their columns.
 
-
-cdef void store_derivatives(
-    const Strip* strip, Py_ssize_t n, float* gradient, float* anisotropy, uint8_t* shapes
-) noexcept nogil:
-    """Make g, d and the shape codes of n centres from their partial derivatives."""
-    cdef int32_t wide_shapes[STRIP]
-    cdef Floats dx, dy, stretch, shear, g, d
-    cdef Py_ssize_t i, x
-    for i in range(ceil_div(n, FLOATS)):
-        x = i * FLOATS
-        dx = load_f(&strip.x[x])
-        dy = load_f(&strip.y[x])
-        stretch = sub_f(load_f(&strip.xx[x]), load_f(&strip.yy[x]))
-        shear = add_f(load_f(&strip.xy[x]), load_f(&strip.xy[x]))
+    The square roots are slow, but the CPU takes them while it correlates the next vectors.
+    """
+    cdef const Columns* columns = &strip.columns[scale]
+    cdef Responses of_smooth[ABREAST]
+    cdef Responses of_first[ABREAST]
+    cdef Responses of_second[ABREAST]
+    cdef Floats dx, dy, dxx, dxy, dyy, stretch, shear, g, d
+    cdef Py_ssize_t j, x
+    correlate(&gaussians[scale], &columns.smooth[LONGEST_TAIL + start], 1, n_vectors, of_smooth)
+    correlate(&gaussians[scale], &columns.first[LONGEST_TAIL + start], 1, n_vectors, of_first)
+    correlate(&gaussians[scale], &columns.second[LONGEST_TAIL + start], 1, n_vectors, of_second)
+    for j in range(n_vectors):
+        dx = of_smooth[j].first
+        dy = of_first[j].smooth
+        dxx = of_smooth[j].second
+        dxy = of_first[j].first
+        dyy = of_second[j].smooth
+        stretch = sub_f(dxx, dyy)
+        shear = add_f(dxy, dxy)
         g = square_length(dx, dy)
         d = square_length(stretch, shear)
         if need_scaling(g, d):
@@ -256,14 +243,29 @@ cdef void store_derivatives(
         else:
             g = sqrt_f(g)
             d = sqrt_f(d)
+        x = start + j * FLOATS
         store_f(gradient + x, g)
         store_f(anisotropy + x, d)
-    for i in range(ceil_div(n, FLOATS)):  # In the loop above, this would wait for the roots.
+        store_f(&strip.laplacian[x], add_f(dxx, dyy))
+
+
+cdef void store_derivatives(
+    const Gaussian* gaussians, int scale, Strip* strip, Py_ssize_t n, float* gradient,
+    float* anisotropy, uint8_t* shapes,
+) noexcept nogil:
+    """Make g, d and the shape codes of a strip's n centres at one scale."""
+    cdef Py_ssize_t n_vectors = ceil_div(n, FLOATS)
+    cdef Py_ssize_t i, x
+    for i in range(n_vectors // ABREAST):
+        correlate_row(gaussians, scale, strip, i * ABREAST * FLOATS, ABREAST, gradient, anisotropy)
+    for i in range(n_vectors - n_vectors % ABREAST, n_vectors):
+        correlate_row(gaussians, scale, strip, i * FLOATS, 1, gradient, anisotropy)
+    for i in range(n_vectors):  # In the loops above, this would wait for the roots.
         x = i * FLOATS
-        store(wide_shapes + x, shape_codes(load_f(gradient + x), load_f(anisotropy + x),
-                                           add_f(load_f(&strip.xx[x]), load_f(&strip.yy[x]))))
+        store(&strip.shapes[x], shape_codes(load_f(gradient + x), load_f(anisotropy + x),
+                                            load_f(&strip.laplacian[x])))
     for i in range(n):
-        shapes[i] = wide_shapes[i]
+        shapes[i] = strip.shapes[i]
 
 
 cdef void differentiate(
@@ -277,20 +279,18 @@ cdef void differentiate(
     """
     cdef StripRoom room
     cdef Strip* strip = <Strip*>on_cache_line(&room)
-    cdef Py_ssize_t i, k, y, start, n
+    # The widest vectors outrun the second-level cache, so their rows have to fit the first.
+    cdef Py_ssize_t strip_width = STRIP // 2 if BYTES == 64 else STRIP
+    cdef Py_ssize_t i, y, start, n
     cdef int j
-    for j in range(SCALES):
-        for k in range(1, gaussians[j].tail + 1):
-            strip.weights[k][j] = weights_at(&gaussians[j], k)
-    for i in range(ceil_div(width, STRIP)):
+    for i in range(ceil_div(width, strip_width)):
         for y in range(height):
-            start = y * pitch + i * STRIP
-            n = min(STRIP, width - i * STRIP)
+            start = y * pitch + i * strip_width
+            n = min(strip_width, width - i * strip_width)
             correlate_columns(gaussians, centres + start - LONGEST_TAIL, pitch,
                               n + 2 * LONGEST_TAIL, strip)
             for j in range(SCALES):
-                correlate_rows(&gaussians[j], &strip.columns[j], n, strip)
-                store_derivatives(strip, n, out[j].magnitudes[0] + start,
+                store_derivatives(gaussians, j, strip, n, out[j].magnitudes[0] + start,
                                   out[j].magnitudes[1] + start, out[j].shapes + start)
 
 

@@ -77,25 +77,21 @@ cdef void add_values(
         magnitude = sum_of_lanes(magnitudes)
 
 
-cdef inline uint32_t add_in_parts(
-    const float* values, const uint8_t* keep, Py_ssize_t n, double* sums
-) noexcept nogil:
+cdef inline uint32_t add_in_parts(const float* values, Py_ssize_t n, double* sums) noexcept nogil:
     """Add values to PARTS sums in turn. Return the bits of the lowest but 0, less 1."""
     cdef const uint32_t* words = <const uint32_t*>values
-    cdef uint32_t kept[RUN]
     cdef uint32_t lowest = 0xFFFFFFFFU  # Taking 1 from a zero wraps it out of the way.
+    cdef uint32_t lows[PARTS]
     cdef Py_ssize_t i, k
-    for i in range(n):
-        if keep:
-            kept[i] = words[i] & -<uint32_t>keep[i]
-        lowest = min(lowest, <uint32_t>((kept[i] if keep else words[i]) - 1U))
-    if keep:
-        values = <const float*>kept
     for k in range(PARTS):
         sums[k] = 0
+        lows[k] = lowest
     for i in range(n // PARTS):
         for k in range(PARTS):
             sums[k] += values[PARTS * i + k]
+            lows[k] = min(lows[k], <uint32_t>(words[PARTS * i + k] - 1U))
+    for k in range(PARTS):
+        lowest = min(lowest, lows[k])
     return lowest
 
 
@@ -108,12 +104,13 @@ cdef bint add_floats(
     order, while they stay below 2^53 of those. Partial sums may do so where the whole does not.
     """
     cdef double sums[PARTS]
-    cdef uint32_t lowest
+    cdef uint32_t kept[RUN]
     cdef Py_ssize_t k
     if keep:
-        lowest = add_in_parts(values, keep, n, sums)
-    else:
-        lowest = add_in_parts(values, NULL, n, sums)
+        for k in range(n):
+            kept[k] = (<const uint32_t*>values)[k] & -<uint32_t>keep[k]
+        values = <const float*>kept
+    cdef uint32_t lowest = add_in_parts(values, n, sums)
     cdef uint64_t word = <uint64_t>((lowest >> 23) - 150 + 53 + 1023) << 52
     cdef double limit
     memcpy(&limit, &word, 8)

@@ -283,7 +283,7 @@ cdef choose_tile_sizes(Plan plan):
     if plan.reduction_kinds & COSTLY:  # It keeps much for each pixel, and little of the halo.
         plan.tile_width = max(plan.tile_width, 1024)
         plan.tile_area = TILE_AREA // 2
-        plan.spare_columns = 16
+        plan.spare_columns = 32
 
     plan.capacity = plan.capacity_for(plan.tile_height, plan.tile_width)
     plan.buffer_sizes = (

@@ -51,15 +51,15 @@ cdef class Tile(Buffers):
     cdef void place(self, Rect area, const Py_ssize_t* halo, bint aligns) noexcept nogil:
         """Move the tile to an area of centres. The loader then has to fill it.
 
-        It `aligns` rows for filters down the columns: on 8 pixels, which suits their loads, but
+        It `aligns` rows for filters down the columns: on 16 pixels, which suits their loads, but
         not on 256, at which the rows would share a few sets of the cache.
         """
         self.area = area
         self.padded = grown(area, halo[0], halo[1])
         self.pitch = max(self.padded.right - self.padded.left, NARROWEST)
         if aligns:
-            self.pitch += -self.pitch & 7
-            self.pitch += 8 if self.pitch % 256 == 0 else 0
+            self.pitch += -self.pitch & 15
+            self.pitch += 16 if self.pitch % 256 == 0 else 0
         self.padded.right = self.padded.left + self.pitch
         self.size = (self.padded.bottom - self.padded.top) * self.pitch
         self.first_centre = halo[0] * self.pitch + halo[1]
