@@ -222,11 +222,10 @@ cdef inline void count_rows(
 ) noexcept nogil:
     """Count `n_rows` rows by label, a column at a time. `stride` parts the labels' histograms."""
     cdef Py_ssize_t x, y
-    cdef uint64_t label = 0
+    cdef uint64_t label
     for x in range(width):
         for y in range(n_rows):
-            if label_pitch or not y:
-                label = labels[y * label_pitch + x]
+            label = labels[y * label_pitch + x]
             if label < n_labels:
                 counts[label * stride + codes[y * pitch + x]] += keep[y * pitch + x] if keep else 1
 
@@ -241,12 +240,8 @@ cdef void count_by(
     cdef Py_ssize_t y
     cdef const uint8_t* keep = NULL
     for y in range(apart):
-        if label_pitch:
-            count_rows(codes + y * pitch, NULL, labels + y * label_pitch, 4, patch.width,
-                       apart * pitch, apart * label_pitch, n_labels, stride, counts)
-        else:  # These are cells, and a column's is found once.
-            count_rows(codes + y * pitch, NULL, labels, 4, patch.width, apart * pitch, 0, n_labels,
-                       stride, counts)
+        count_rows(codes + y * pitch, NULL, labels + y * label_pitch, 4, patch.width,
+                   apart * pitch, apart * label_pitch, n_labels, stride, counts)
     for y in range(4 * apart, patch.height):
         if patch.keep:
             keep = patch.keep + y * pitch

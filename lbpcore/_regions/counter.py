@@ -164,6 +164,12 @@ class Counter:
         means: Array | None,
         workers: int,
     ) -> None:
+        if areas == [self.blocks.whole] and counts.flags.c_contiguous:
+            # Cutting and adding would take a fifth of a small image's time.
+            walker, _ = self.walker(self.blocks.whole, means)
+            walker.count_cells(counts, images.start, images.stop, rows, cols)
+            return
+
         def index_of(area: Area) -> Any:
             down = sharing.cells_within(rows, *area[:2])
             across = sharing.cells_within(cols, *area[2:])

@@ -33,7 +33,9 @@ def worthwhile(workers: int, nanoseconds: float) -> int:
 
 def split(start: int, stop: int, pieces: int) -> list[tuple[int, int]]:
     """Cut a range into at most this many even, non-empty ranges."""
-    pieces = max(1, min(pieces, stop - start))
+    pieces = min(pieces, stop - start)
+    if pieces <= 1:
+        return [(start, stop)]
     return list(pairwise(start + i * (stop - start) // pieces for i in range(pieces + 1)))
 
 
