@@ -146,12 +146,15 @@ cdef inline void shares_of(
     const floating* row, floating total, floating epsilon, Py_ssize_t n, floating* out
 ) noexcept nogil:
     cdef Py_ssize_t width = 1024 // sizeof(floating)
-    cdef Py_ssize_t piece, i, x
+    # The next row, or page of short rows, would otherwise arrive only when it is needed.
+    cdef const floating* coming = row + max(n, 4 * width)
+    cdef Py_ssize_t piece, i, x, stop
     for piece in range(ceil_div(n, width)):
         x = piece * width
-        for i in range(16):  # the next row, which would otherwise arrive only when it is needed
-            prefetch(<const char*>(row + n + x) + 64 * i)
-        for i in range(x, min(x + width, n)):
+        stop = min(x + width, n)
+        for i in range(ceil_div((stop - x) * sizeof(floating), 64)):
+            prefetch(<const char*>(coming + x) + 64 * i)
+        for i in range(x, stop):
             out[i] = row[i] / total + epsilon
     for i in range(n, ceil_div(n, 2 * PARTIAL_SUMS) * 2 * PARTIAL_SUMS):
         out[i] = epsilon

@@ -81,8 +81,9 @@ cdef class BinwiseScorer(Scorer):
             batch.vectors, Rows(NULL, 0, self.row_bytes), out[0], padded(self.n_features),
             self.weights, self.largest_weight, self.metric, self.is_double,
         )
-        if batch.vectors.count == 1:  # nothing reads them twice, so keep to the first-level cache
-            at_once = ceil_div(at_once, 32)
+        # Nothing reads them twice. With about a page at a time, the next arrives meanwhile.
+        if batch.vectors.count == 1:
+            at_once = min(at_once, max(1, 4096 // self.row_bytes))
         for group in range(ceil_div(stop - first, at_once)):
             low = first + group * at_once
             job.models.count = min(at_once, stop - low)
