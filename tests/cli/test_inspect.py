@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import rasterio
 import tifffile
 from PIL import Image
 from sklearn.metrics import roc_auc_score
@@ -152,6 +151,7 @@ def test_a_folder_of_maps_loses_no_file(run):
 @pytest.mark.parametrize("area_or_point", ["Area", "Point"])
 @pytest.mark.parametrize(("shear", "level"), [(0, 0), (3, 0), (0, 1)])
 def test_a_map_of_a_geotiff_lies_where_it_does(run, area_or_point, shear, level):
+    rasterio = pytest.importorskip("rasterio")
     run("train set --window 32 -d lbp -o model.npz")
     transform = rasterio.Affine(20, shear, 300_000, shear, -30, 5_000_000)
     with rasterio.open(
