@@ -25,7 +25,8 @@ class ChunkWork(NamedTuple):
 
     def _counter(self, pixels: Any, mask: Any, means: Array | None = None) -> Counter:
         plan = plan_of(self.descriptor)
-        return Counter(plan, ChunkBlocks(plan, self.size, self.chunk, pixels, mask), means=means)
+        blocks = ChunkBlocks(plan, self.size, self.chunk, pixels, mask)
+        return Counter(plan, blocks, means=None if means is None else _aligned(means))
 
     def totals(self, kinds: int, pixels: Any, mask: Any) -> Array:
         """Give `totals[image, reduction]` for some kinds of reduction."""
@@ -46,7 +47,7 @@ class ChunkWork(NamedTuple):
         """Give the counts in the cells between some edges."""
         counter = self._counter(pixels, mask, means)
         counts, result = _new_counts(counter, len(rows) - 1, len(cols) - 1)
-        counter.count_cells(counts, counter.images, rows, cols, self.workers)
+        counter.count_cells(counts, counter.images, _aligned(rows), _aligned(cols), self.workers)
         return result
 
     def counts(self, pixels: Any, mask: Any, means: Array | None) -> Array:
@@ -66,6 +67,8 @@ class ChunkWork(NamedTuple):
         """Give the counts of the windows that start in the chunk, each with its own means."""
         counter = self._counter(pixels, mask, means)
         counts, result = _new_counts(counter, len(tops), len(lefts))
+        tops = _aligned(tops)
+        lefts = _aligned(lefts)
         counter.count_windows(counts, counter.images, tops, lefts, window, self.workers)
         return result
 
@@ -92,10 +95,17 @@ class ChunkWork(NamedTuple):
         counter = self._counter(pixels, mask, means)
         labels, parts = self._labelled(counter, labels)
         counts, result = _new_counts(counter, n_labels)
+        if label_means is not None:
+            label_means = _aligned(label_means)
         regions.count_labels(
             counter, labels, counts, counter.images, parts, self.workers, label_means
         )
         return result
+
+
+def _aligned(array: Array) -> Array:
+    """Align an array for the kernels. One that Dask has sent over a socket may start anywhere."""
+    return np.require(array, requirements="A")
 
 
 def _new_counts(counter: Counter, *region_shape: int) -> tuple[Array, Array]:
@@ -116,7 +126,7 @@ def means_of_sum(descriptor: Descriptor, totals: list[Array]) -> Array:
 
 
 def normalised(descriptor: Descriptor, norm: str | None, counts: Array) -> Array:
-    return regions.normalised(plan_of(descriptor), counts, norm)
+    return regions.normalised(plan_of(descriptor), _aligned(counts), norm)
 
 
 def normalised_sum(descriptor: Descriptor, norm: str | None, counts: list[Array]) -> Array:

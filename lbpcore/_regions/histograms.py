@@ -93,9 +93,7 @@ def normalised(plan: Plan, counts: Array, norm: str | None, out: Array | None = 
             out[...] = counts
         return counts
     out = np.empty(counts.shape, np.float32) if out is None else out
-    # An array that Dask has sent over a socket need not be aligned.
-    is_plain = counts.flags.c_contiguous and counts.flags.aligned
-    normalise(plan, np.atleast_2d(counts if is_plain else counts.copy()), norm, np.atleast_2d(out))
+    normalise(plan, np.atleast_2d(np.ascontiguousarray(counts)), norm, np.atleast_2d(out))
     return out
 
 

@@ -389,8 +389,7 @@ def new_totals(Plan plan, *shape):
 def means_of(Plan plan, totals):
     """Turn `totals[..., reduction]` into means. A failed scale check raises its error here."""
     means = np.zeros(totals.shape[:totals.ndim - 1])
-    # An array that Dask has sent over a socket need not be aligned.
-    rows = np.require(totals, requirements=["C", "A"]).reshape(-1, plan.n_reductions, TOTAL_LENGTH)
+    rows = np.ascontiguousarray(totals).reshape(-1, plan.n_reductions, TOTAL_LENGTH)
     cdef const int64_t[:, :, ::1] given = rows
     cdef double[:, ::1] out = means.reshape(-1, plan.n_reductions)
     cdef Outcome outcome = Outcome.DONE

@@ -1,4 +1,6 @@
+import pickle
 import tracemalloc
+from concurrent.futures import Future
 
 import dask
 import dask.array as da
@@ -116,6 +118,34 @@ def test_means_are_the_whole_images_in_large_chunks_too(photo, descriptor):
     image = np.tile(photo, (2, 3)) / 255
     lazy = lcd.histogram(descriptor, da.from_array(image, (600, 700)), grid=3, workers=2)
     check(lazy, descriptor.histogram(image, grid=3))
+
+
+def over_a_socket(value):
+    """Copy a value as a cluster may deliver it: its arrays are read-only and not aligned."""
+    buffers = []
+    header = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return pickle.loads(header, buffers=[memoryview(b"x" + b.raw())[1:] for b in buffers])
+
+
+def remote_scheduler(graph, keys, **_):
+    def submit(function, *arguments):
+        future = Future()
+        future.set_result(function(*over_a_socket(arguments)))
+        return future
+
+    return dask.local.get_async(submit, 1, graph, keys)
+
+
+@pytest.mark.parametrize("descriptor", [lc.CLBP(), lc.BSIF(), lc.LETRIST()], ids=repr)
+def test_arrays_that_reach_a_worker_need_not_be_aligned(photo, descriptor):
+    image = photo[:70, :90] / 255
+    lazy = da.from_array(image, 40)
+    labels = np.arange(90) // 20
+    with dask.config.set(scheduler=remote_scheduler):
+        check(lcd.codes(lc.CLBP(), lazy), lc.CLBP().codes(image))
+        for regions in {}, {"grid": 3}, {"window": 20, "step": 9}, {"labels": labels}:
+            found = lcd.histogram(descriptor, lazy, norm="l1", **regions)
+            check(found, descriptor.histogram(image, norm="l1", **regions))
 
 
 def test_a_memory_map_is_not_copied(tmp_path):
