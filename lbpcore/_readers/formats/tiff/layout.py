@@ -22,7 +22,7 @@ _DIALECTS = (
 )
 # tifffile finds these dialects' previews by their tags or their order, and gives them these names.
 _SLIDE_DIALECTS = ("svs", "qpi", "ndpi", "bif", "avs", "philips")
-_SLIDE_PREVIEWS = ("Label", "Macro", "Map", "Thumbnail")
+_SLIDE_PREVIEWS = ("Label", "Macro", "Map", "Overview", "Probability", "Thumbnail")
 # OME has no mark for a preview. Bio-Formats and tifffile's manual give a slide's these names.
 _OME_PREVIEWS = ("label image", "macro image", "thumbnail image", "thumbnail")
 
