@@ -70,7 +70,7 @@ cdef class Scorer(Buffers):
 
     def score_row(self, row):
         """Measure from a row, or from each of a matrix, to each class, as native callers do."""
-        rows = np.require(np.atleast_2d(row), row.dtype.newbyteorder("="), "CA")
+        rows = np.require(np.atleast_2d(row), row.dtype.newbyteorder("="), ["C", "A"])
         cdef Stack stack = Stack(rows)
         cdef Buffers memory = Buffers()
         cdef double[:, ::1] out = np.empty((stack.first.height, self.n_classes))
