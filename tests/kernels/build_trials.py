@@ -17,6 +17,7 @@ FLAGS = [
     "-fno-strict-aliasing",
     "-flax-vector-conversions",
 ]
+DIRECTIVES = {"language_level": 3, "cdivision": True, "freethreading_compatible": True}
 
 
 def extension(isa):
@@ -32,7 +33,7 @@ if __name__ == "__main__":
     modules = cythonize(
         [extension(isa) for isa in sys.argv[2:]],
         include_path=[str(HERE), str(LANES)],
-        compiler_directives={"language_level": 3, "cdivision": True},
+        compiler_directives=DIRECTIVES,
         quiet=True,
     )
     setup(ext_modules=modules, py_modules=[], script_args=["--quiet", "build_ext", "--inplace"])
