@@ -16,9 +16,11 @@ cdef void to_flags(uint8_t* truths, Py_ssize_t n) noexcept nogil:
 cdef void merge_flags(
     const uint8_t* a, const uint8_t* b, Py_ssize_t n, uint8_t* out
 ) noexcept nogil:
-    """Flag what is flagged in either array."""
+    """Flag what is flagged in either array. `out` may be one of them."""
     cdef Py_ssize_t i
-    for i in range(n):
+    for i in range(n // BYTES):  # Clang's own vectors give way to a scalar loop if arrays overlap.
+        store(out + i * BYTES, or_(load(a + i * BYTES), load(b + i * BYTES)))
+    for i in range(n - n % BYTES, n):
         out[i] = a[i] | b[i]
 
 
