@@ -8,6 +8,7 @@ scattered, and `labels.pyx` counts them in two passes.
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from lbpcore._kernels.compiler cimport prefetch
 from lbpcore._kernels.dispatch cimport kernels
 from lbpcore._kernels.table cimport Total, ceil_div
 
@@ -134,10 +135,10 @@ cdef Py_ssize_t halve(
     cdef Rect box
     for i in range(n):
         box = extents[members[i]].box
-        if (box.top + box.bottom < area.top + area.bottom if is_tall
-                else box.left + box.right < area.left + area.right):
-            members[i], members[n_first] = members[n_first], members[i]
-            n_first += 1
+        # Swapping always spares a branch, which shuffled labels would make unpredictable.
+        members[i], members[n_first] = members[n_first], members[i]
+        n_first += (box.top + box.bottom < area.top + area.bottom if is_tall
+                    else box.left + box.right < area.left + area.right)
     return n_first or n // 2  # The member at the far edge is never in the first half.
 
 
@@ -150,6 +151,7 @@ cdef Outcome count_from_layers(
     cdef Py_ssize_t pitch = workspace.tile.pitch
     cdef Py_ssize_t y, start, stop, end, n_pixels = 0
     cdef const int32_t* indices = workspace.label_indices
+    fetch_counts(job, census, label)
     for y in range(box.top, box.bottom):
         stop = (y - tile.top) * pitch + box.left - tile.left
         end = stop + box.right - box.left
@@ -193,6 +195,19 @@ cdef inline int64_t* counts_of(
     const Job* job, const Census* census, Py_ssize_t label
 ) noexcept nogil:
     return job.counts if census.normalised else job.counts + label * census.bins.count
+
+
+cdef inline void fetch_counts(
+    const Job* job, const Census* census, Py_ssize_t label
+) noexcept nogil:
+    """Start to fetch a label's counts, which lie far from its neighbours' if labels are shuffled.
+
+    It takes no more lines of the cache than the label has pixels.
+    """
+    cdef const int64_t* counts = counts_of(job, census, label)
+    cdef Py_ssize_t line
+    for line in range(min(ceil_div(census.bins.count, 8), census.extents[label].n_pixels)):
+        prefetch(counts + 8 * line)
 
 
 cdef Outcome finish(const Job* job, const Census* census, Py_ssize_t label) noexcept nogil:
