@@ -95,10 +95,12 @@ def race(ours: Callable[[], object], peer: Callable[[], object], units: int) -> 
 def run_tables(*tables: Callable[[], Rows]) -> None:
     """Print the tables that the command line names, or all. Other libraries get one thread."""
     import cv2
+    import pandas as pd
     from threadpoolctl import threadpool_limits
 
     warnings.filterwarnings("ignore", "Applying `local_binary_pattern`")
     cv2.setNumThreads(1)
+    pd.set_option("mode.max_threads", 1)
     describe_machine()
     with threadpool_limits(1):
         for table in tables:

@@ -100,7 +100,8 @@ def by_tifffile_pages(path: str) -> np.ndarray:
 def features() -> Rows:
     yield "CSV feature file", ["`load_features` against pandas"]
     cases = {
-        "10 shares": (lc.LBP(), {"window": 32, "step": 4}),
+        "10 shares": (lc.LBP(), {}),
+        "10 shares, by window": (lc.LBP(), {"window": 32, "step": 4}),
         "944 shares": (lc.LBP(mapping="u2"), {"grid": 4}),
         "944 counts": (lc.LBP(mapping="u2"), {"grid": 4, "norm": None}),
     }

@@ -71,8 +71,16 @@ def test_numbers_are_read_as_python_reads_them(rng):
     values = rng.random(3000) * 10.0 ** rng.integers(-30, 20, 3000)
     fields = [f"{value:.{digits}g}" for value in values for digits in (1, 9, 14, 17)]
     fields += ["0", "7.", ".5", "-1", " 2 ", "inf", "9" * 30, "1e-" + "9" * 30, "1e-22", "1e-23"]
-    _, numbers = parsed(f"p,{','.join(fields)}\n", len(fields))
+    *_, numbers = parsed(f"p,{','.join(fields)}\n", len(fields))
     assert numbers[0].tolist() == list(map(float, fields))
+
+
+def test_a_source_is_a_run_of_lines_with_one_path():
+    fields = ["", "", "ab", "a", "a", "b", "ab", '""', '""""', '"a,""b""\n"', 'a"b']
+    paths, first_rows, numbers = parsed("".join(f"{field},1\n" for field in fields), 1)
+    assert paths == ["", "ab", "a", "b", "ab", "", '"', 'a,"b"\n', 'a"b']
+    assert first_rows.tolist() == [0, 2, 3, 5, 6, 7, 8, 9, 10]
+    assert numbers.shape == (11, 1)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +89,8 @@ def test_numbers_are_read_as_python_reads_them(rng):
         ("b,1", "row 2 has 2 fields, not 3"),
         ("b,1,2,3", "row 2 has more than 3"),
         ('"b,1,2', "inside quotes"),
+        ('"b""c,1,2', "inside quotes"),
+        ('b,1,"', "inside quotes"),
         *((f"b,1,{field}", "could not convert") for field in ["", ".", "1.2.3", "1e-", "2x"]),
     ],
 )

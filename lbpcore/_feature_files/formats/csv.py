@@ -83,12 +83,12 @@ def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[st
     spans, first_feature = split_places(header)
 
     lines = text[first_line.end() :]
-    paths, numbers = parse_lines(lines, len(header) - 1)
-    paths = [_as_it_was_given(path) if path[:2] == "./" else path for path in paths]
+    paths, first_rows, numbers = parse_lines(lines, len(header) - 1)
+    paths = [_as_it_was_given(path) if path.startswith("./") else path for path in paths]
     are_counts = not (settings["norm"] if settings else _FRACTION_AT_LINE_END.search(lines.data))
     places, features = np.hsplit(numbers, [first_feature - 1])
     return place_arrays(spans, places.astype(np.int64)) | {
         "features": features.astype(np.int64 if are_counts else np.float32),
         "names": np.array(header[first_feature:]),
-        "paths": np.array(paths, object),
+        "paths": np.fromiter(paths, object).repeat(np.diff(first_rows, append=len(numbers))),
     }

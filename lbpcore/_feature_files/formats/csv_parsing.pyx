@@ -4,6 +4,7 @@ The file may have been saved again by a spreadsheet or by pandas, with other quo
 """
 
 from libc.stdint cimport uint64_t
+from libc.string cimport memchr, memcmp
 
 import numpy as np
 
@@ -51,11 +52,11 @@ cdef inline const char* get_decimal(const char* start, double* value) noexcept:
 cdef const char* field_end(const char* start, const char* last) except NULL:
     """Return the end of any field. `last` is the end of the last line."""
     cdef const char* at = start
-    cdef bint is_in_quotes = False
-    while is_in_quotes or not ends_field(at[0]):
-        if at == last:
-            raise ValueError("it ends inside quotes")
-        is_in_quotes ^= at[0] == c'"' and start[0] == c'"'
+    while not ends_field(at[0]):
+        if at[0] == start[0] == c'"':
+            at = <const char*>memchr(at + 1, c'"', last - at)
+            if not at:
+                raise ValueError("it ends inside quotes")
         at += 1
     return at
 
@@ -63,13 +64,14 @@ cdef const char* field_end(const char* start, const char* last) except NULL:
 cdef str field_text(const char* start, const char* end):
     if start[0] != c'"' or (end - 1)[0] != c'"':
         return start[:end - start].decode("utf-8", "surrogateescape")
-    return start[1:end - start - 1].decode("utf-8", "surrogateescape").replace('""', '"')
+    cdef str text = start[1:end - start - 1].decode("utf-8", "surrogateescape")
+    return text.replace('""', '"') if memchr(start + 1, c'"', end - start - 2) else text
 
 
 def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
-    """Return each line's path, and a float64 matrix of the numbers that follow the paths.
+    """Return the sources' paths, their first rows, and a float64 matrix of the lines' numbers.
 
-    Lines without a value are passed over. The rows of one source share a string.
+    A source is a run of lines with one path. Lines without a value are passed over.
     """
     # The last line's end also keeps every loop below inside the text.
     if not len(text) or not ends_line(text[len(text) - 1]):
@@ -77,8 +79,10 @@ def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
     cdef const char* start = <const char*>&text[0]
     cdef const char* last = start + len(text) - 1
     cdef const char* end
-    cdef Py_ssize_t i
+    cdef const char* path = NULL
+    cdef Py_ssize_t i, path_length = -1, n_rows = 0
     cdef list paths = []
+    cdef list first_rows = []
     cdef bytearray numbers = bytearray()
     cdef bytearray row_bytes = bytearray(n_numbers * sizeof(double))
     cdef double* row = <double*><char*>row_bytes
@@ -88,18 +92,22 @@ def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
             end += 1
         if not ends_line(end[0]):
             end = field_end(start, last)
-            path = field_text(start, end)
-            paths.append(paths[len(paths) - 1] if paths and paths[len(paths) - 1] == path else path)
+            if end - start != path_length or memcmp(start, path, path_length):
+                path = start
+                path_length = end - start
+                paths.append(field_text(start, end))
+                first_rows.append(n_rows)
+            n_rows += 1
             for i in range(n_numbers):
                 if ends_line(end[0]):
-                    raise ValueError(f"row {len(paths)} has {i + 1} fields, not {n_numbers + 1}")
+                    raise ValueError(f"row {n_rows} has {i + 1} fields, not {n_numbers + 1}")
                 start = end + 1
                 end = get_decimal(start, &row[i])
                 if end == NULL:
                     end = field_end(start, last)
                     row[i] = float(field_text(start, end))
             if not ends_line(end[0]):
-                raise ValueError(f"row {len(paths)} has more than {n_numbers + 1} fields")
+                raise ValueError(f"row {n_rows} has more than {n_numbers + 1} fields")
             numbers += row_bytes
         start = end + 1
-    return paths, np.frombuffer(numbers).reshape(len(paths), n_numbers)
+    return paths, np.array(first_rows, np.intp), np.frombuffer(numbers).reshape(n_rows, n_numbers)
