@@ -237,7 +237,9 @@ def transformer_of(features: Features) -> TextureFeatures:
 
 
 def _describer_of(transformer: TextureFeatures) -> Describer:
-    features = features_of(transformer)
+    check_is_fitted(transformer)
+    # `get_params` would take a sixth of the time for a small image.
+    features = Features(transformer.descriptor_, transformer.n_channels_, transformer.__dict__)
     return Describer(features.descriptor, features.settings())
 
 
