@@ -71,16 +71,21 @@ def test_numbers_are_read_as_python_reads_them(rng):
     values = rng.random(3000) * 10.0 ** rng.integers(-30, 20, 3000)
     fields = [f"{value:.{digits}g}" for value in values for digits in (1, 9, 14, 17)]
     fields += ["0", "7.", ".5", "-1", " 2 ", "inf", "9" * 30, "1e-" + "9" * 30, "1e-22", "1e-23"]
-    *_, numbers = parsed(f"p,{','.join(fields)}\n", len(fields))
+    _, numbers = parsed(f"p,{','.join(fields)}\n", len(fields))
     assert numbers[0].tolist() == list(map(float, fields))
 
 
-def test_a_source_is_a_run_of_lines_with_one_path():
+def test_each_line_has_its_own_path():
     fields = ["", "", "ab", "a", "a", "b", "ab", '""', '""""', '"a,""b""\n"', 'a"b']
-    paths, first_rows, numbers = parsed("".join(f"{field},1\n" for field in fields), 1)
-    assert paths == ["", "ab", "a", "b", "ab", "", '"', 'a,"b"\n', 'a"b']
-    assert first_rows.tolist() == [0, 2, 3, 5, 6, 7, 8, 9, 10]
+    paths, numbers = parsed("".join(f"{field},1\n" for field in fields), 1)
+    assert paths == ["", "", "ab", "a", "a", "b", "ab", "", '"', 'a,"b"\n', 'a"b']
     assert numbers.shape == (11, 1)
+
+
+def test_only_the_guard_against_a_formula_is_taken_from_a_path():
+    fields = ["./=a", '"./@a"', "./ a", "./a", "./", ".", "../=a", "a/./=a"]
+    paths, _ = parsed("".join(f"{field},1\n" for field in fields), 1)
+    assert paths == ["=a", "@a", " a", *fields[3:]]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 
 from lbpcore import _storage
 from lbpcore._feature_files.formats.csv_lines import format_lines
-from lbpcore._feature_files.formats.csv_parsing import parse_lines
+from lbpcore._feature_files.formats.csv_parsing import parse_lines, starts_a_formula
 from lbpcore._feature_files.formats.table import Table, place_arrays, split_places
 from lbpcore._util import threads
 from lbpcore._util.types import Array, FilePath
@@ -61,16 +61,7 @@ def _quoted(text: str) -> bytes:
 
 def _never_a_formula(path: str) -> str:
     """Return the same path, starting with nothing that a spreadsheet would evaluate."""
-    return f"./{path}" if _starts_a_formula(path) else path
-
-
-def _starts_a_formula(text: str) -> bool:
-    return text.startswith(("=", "+", "-", "@")) or text[:1].isspace()
-
-
-def _as_it_was_given(path: str) -> str:
-    """Undo `_never_a_formula` for a path that starts with "./"."""
-    return path[2:] if _starts_a_formula(path[2:]) else path
+    return f"./{path}" if starts_a_formula(path) else path
 
 
 def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[str, Any]:
@@ -83,12 +74,11 @@ def read(file: IO[bytes], name: str, settings: dict[str, Any] | None) -> dict[st
     spans, first_feature = split_places(header)
 
     lines = text[first_line.end() :]
-    paths, first_rows, numbers = parse_lines(lines, len(header) - 1)
-    paths = [_as_it_was_given(path) if path.startswith("./") else path for path in paths]
+    paths, numbers = parse_lines(lines, len(header) - 1)
     are_counts = not (settings["norm"] if settings else _FRACTION_AT_LINE_END.search(lines.data))
     places, features = np.hsplit(numbers, [first_feature - 1])
     return place_arrays(spans, places.astype(np.int64)) | {
         "features": features.astype(np.int64 if are_counts else np.float32),
         "names": np.array(header[first_feature:]),
-        "paths": np.fromiter(paths, object).repeat(np.diff(first_rows, append=len(numbers))),
+        "paths": np.fromiter(paths, object, len(paths)),
     }

@@ -68,10 +68,21 @@ cdef str field_text(const char* start, const char* end):
     return text.replace('""', '"') if memchr(start + 1, c'"', end - start - 2) else text
 
 
-def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
-    """Return the sources' paths, their first rows, and a float64 matrix of the lines' numbers.
+def starts_a_formula(str text):
+    """Tell whether a spreadsheet might evaluate a field."""
+    return text.startswith(("=", "+", "-", "@")) or text[:1].isspace()
 
-    A source is a run of lines with one path. Lines without a value are passed over.
+
+cdef str path_as_given(const char* start, const char* end):
+    """Read a path, without any "./" that was written to keep it from being a formula."""
+    cdef str path = field_text(start, end)
+    return path[2:] if path.startswith("./") and starts_a_formula(path[2:]) else path
+
+
+def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
+    """Return a list of the lines' paths, and a float64 matrix of their numbers.
+
+    A run of lines with one path shares one string. Lines without a value are passed over.
     """
     # The last line's end also keeps every loop below inside the text.
     if not len(text) or not ends_line(text[len(text) - 1]):
@@ -79,10 +90,10 @@ def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
     cdef const char* start = <const char*>&text[0]
     cdef const char* last = start + len(text) - 1
     cdef const char* end
-    cdef const char* path = NULL
+    cdef const char* path_start = NULL
     cdef Py_ssize_t i, path_length = -1, n_rows = 0
+    cdef str path = None
     cdef list paths = []
-    cdef list first_rows = []
     cdef bytearray numbers = bytearray()
     cdef bytearray row_bytes = bytearray(n_numbers * sizeof(double))
     cdef double* row = <double*><char*>row_bytes
@@ -92,11 +103,11 @@ def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
             end += 1
         if not ends_line(end[0]):
             end = field_end(start, last)
-            if end - start != path_length or memcmp(start, path, path_length):
-                path = start
+            if end - start != path_length or memcmp(start, path_start, path_length):
+                path_start = start
                 path_length = end - start
-                paths.append(field_text(start, end))
-                first_rows.append(n_rows)
+                path = path_as_given(start, end)
+            paths.append(path)
             n_rows += 1
             for i in range(n_numbers):
                 if ends_line(end[0]):
@@ -110,4 +121,4 @@ def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
                 raise ValueError(f"row {n_rows} has more than {n_numbers + 1} fields")
             numbers += row_bytes
         start = end + 1
-    return paths, np.array(first_rows, np.intp), np.frombuffer(numbers).reshape(n_rows, n_numbers)
+    return paths, np.frombuffer(numbers).reshape(n_rows, n_numbers)
