@@ -91,7 +91,7 @@ def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
     cdef const char* last = start + len(text) - 1
     cdef const char* end
     cdef const char* path_start = NULL
-    cdef Py_ssize_t i, path_length = -1, n_rows = 0
+    cdef Py_ssize_t i, path_length = -1
     cdef str path = None
     cdef list paths = []
     cdef bytearray numbers = bytearray()
@@ -108,17 +108,16 @@ def parse_lines(const unsigned char[::1] text, Py_ssize_t n_numbers):
                 path_length = end - start
                 path = path_as_given(start, end)
             paths.append(path)
-            n_rows += 1
             for i in range(n_numbers):
                 if ends_line(end[0]):
-                    raise ValueError(f"row {n_rows} has {i + 1} fields, not {n_numbers + 1}")
+                    raise ValueError(f"row {len(paths)} has {i + 1} fields, not {n_numbers + 1}")
                 start = end + 1
                 end = get_decimal(start, &row[i])
                 if end == NULL:
                     end = field_end(start, last)
                     row[i] = float(field_text(start, end))
             if not ends_line(end[0]):
-                raise ValueError(f"row {n_rows} has more than {n_numbers + 1} fields")
+                raise ValueError(f"row {len(paths)} has more than {n_numbers + 1} fields")
             numbers += row_bytes
         start = end + 1
-    return paths, np.frombuffer(numbers).reshape(n_rows, n_numbers)
+    return paths, np.frombuffer(numbers).reshape(len(paths), n_numbers)
