@@ -17,7 +17,6 @@ from lbpcore._util.types import Array
 from lbpcore._walk import NORMS, Plan, Slider, Walker, normalise
 
 MOST_BINS = 1 << 24
-_WINDOWS_BYTES = 1 << 22
 
 
 def check_bins(n_bins: int) -> None:
@@ -181,7 +180,7 @@ def _fill_separate_windows(
             normalised(counter.plan, counts[row], norm, part[row])
 
     # Windows share their work if they come in one call, and a square of them shares the most.
-    at_once = max(1, max(counter.blocks.counts_bytes, _WINDOWS_BYTES) // (8 * counter.plan.n_bins))
+    at_once = max(1, counter.blocks.counts_bytes // (8 * counter.plan.n_bins))
     rows_at_once = max(math.isqrt(at_once), at_once // len(lefts))
     groups = _groups_of_images(counter, 8 * out[0].size, workers)
     bands = threads.split_slices(len(tops), -(-len(tops) // rows_at_once))
